@@ -1,0 +1,101 @@
+"""The entry point. It loads only the subcommand that runs, and turns errors into one line."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from types import FrameType
+from typing import Any, NoReturn
+
+import click
+
+from appusage_cli import __version__
+from appusage_cli.core.base.errors import AppusageError, SettingError
+
+COMMANDS = {
+    "ingest": "Gather logs into a store.",
+    "mine": "Find each person's habits.",
+    "predict": "List the apps that are likely to come next.",
+    "evaluate": "Measure how good those lists are.",
+    "tcw": "Tell which users come back.",
+}
+
+EXAMPLES = """\b
+Examples:
+  appusage ingest exports/*.csv --store store
+  appusage mine store --out patterns.parquet
+  appusage predict patterns.parquet --at '2025-06-02 08:00'
+  appusage evaluate phone.csv
+  appusage tcw events.parquet --compare
+"""
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"appusage_cli.cli.{cmd_name}"), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            _end(128 + signal.SIGINT)
+        except BrokenPipeError:
+            _discard_output()
+            _end(0)
+        except AppusageError as error:
+            _end(2 if isinstance(error, SettingError) else 1, str(error))
+        except OSError as error:
+            _discard_output()
+            _end(1, ": ".join(map(str, filter(None, [error.filename, error.strerror or error]))))
+        except MemoryError:
+            _end(1, "out of memory; try fewer --jobs or a shorter span with --since")
+        return result
+
+
+@click.group(
+    cls=Commands,
+    epilog=EXAMPLES,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80},
+)
+@click.version_option(__version__, prog_name="appusage")
+def appusage() -> None:
+    """Habits, next apps and returning users, from timestamped usage logs."""
+
+
+def main() -> None:
+    # Parallelism comes from shards. Threads inside BLAS would only fight them for cores.
+    for variable in "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS":
+        os.environ[variable] = "1"
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, _unwind)
+    appusage(prog_name="appusage")
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    """End by an exception, so that drafts and scratch folders are removed."""
+    sys.exit(128 + number)
+
+
+def _discard_output() -> None:
+    """Keep Python from failing again when it flushes standard output at exit."""
+    if sys.stdout and sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _end(status: int, message: str = "") -> NoReturn:
+    from appusage_cli.report.display import printable
+
+    if message:
+        click.echo("Error: " + "\n".join(map(printable, message.split("\n"))), err=True)
+    sys.exit(status)

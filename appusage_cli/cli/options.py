@@ -1,0 +1,112 @@
+"""Turning settings dataclasses into options, so each default and help text is written once."""
+
+from collections.abc import Callable
+from dataclasses import Field, fields
+from datetime import timedelta
+from functools import partial, wraps
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import click
+
+from appusage_cli.core.base.errors import SettingError
+from appusage_cli.core.base.settings import format_duration, parse_duration
+
+Callback = Callable[..., None]
+
+
+class Command(click.Command):
+    """A subcommand whose options can come from `APPUSAGE_MINE_TZ`, or else `APPUSAGE_TZ`."""
+
+    def __init__(self, name: str, **arguments: Any) -> None:
+        super().__init__(name, **arguments)
+        for parameter in self.params:
+            if isinstance(parameter, click.Option) and parameter.allow_from_autoenv:
+                flag = max(parameter.opts, key=len).lstrip("-").replace("-", "_").upper()
+                parameter.envvar = [f"APPUSAGE_{name.upper()}_{flag}", f"APPUSAGE_{flag}"]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "Options"), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=24)
+
+
+class SettingOption(click.Option):
+    def __init__(self, *declarations: Any, section: str, **arguments: Any) -> None:
+        super().__init__(*declarations, **arguments)
+        self.section = section
+
+
+def settings(
+    kind: type, name: str, section: str = "Options", *, without: tuple[str, ...] = ()
+) -> Callable[[Callback], Callback]:
+    """Add an option for each field of `kind`, and pass the command one checked `name=kind(...)`."""
+    hints = get_type_hints(kind)
+    offered = [f for f in fields(kind) if "option" in f.metadata and f.name not in without]
+
+    def decorate(command: Callback) -> Callback:
+        @wraps(command)
+        def gather(**arguments: Any) -> None:
+            given = {field.name: arguments.pop(f"{name}_{field.name}") for field in offered}
+            chosen = {key: value for key, value in given.items() if value not in (None, ())}
+            command(**arguments, **{name: kind(**chosen)})
+
+        for field in reversed(offered):
+            _option(field, hints[field.name], f"{name}_{field.name}", section)(gather)
+        return gather
+
+    return decorate
+
+
+def _option(field: Field[Any], hint: Any, name: str, section: str) -> Callable[[Callback], Any]:
+    spelling = field.metadata["option"]
+    if get_origin(hint) in (Union, UnionType):
+        hint = next(member for member in get_args(hint) if member is not NoneType)
+    repeats = get_origin(hint) is tuple
+    kind = get_args(hint)[0] if repeats else hint
+    parse = spelling.parse or (parse_duration if kind is timedelta else None)
+    declare = partial(
+        click.option,
+        spelling.flag or "--" + field.name.replace("_", "-"),
+        name,
+        cls=SettingOption,
+        section=section,
+        default=None,
+        help=spelling.help + _default_note(field.default),
+    )
+    if kind is bool:
+        return declare(is_flag=True)
+    metavar = spelling.metavar or {timedelta: "DURATION", int: "N", float: "X"}.get(kind)
+    return declare(multiple=repeats, metavar=metavar, type=Parsed(parse) if parse else _type(kind))
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg]
+    name = "text"
+
+    def __init__(self, parse: Callable[[str], Any]) -> None:
+        self.parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self.parse(value) if isinstance(value, str) else value
+        except SettingError as error:
+            self.fail(str(error), param, ctx)
+
+
+def _type(kind: Any) -> Any:
+    if get_origin(kind) is Literal:
+        return click.Choice(get_args(kind), case_sensitive=False)
+    return click.Path(path_type=Path, readable=False) if kind is Path else kind
+
+
+def _default_note(default: Any) -> str:
+    if default is None or default is False or default == ():
+        return ""
+    if isinstance(default, tuple):
+        default = ", ".join(map(str, default))
+    return f"  [default: {format_duration(default) if isinstance(default, timedelta) else default}]"

@@ -1,0 +1,90 @@
+"""Results to standard output; notes and progress to standard error."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Literal
+
+import click
+
+from appusage_cli.core.base import feedback
+from appusage_cli.core.base.csv_text import write_csv
+from appusage_cli.core.base.settings import option
+from appusage_cli.core.base.table import Table
+from appusage_cli.report.display import Display, printable
+
+
+@dataclass(frozen=True)
+class Output:
+    """Making one routes the core's notes and progress to standard error."""
+
+    format: Literal["table", "csv", "json", "markdown", "latex"] = option(
+        "table", "table, csv, json, markdown or latex.", metavar="NAME"
+    )
+    quiet: bool = option(False, "Print no notes or progress.")
+
+    def __post_init__(self) -> None:
+        feedback.LOGGER.handlers = [logging.NullHandler() if self.quiet else _Notes()]
+        if not self.quiet and sys.stderr.isatty():
+            feedback.meter.set(_progress_bar)
+
+    def show(
+        self, table: Table | Iterable[Table], for_people: Callable[[], Iterable[Display]]
+    ) -> None:
+        """Print a result, whole or in parts. Only the form that was asked for is built."""
+        parts = [table] if isinstance(table, Table) else table
+        if self.format == "csv":
+            _print_csv(iter(parts))
+        elif self.format == "json":
+            _print_json(parts)
+        else:
+            print("\n\n".join(map(self._typesetter(), for_people())))
+
+    def _typesetter(self) -> Callable[[Display], str]:
+        if self.format == "table":
+            from appusage_cli.report.terminal import terminal
+
+            return terminal
+        from appusage_cli.report.markup import latex, markdown
+
+        return markdown if self.format == "markdown" else latex
+
+
+def _print_csv(parts: Iterator[Table]) -> None:
+    first = next(parts)
+    rows: Iterable[Iterable[Any]] = chain(
+        [first.columns], first.rows, chain.from_iterable(part.rows for part in parts)
+    )
+    if sys.stdout.isatty():
+        rows = ([printable(v) if isinstance(v, str) else v for v in row] for row in rows)
+    write_csv(sys.stdout, rows)
+
+
+def _print_json(parts: Iterable[Table]) -> None:
+    encode = json.JSONEncoder(default=str, allow_nan=False).encode
+    opening = "["
+    for record in chain.from_iterable(part.records() for part in parts):
+        sys.stdout.write(f"{opening}\n  {encode(record)}")
+        opening = ","
+    print("[]" if opening == "[" else "\n]")
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"Note: {printable(record.getMessage())}", err=True)
+
+
+@contextmanager
+def _progress_bar(label: str) -> Iterator[feedback.ReportShare]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+    columns = label, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=1)
+        yield lambda share: bar.update(task, completed=share)

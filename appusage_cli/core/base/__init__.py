@@ -1,0 +1,1 @@
+"""What every job needs: errors, settings, result tables, safe files and workers."""

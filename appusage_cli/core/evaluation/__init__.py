@@ -1,0 +1,1 @@
+"""Measuring the methods on held-out launches (Pan, chapter 6)."""

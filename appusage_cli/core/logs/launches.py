@@ -1,0 +1,127 @@
+"""Several users' launches as flat arrays, the form in which the analyses take them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import Bools, Ints, as_numpy, offsets, owners, ranges, run_starts
+from appusage_cli.core.base.clock import SECOND
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Launches:
+    """User after user, each one's launches in the order in which they happened.
+
+    A *series* is one user's one app. Series are numbered user after user, and by the app's name
+    within a user. Working on many users at once keeps a million tiny users as cheap as one big one.
+    """
+
+    users: list[str]
+    zones: list[str | None]
+    """Per user, the last known zone: an IANA name, or an offset such as `+05:30`."""
+    first_series: Ints
+    """Per user, and one past the last: offsets into `apps`."""
+    apps: list[str]
+    """Per series. A series may have no launch, so no method may learn from its being listed."""
+    series: Ints
+    wall: Ints
+    """Per launch, the local clock."""
+    instant: Ints
+    """Per launch, UTC; the local clock where the log names no zone."""
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @cached_property
+    def series_user(self) -> Ints:
+        return owners(self.first_series)
+
+    @cached_property
+    def user(self) -> Ints:
+        """Per launch, the index of its user."""
+        return self.series_user[self.series]
+
+    @cached_property
+    def first_launch(self) -> Ints:
+        """Per user, and one past the last: offsets into the launches."""
+        return offsets(np.bincount(self.user, minlength=len(self.users)))
+
+    @cached_property
+    def position(self) -> Ints:
+        """Per launch, how many of its user's launches came before."""
+        return np.arange(len(self)) - self.first_launch[self.user]
+
+    def where(self, kept: Bools | Ints) -> Launches:
+        """Some of the launches, with users and series numbered as before."""
+        return replace(
+            self, series=self.series[kept], wall=self.wall[kept], instant=self.instant[kept]
+        )
+
+    def of_users(self, chosen: Ints) -> Launches:
+        """Some of the users, renumbered."""
+        widths, sizes = np.diff(self.first_series)[chosen], np.diff(self.first_launch)[chosen]
+        first_series, kept = offsets(widths), ranges(self.first_launch[chosen], sizes)
+        shift = first_series[:-1] - self.first_series[chosen]
+        return Launches(
+            users=[self.users[user] for user in chosen],
+            zones=[self.zones[user] for user in chosen],
+            first_series=first_series,
+            apps=[self.apps[series] for series in ranges(self.first_series[chosen], widths)],
+            series=self.series[kept] + np.repeat(shift, sizes),
+            wall=self.wall[kept],
+            instant=self.instant[kept],
+        )
+
+    def merged(self, gap: timedelta) -> Launches:
+        """Without rows that repeat the previous row's app within `gap`: a logger's echoes."""
+        fresh = run_starts(self.series)
+        fresh[1:] |= np.diff(self.instant) > gap // timedelta(microseconds=1)
+        return self.where(fresh)
+
+    @classmethod
+    def from_events(cls, events: pa.Table) -> Launches:
+        """Number the users and series of `Shard.events()`, which are already in order."""
+        user_codes, users = _encode(events["user"])
+        app_codes, names = _encode(events["app"])
+        by_name = sorted(range(len(names)), key=names.__getitem__)
+        width = max(len(names), 1)
+        pairs, series = np.unique(
+            user_codes * width + np.argsort(by_name)[app_codes], return_inverse=True
+        )
+        zoned = events.select(["user", "zone"]).drop_null()
+        zoned_codes, zoned_users = _encode(zoned["user"])
+        zone_codes, zone_names = _encode(zoned["zone"])
+        last_rows = np.cumsum(np.bincount(zoned_codes)) - 1
+        last_zone = dict(zip(zoned_users, zone_codes[last_rows].tolist(), strict=True))
+        zones = [zone_names[last_zone[user]] if user in last_zone else None for user in users]
+        wall = as_numpy(events["time"].cast("timestamp[us]").cast("int64"))
+        return cls(
+            users=users,
+            zones=zones,
+            first_series=offsets(np.bincount(pairs // width, minlength=len(users))),
+            apps=[names[by_name[rank]] for rank in (pairs % width).tolist()],
+            series=series,
+            wall=wall,
+            instant=wall - _zero_for_null(events["utc_offset"]) * SECOND,
+        )
+
+
+def _encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
+    """Codes and their texts, in order of first appearance."""
+    encoded = column.cast("string").combine_chunks().dictionary_encode()
+    return as_numpy(encoded.indices).astype(np.int64), encoded.dictionary.to_pylist()
+
+
+def _zero_for_null(column: pa.ChunkedArray) -> Ints:
+    values = np.zeros(len(column), np.int64)
+    if column.null_count < len(column):
+        values[as_numpy(column.is_valid().cast("uint8")) > 0] = as_numpy(column.drop_null())
+    return values

@@ -1,0 +1,1 @@
+"""Mining a log into the patterns file, and predicting from that file."""

@@ -1,0 +1,1 @@
+"""Frequencies, periods and specific times (Pan, chapter 4)."""

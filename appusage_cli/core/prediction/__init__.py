@@ -1,0 +1,1 @@
+"""The next-app methods, one module each, behind one protocol."""

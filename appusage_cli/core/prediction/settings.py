@@ -1,0 +1,23 @@
+"""The parameters of the thesis's adaptive prediction."""
+
+from dataclasses import dataclass
+
+from appusage_cli.core.base.errors import require
+from appusage_cli.core.base.settings import option
+
+
+@dataclass(frozen=True)
+class Rounds:
+    pv: float = option(0.8, "aup-ap: the probability an app needs in the first round.")
+    df: float = option(0.9, "aup-ap: the factor that lowers it each round.")
+    order: str = option(
+        "PTG",
+        "aup-ap: the order of periodicity, temporal and global frequency.",
+        metavar="PTG",
+        parse=lambda text: text.upper().replace("-", ""),
+    )
+
+    def __post_init__(self) -> None:
+        require(0 < self.pv <= 1, "--pv must be above 0 and at most 1")
+        require(0 < self.df < 1, "--df must lie strictly between 0 and 1")
+        require(sorted(self.order) == sorted("PTG"), "--order must hold P, T and G once each")

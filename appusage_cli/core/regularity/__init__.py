@@ -1,0 +1,1 @@
+"""Who comes back: the TCW rule (Yamakami) and the return score."""

@@ -1,0 +1,40 @@
+"""A table as people read it, before it is set as terminal text, Markdown, LaTeX or HTML."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+MISSING = "-"
+
+# Control characters, line separators, the marks that reverse text, and undecodable bytes.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Display:
+    """Plain text throughout: whoever sets it escapes it."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str
+    """A letter per column: `l` for text, which may wrap, and `r` for numbers, which never do."""
+    notes: Sequence[str] = ()
+
+
+def printable(text: str) -> str:
+    """Text with anything that could drive a terminal spelled out, as in `\\x1b`."""
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def number(value: float | None, decimals: int = 0) -> str:
+    return MISSING if value is None else f"{value:,.{decimals}f}"
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    return MISSING if share is None else f"{share:.{decimals}%}"
+
+
+def count(amount: int, noun: str, plural: str = "") -> str:
+    """`1 user`, `1,200 users`."""
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"

@@ -1,0 +1,63 @@
+import csv
+import json
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from appusage_cli.cli.main import appusage
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+class Cli:
+    """Runs `appusage` in this process. A traceback fails the test."""
+
+    def __call__(self, *arguments, status=0, stdin=None, env=None):
+        result = CliRunner().invoke(
+            appusage, list(map(str, arguments)), input=stdin, env=env, catch_exceptions=False
+        )
+        assert result.exit_code == status, result.output
+        return result
+
+    def rows(self, *arguments, **options):
+        return json.loads(self(*arguments, "--format", "json", **options).stdout)
+
+    def error(self, *arguments, status=1, **options):
+        return self(*arguments, status=status, **options).stderr
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Cli()
+
+
+@pytest.fixture
+def write_log(tmp_path):
+    """Write rows of user, app and time as a clean CSV file."""
+
+    def write(rows, name="log.csv", header=("user", "app", "time")):
+        with (tmp_path / name).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file, lineterminator="\n").writerows([header, *rows])
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public logs and format samples, which is not part of the project."""
+    folder = Path(os.environ.get("SHARED", Path(__file__).parents[2] / "shared"))
+    if not (folder / "data").is_dir():
+        pytest.skip("needs the public logs; set SHARED to their folder")
+    return folder
