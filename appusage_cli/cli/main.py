@@ -89,8 +89,8 @@ def _unwind(number: int, frame: FrameType | None) -> None:
 
 def _discard_output() -> None:
     """Keep Python from failing again when it flushes standard output at exit."""
-    if sys.stdout and sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def _end(status: int, message: str = "") -> NoReturn:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -80,6 +83,21 @@ class Launches:
             instant=self.instant[kept],
         )
 
+    def last(self, count: int) -> Launches:
+        """Each user's last `count` launches."""
+        return self.where(self.first_launch[self.user + 1] - np.arange(len(self)) <= count)
+
+    def compact(self) -> Launches:
+        """Without the series that have no launch."""
+        used = np.bincount(self.series, minlength=len(self.apps)) > 0
+        number = offsets(used.astype(np.int64))
+        return replace(
+            self,
+            first_series=number[self.first_series],
+            apps=list(compress(self.apps, used)),
+            series=number[self.series],
+        )
+
     def merged(self, gap: timedelta) -> Launches:
         """Without rows that repeat the previous row's app within `gap`: a logger's echoes."""
         fresh = run_starts(self.series)
@@ -112,6 +130,35 @@ class Launches:
             wall=wall,
             instant=wall - _zero_for_null(events["utc_offset"]) * SECOND,
         )
+
+
+def union(parts: Sequence[Launches]) -> tuple[Launches, list[Ints]]:
+    """Join batches by the names of users and apps, and say what became of each one's series.
+
+    A user's launches come part after part, and the last part that knows their zone gives it.
+    """
+    names = [
+        [(part.users[user], app) for user, app in zip(part.series_user, part.apps, strict=True)]
+        for part in parts
+    ]
+    number = {name: index for index, name in enumerate(sorted(set().union(*names)))}
+    renumbered = [np.array([number[name] for name in part], np.int64) for part in names]
+    users = sorted({user for part in parts for user in part.users})
+    zones = {u: z for part in parts for u, z in zip(part.users, part.zones, strict=True) if z}
+    widths = Counter(user for user, _ in number)
+    none = np.zeros(0, np.int64)
+    joined = Launches(
+        users=users,
+        zones=[zones.get(user) for user in users],
+        first_series=offsets(np.array([widths[user] for user in users], np.int64)),
+        apps=[app for _, app in number],
+        series=np.concatenate(
+            [none, *(new[part.series] for new, part in zip(renumbered, parts, strict=True))]
+        ),
+        wall=np.concatenate([none, *(part.wall for part in parts)]),
+        instant=np.concatenate([none, *(part.instant for part in parts)]),
+    )
+    return joined.where(np.argsort(joined.user, kind="stable")), renumbered
 
 
 def _encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:

@@ -29,6 +29,11 @@ class Past:
     mining: Mining
     rounds: Rounds
 
+    def last_known(self, queries: Queries) -> tuple[Ints, Ints]:
+        """The queries that know a launch, and the last launch that each of them knows."""
+        asked = queries.known.nonzero()[0]
+        return asked, self.launches.first_launch[queries.user[asked]] + queries.known[asked] - 1
+
 
 @dataclass(frozen=True)
 class Queries:
@@ -73,6 +78,9 @@ class Predictor:
 
     A query's scores depend on neither the other queries, the other users nor `depth`."""
     needs_periods: bool = False
+    needs_buckets: bool = False
+    needs_rounds: bool = False
+    """What it reads, so that `evaluate` mines no more than that, and sweeps nothing in vain."""
     fit: Callable[[Sequence[Launches], Mining], Weights] | None = None
     """Learns the shared weights from a sample of users' training launches, which may be empty."""
     explain: Callable[[Past, Queries, Ints, Weights], list[list[str]]] | None = None

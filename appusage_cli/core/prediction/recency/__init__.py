@@ -1,0 +1,1 @@
+"""The classic methods that see the launches before the query."""

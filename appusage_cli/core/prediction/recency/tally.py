@@ -1,0 +1,30 @@
+"""Counts "so far", for any key and any moment, without replaying the launches."""
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import Ints, offsets
+
+
+class Tally:
+    """An index of a sequence of keys. Equal keys are of one *kind*, numbered from 0."""
+
+    def __init__(self, keys: Ints) -> None:
+        self.keys, self.kind = np.unique(keys, return_inverse=True)
+        self.order = np.argsort(self.kind, kind="stable")
+        """The positions, kind after kind."""
+        self.first = offsets(np.bincount(self.kind))
+        """Per kind, its offset into `order`."""
+        self.nth = np.empty(len(keys), np.int64)
+        """Per position, how many of its kind came before."""
+        self.nth[self.order] = np.arange(len(keys)) - self.first[self.kind[self.order]]
+        self._stride = len(keys) + 1
+        self._marks = self.kind[self.order] * self._stride + self.order
+
+    def count(self, kind: Ints, before: Ints) -> Ints:
+        """How often each kind occurred before a position."""
+        return np.searchsorted(self._marks, kind * self._stride + before) - self.first[kind]
+
+    def occurrences(self, key: Ints, before: Ints) -> tuple[Ints, Ints]:
+        """Where in `order` a key's occurrences before a position start, and how many there are."""
+        kind = np.minimum(np.searchsorted(self.keys, key), len(self.keys) - 1)
+        return self.first[kind], self.count(kind, before) * (self.keys[kind] == key)
