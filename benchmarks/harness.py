@@ -1,0 +1,195 @@
+"""Timing whole processes beside their peers, and printing figures beside their targets."""
+
+import argparse
+import os
+import resource
+import shlex
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+SAMPLE_EVERY = 0.05  # seconds
+MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+Command = Sequence[object]
+
+
+class CommandFailed(SystemExit):
+    """Uncaught, it ends the benchmark with the command's own message and status 1."""
+
+
+@dataclass(frozen=True)
+class Job:
+    command: Command
+    prepare: Callable[[], object] = lambda: None  # before each run, off the clock
+    env: Mapping[str, str] = field(default_factory=dict)
+    most_runs: int = sys.maxsize  # lower it for a slow peer
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int  # resident, in all of the command's processes together
+    stdout: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.peak_bytes / 1e6:,.0f} MB"
+
+
+@dataclass(frozen=True)
+class Result:
+    """A line of the table. `met` is None for a figure that has no target."""
+
+    what: str
+    figure: str
+    target: str = ""
+    met: bool | None = None
+    ours: object = ""
+    peer: object = ""
+
+
+def python(*arguments: object) -> Command:
+    return [sys.executable, *arguments]
+
+
+def appusage(*arguments: object) -> Command:
+    """The installed program, as a user starts it."""
+    return [Path(sys.executable).with_name("appusage"), *arguments]
+
+
+def run(job: Job | Command) -> Timing:
+    """Run a command once. One that fails has no time."""
+    job = _as_job(job)
+    job.prepare()
+    command = list(map(str, job.command))
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            env=os.environ | job.env,
+        )
+        watcher = _MemoryWatcher(process.pid)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        peak = max(watcher.stop(), _largest_process(usage))
+        if process.returncode:
+            raise CommandFailed(
+                f"{shlex.join(command)} ended with status {process.returncode}:\n{_text(stderr)}"
+            )
+        return Timing(seconds, usage.ru_utime + usage.ru_stime, peak, _text(stdout))
+
+
+def race(*jobs: Job | Command, repeats: int = 3) -> list[Timing]:
+    """Each job's median times and highest peak. They take turns, so a busy spell hits all."""
+    entries = [(_as_job(job), []) for job in jobs]
+    for turn in range(repeats):
+        for job, runs in entries:
+            if turn < job.most_runs:
+                runs.append(run(job))
+    return [_summary(runs) for _, runs in entries]
+
+
+def at_most(what: str, ours: Timing, peer: Timing, limit: float) -> Result:
+    """Our time as a multiple of the peer's."""
+    ratio = ours.seconds / peer.seconds
+    return Result(what, f"{ratio:.2f}x the time", f"<= {limit:g}x", ratio <= limit, ours, peer)
+
+
+def at_least(what: str, ours: Timing, peer: Timing, limit: float) -> Result:
+    """Our speed as a multiple of the peer's."""
+    ratio = peer.seconds / ours.seconds
+    return Result(what, f"{ratio:.2f}x as fast", f">= {limit:g}x", ratio >= limit, ours, peer)
+
+
+def print_results(results: Iterable[Result]) -> None:
+    """Print a table that reads well on a terminal and pastes as Markdown."""
+    verdicts = {True: "met", False: "MISSED", None: ""}
+    rows = [["what", "appusage", "beside", "figure", "target", "result"]] + [
+        [r.what, str(r.ours), str(r.peer), r.figure, r.target, verdicts[r.met]] for r in results
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    for row in rows:
+        print("|", " | ".join(map(str.ljust, row, widths)), "|")
+
+
+def argument_parser(description: str) -> argparse.ArgumentParser:
+    """A parser with the `--shared` that every benchmark takes."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--shared",
+        type=_shared_folder,
+        default="../shared",
+        metavar="DIR",
+        help="the folder that holds peers/ and data/ (default: %(default)s)",
+    )
+    return parser
+
+
+def _shared_folder(text: str) -> Path:
+    if not Path(text, "peers").is_dir():
+        raise argparse.ArgumentTypeError(f"{text} has no peers/ folder")
+    return Path(text).resolve()
+
+
+class _MemoryWatcher(threading.Thread):
+    """Samples a process and its descendants. Pages that they share count once for each."""
+
+    def __init__(self, pid: int) -> None:
+        super().__init__(daemon=True)
+        self.root, self.peak, self.done = psutil.Process(pid), 0, threading.Event()
+        self.start()
+
+    def run(self) -> None:
+        while not self.done.wait(SAMPLE_EVERY):
+            with suppress(psutil.Error):  # one ended while we looked
+                family = [self.root, *self.root.children(recursive=True)]
+                self.peak = max(self.peak, sum(member.memory_info().rss for member in family))
+
+    def stop(self) -> int:
+        self.done.set()
+        self.join()
+        return self.peak
+
+
+def _largest_process(usage: resource.struct_rusage) -> int:
+    """The kernel's exact peak, which catches a spike between samples.
+
+    A child's count starts at its parent's, so only a higher one says anything.
+    """
+    own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return usage.ru_maxrss * MAXRSS_UNIT if usage.ru_maxrss > own else 0
+
+
+def _summary(runs: list[Timing]) -> Timing:
+    return Timing(
+        seconds=median(timing.seconds for timing in runs),
+        cpu_seconds=median(timing.cpu_seconds for timing in runs),
+        peak_bytes=max(timing.peak_bytes for timing in runs),
+        stdout=runs[-1].stdout,
+    )
+
+
+def _as_job(job: Job | Command) -> Job:
+    return job if isinstance(job, Job) else Job(job)
+
+
+def _text(file) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace")
