@@ -1,0 +1,96 @@
+"""Imports run one way, wherever in a file they stand."""
+
+import ast
+import re
+from importlib.util import resolve_name
+
+import pytest
+
+from tests.project import PACKAGE, ROOT, short
+
+# Each layer may import these, and whatever they may. A new package must be given its place here.
+RESTS_ON = {
+    "__main__": ["cli"],
+    "cli": ["report"],
+    "report": ["core"],
+    "core": ["core.evaluation", "core.model", "core.regularity"],
+    "core.evaluation": ["core.prediction"],
+    "core.model": ["core.prediction"],
+    "core.prediction": ["core.patterns"],
+    "core.patterns": ["core.logs"],
+    "core.regularity": ["core.logs"],
+    "core.logs": ["core.base"],
+    "core.base": [""],
+    "": [],  # the package itself, which holds only its version
+}
+FOR_PEOPLE = {"click", "rich", "print", "sys.stdout", "sys.stderr"}
+
+
+def layer_of(name):
+    parts = name.split(".")[1:]
+    return next(layer for n in (2, 1, 0) if (layer := ".".join(parts[:n])) in RESTS_ON)
+
+
+def within_reach(layer):
+    return {layer}.union(*map(within_reach, RESTS_ON[layer]))
+
+
+def names_used(node, package):
+    match node:
+        case ast.Import(names=names):
+            return [alias.name for alias in names]
+        case ast.ImportFrom(module=module, names=names, level=level):
+            source = resolve_name("." * level + (module or ""), package)
+            return [f"{source}.{alias.name}" for alias in names]
+        case ast.Constant(value=str(text)) if re.fullmatch(r"appusage_cli\.[\w.:]+", text):
+            return [text.partition(":")[0]]  # for import_module
+        case ast.Name(id="print") | ast.Attribute(value=ast.Name(id="sys")):
+            return [ast.unparse(node)]
+    return []
+
+
+def breaches(module, source):
+    """The line and the name of each thing that this module may not use."""
+    layer = layer_of(module)
+    for node in ast.walk(ast.parse(source)):
+        for name in names_used(node, package=module.rpartition(".")[0]):
+            top = name.partition(".")[0]
+            upward = top == PACKAGE.name and layer_of(name) not in within_reach(layer)
+            if upward or (layer.startswith("core") and FOR_PEOPLE & {top, name}):
+                yield node.lineno, name
+
+
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts)
+
+
+def test_imports_run_one_way_and_the_core_is_silent():
+    found = [
+        f"{short(path)}:{line} uses {name}"
+        for path in sorted(PACKAGE.rglob("*.py"))
+        for line, name in breaches(module_name(path), path.read_bytes())
+    ]
+    assert not found, "\n".join(found)
+
+
+def test_every_package_has_a_layer():
+    markers = [*PACKAGE.glob("*/__init__.py"), *PACKAGE.glob("core/*/__init__.py")]
+    packages = {".".join(path.parent.relative_to(PACKAGE).parts) for path in markers}
+    assert packages == RESTS_ON.keys() - {"", "__main__"}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import appusage_cli.report.display",
+        "def late():\n    from appusage_cli.core.prediction import registry",
+        "from appusage_cli.core import regularity",
+        "from ..model import mining",
+        "import_module(f'appusage_cli.cli.{name}')",
+        "from rich.table import Table",
+        "print('done')",
+        "sys.stderr.write('done')",
+    ],
+)
+def test_the_check_sees_each_kind_of_breach(source):
+    assert list(breaches("appusage_cli.core.patterns.example", source))
