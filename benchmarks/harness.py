@@ -12,12 +12,14 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from pathlib import Path
 from statistics import median
 
 import psutil
 
-SAMPLE_EVERY = 0.05  # seconds
+# Seconds between samples of memory: short at first, for commands that end at once.
+FIRST_PAUSES, PAUSE = (0.01, 0.01, 0.03), 0.05
 MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 Command = Sequence[object]
@@ -33,6 +35,7 @@ class Job:
     prepare: Callable[[], object] = lambda: None  # before each run, off the clock
     env: Mapping[str, str] = field(default_factory=dict)
     most_runs: int = sys.maxsize  # lower it for a slow peer
+    keep_stdout: bool = True
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Timing:
     stdout: str
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.peak_bytes / 1e6:,.0f} MB"
+        return f"{self.seconds:.{3 if self.seconds < 1 else 2}f} s, {self.peak_bytes / 1e6:,.0f} MB"
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,8 @@ def run(job: Job | Command) -> Timing:
             raise CommandFailed(
                 f"{shlex.join(command)} ended with status {process.returncode}:\n{_text(stderr)}"
             )
-        return Timing(seconds, usage.ru_utime + usage.ru_stime, peak, _text(stdout))
+        printed = _text(stdout) if job.keep_stdout else ""
+        return Timing(seconds, usage.ru_utime + usage.ru_stime, peak, printed)
 
 
 def race(*jobs: Job | Command, repeats: int = 3) -> list[Timing]:
@@ -157,7 +161,9 @@ class _MemoryWatcher(threading.Thread):
         self.start()
 
     def run(self) -> None:
-        while not self.done.wait(SAMPLE_EVERY):
+        for pause in chain(FIRST_PAUSES, repeat(PAUSE)):
+            if self.done.wait(pause):
+                return
             with suppress(psutil.Error):  # one ended while we looked
                 family = [self.root, *self.root.children(recursive=True)]
                 self.peak = max(self.peak, sum(member.memory_info().rss for member in family))

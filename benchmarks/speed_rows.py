@@ -1,0 +1,204 @@
+"""What the speed benchmark measures. A function's docstring is its line in `--help`."""
+
+import csv
+import json
+import shutil
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.harness import (
+    CommandFailed,
+    Job,
+    Result,
+    Timing,
+    appusage,
+    at_least,
+    at_most,
+    python,
+    race,
+    run,
+)
+from benchmarks.workload import Workload, one_run
+
+ROOT = Path(__file__).resolve().parents[1]
+MILLION = 1_000_000
+MEMORY_LIMIT = 2e9
+QUICK = 5  # commands that end at once are noisy, so they run this many times more often
+SHAPES = {
+    "heavy_user": "one user with 2 million launches and 5,000 apps",
+    "many_users": "a million users with three events each",
+    "ten_years": "one user with ten years",
+}
+
+Results = Iterator[Result]
+
+
+def start_up(w: Workload) -> Results:
+    """--help beside importing click"""
+    timings = race(appusage("--help"), python("-c", "import click"), repeats=QUICK * w.repeats)
+    yield at_most("--help", *timings, 2.5)
+
+
+def tcw(w: Workload) -> Results:
+    """10 million rows beside hand-written SQL"""
+    rows = w.scaled(10 * MILLION)
+    for suffix in "csv", "parquet":
+        log = w.log(rows, suffix=suffix)
+        ours, peer = w.race(w.tcw(log), w.peer("tcw_sql.py", log))
+        _check_counts(json.loads(ours.stdout), json.loads(peer.stdout))
+        yield at_most(f"tcw, {rows:,} rows of {suffix}", ours, peer, 1)
+
+
+def ingest(w: Workload) -> Results:
+    """10 million rows beside a bare sorted copy"""
+    log = w.log(rows := w.scaled(10 * MILLION))
+    copy = w.peer("tcw_sql.py", log, "--copy", w.scratch / "copy.parquet")
+    yield at_most(f"ingest, {rows:,} rows", *w.race(w.ingest(log), copy), 2)
+
+
+def mine(w: Workload) -> Results:
+    """1,000 users beside a loop over Autoperiod"""
+    # The peer reports the rate of its loop alone, for which a few users are enough.
+    loop = one_run(Job(w.peer("periods.py", w.period_bed(w.scaled(50)))))
+    ours, peer = w.race(w.mine(w.period_bed(users := w.scaled(1000))), loop)
+    our_rate = sum(int(row["apps"]) for row in _rows(ours)) / ours.seconds
+    rates = {r["peer"]: r["series_per_second"] for r in map(json.loads, peer.stdout.splitlines())}
+    ratio = our_rate / rates["autoperiod"]
+    figure = f"{our_rate:,.0f} series/s, {ratio:.0f}x"
+    beside = f"{rates['autoperiod']} series/s"
+    yield Result(f"mine, {users:,} users", figure, ">= 50x", ratio >= 50, ours, beside)
+
+
+def evaluate(w: Workload) -> Results:
+    """all methods on 200,000 rows beside LightGBM alone"""
+    log = w.log(rows := w.scaled(200_000), users=w.scaled(100), days=60)
+    timings = w.race(w.evaluate(log), one_run(Job(w.peer("next_app.py", log))))
+    yield at_most(f"evaluate, {rows:,} rows", *timings, 0.1)
+
+
+def predict(w: Workload) -> Results:
+    """one user of 100,000 beside importing pyarrow.parquet"""
+    store = w.store(w.log(w.scaled(10 * MILLION)))
+    users = [row["user"] for row in _rows(w.once(w.mine(store)))]
+    lookup = w.predict(store, "--user", users[len(users) // 2])
+    timings = race(lookup, python("-c", "import pyarrow.parquet"), repeats=QUICK * w.repeats)
+    yield at_most(f"predict, one user of {len(users):,}", *timings, 2)
+
+
+def jobs(w: Workload) -> Results:
+    """mine and evaluate with two jobs beside one"""
+    store = w.store(w.log(rows := w.scaled(MILLION)))
+    for job in w.mine, w.evaluate:
+        two, one = w.race(job(store, "--jobs", 2), job(store, "--jobs", 1))
+        _check_same(two, one, f"{job.__name__} with one job and with two")
+        yield at_least(f"{job.__name__} --jobs 2, {rows:,} rows", two, one, 1.6)
+
+
+def growth(w: Workload) -> Results:
+    """each command on 10 million rows beside 1 million"""
+    rows = w.scaled(10 * MILLION)
+    large, small = w.log(rows), w.log(rows // 10)
+    for job in w.ingest, w.tcw:
+        yield from _tenfold(job.__name__, rows, *w.race(job(large), job(small)))
+    for job in w.mine, w.predict, w.evaluate:
+        timings = (w.once(job(w.store(log))) for log in (large, small))
+        yield from _tenfold(job.__name__, rows, *timings)
+
+
+def growth_100m(w: Workload) -> Results:
+    """ingest and tcw on 100 million rows beside 10 million (only when named; a 6 GB log)"""
+    rows = w.scaled(100 * MILLION)
+    large, small = w.log(rows), w.log(rows // 10)
+    for job in w.ingest, w.tcw:
+        yield from _tenfold(job.__name__, rows, *w.race(one_run(job(large)), job(small)))
+
+
+def cost(w: Workload) -> Results:
+    """mine, evaluate and tcw per million events of a store"""
+    store = w.store(w.log(rows := w.scaled(10 * MILLION)))
+    for job in w.mine, w.evaluate, w.tcw:
+        timing = w.once(job(store))
+        figure = f"{timing.cpu_seconds / rows * MILLION:.2f} CPU-s per million"
+        yield Result(f"{job.__name__}, store of {rows:,} events", figure, ours=timing)
+
+
+def daily_ingest(w: Workload) -> Results:
+    """a day's file into a store of 100 days beside an empty store"""
+    rows = w.scaled(50_000)
+    past, day = w.split(w.log(101 * rows, days=101), [100 * rows, rows])
+    timings = w.race(w.ingest(day, onto=w.store(past)), w.ingest(day))
+    yield at_most(f"ingest, {rows:,} rows onto 100 times as many", *timings, 2)
+
+
+def many_ingests(w: Workload) -> Results:
+    """reading a store of 1,000 ingests beside the same events in one"""
+    log = w.log(1000 * (count := w.scaled(1000)))
+    many, single = w.store_of_many_ingests(w.split(log, [1000] * count)), w.store(log)
+    for job in w.tcw, w.mine:
+        ours, peer = w.race(job(many), job(single))
+        _check_same(ours, peer, f"{job.__name__} after {count:,} ingests and after one")
+        yield _ratio(f"{job.__name__}, store of {count:,} ingests", ours, peer)
+
+
+def shapes(w: Workload) -> Results:
+    """each command on a heavy user, a million light ones, and ten years"""
+    for name, description in SHAPES.items():
+        log = w.shape(name)
+        yield _memory(f"ingest, {description}", w.once(w.ingest(log)))
+        for job in w.mine, w.predict, w.evaluate, w.tcw:
+            yield _memory(f"{job.__name__}, {description}", w.once(job(w.store(log))))
+
+
+def first_run(w: Workload) -> Results:
+    """each command on the sample data with no bytecode yet, beside later runs"""
+    phones, service = ROOT / "sample_data/phones.csv", ROOT / "sample_data/service.csv"
+    bytecode = w.scratch / "bytecode"
+
+    def as_just_installed() -> None:
+        """Only the standard library, which comes compiled, keeps its bytecode."""
+        for folder in Path(sysconfig.get_path("purelib")), ROOT:
+            shutil.rmtree(bytecode / folder.relative_to(folder.anchor), ignore_errors=True)
+
+    env = {"PYTHONPYCACHEPREFIX": str(bytecode), "PYTHONDONTWRITEBYTECODE": ""}
+    for job in w.ingest, w.mine, w.predict, w.evaluate, w.tcw:
+        later = replace(job(service if job == w.tcw else phones), env=env)
+        first = replace(later, prepare=lambda later=later: (later.prepare(), as_just_installed()))
+        run(later)
+        yield _ratio(f"{job.__name__}, first run", *w.race(first, later))
+
+
+def _ratio(what: str, ours: Timing, peer: Timing) -> Result:
+    return Result(what, f"{ours.seconds / peer.seconds:.2f}x the time", ours=ours, peer=peer)
+
+
+def _memory(what: str, timing: Timing) -> Result:
+    peak, target = timing.peak_bytes, f"< {MEMORY_LIMIT / 1e9:g} GB"
+    return Result(what, f"{peak / 1e9:.2f} GB", target, peak < MEMORY_LIMIT, timing)
+
+
+def _tenfold(command: str, rows: int, large: Timing, small: Timing) -> Results:
+    yield at_most(f"{command}, {rows:,} rows beside a tenth", large, small, 12)
+    yield _memory(f"{command}, {rows:,} rows", large)
+
+
+def _rows(timing: Timing) -> Iterator[dict[str, str]]:
+    return csv.DictReader(timing.stdout.splitlines())
+
+
+def _check_same(first: Timing, second: Timing, what: str) -> None:
+    if first.stdout != second.stdout:
+        raise CommandFailed(f"results differ: {what}")
+
+
+def _check_counts(ours: list[dict], peers: list[dict]) -> None:
+    """The peer also prints the last months, whose outcome is not known."""
+    agree = all(peer.items() <= our.items() for our, peer in zip(ours, peers, strict=False))
+    if not (ours and agree):
+        raise CommandFailed("results differ: tcw and the peer's SQL")
+
+
+USUAL = [start_up, tcw, ingest, mine, evaluate, predict, jobs, growth, cost]
+USUAL += [daily_ingest, many_ingests, shapes, first_run]
+ON_REQUEST = [growth_100m]
