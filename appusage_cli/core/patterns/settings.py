@@ -3,12 +3,20 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
+from math import inf
+from typing import Literal
 
+from appusage_cli.core.base.errors import require
 from appusage_cli.core.base.settings import option, parse_duration
+
+MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
+SOUND_SHUFFLES, MOST_SHUFFLES = 99, 10_000
 
 
 @dataclass(frozen=True)
 class Mining:
+    """Fields hold what was asked for. What follows from `thesis` is worked out when it is read."""
+
     merge_gap: timedelta = option(
         timedelta(seconds=60),
         "A row that repeats the last app within this time is the same launch.",
@@ -19,4 +27,54 @@ class Mining:
         "Size of a temporal-frequency bucket.",
         parse=partial(parse_duration, bare_unit="m"),
     )
+    slot: timedelta = option(
+        timedelta(minutes=60),
+        "Size of a slot of an app's history, for the shuffle test, --thesis and plots.",
+        parse=partial(parse_duration, bare_unit="m"),
+    )
+    period_test: Literal["cycles", "shuffle"] | None = option(
+        None, "How a period is told from chance.  [default: cycles; shuffle with --thesis]"
+    )
+    shuffles: int | None = option(
+        None,
+        "Shuffled copies that a period must beat in the shuffle test."
+        f"  [default: {SOUND_SHUFFLES}; 1 with --thesis]",
+    )
+    clus: float = option(
+        20,
+        "Behaviours are told apart when they differ on more than this percentage of occasions;"
+        " with --thesis, in more than this many slots.",
+    )
+    var: float = option(
+        50,
+        "A specific time and the time beside it must deviate by this percentage of their mean;"
+        " with --thesis, have this variance.",
+    )
+    thesis: bool = option(False, "Find periods and specific times as published, on raw counts.")
     seed: int = option(0, "Seed of every random choice.", metavar="N")
+
+    def __post_init__(self) -> None:
+        require(self.merge_gap >= timedelta(0), "--merge-gap must not be negative")
+        for flag, size in ("--bucket", self.bucket), ("--slot", self.slot):
+            whole = MINUTE <= size <= DAY and not size % MINUTE
+            require(whole, f"{flag} must be a whole number of minutes, from 1m to 24h")
+        require(not DAY % self.slot, "--slot must divide a day, as 15m, 1h and 6h do")
+        require(
+            self.period_test in (None, "cycles", "shuffle"),
+            "--period-test must be cycles or shuffle",
+        )
+        if self.shuffles is not None:
+            require(self.by_shuffle, "--shuffles needs --period-test shuffle or --thesis")
+            require(
+                1 <= self.shuffles <= MOST_SHUFFLES, f"--shuffles must be 1 to {MOST_SHUFFLES:,}"
+            )
+        require(0 <= self.clus < inf, "--clus must be a number, 0 or more")
+        require(0 <= self.var < inf, "--var must be a number, 0 or more")
+
+    @property
+    def by_shuffle(self) -> bool:
+        return self.thesis if self.period_test is None else self.period_test == "shuffle"
+
+    @property
+    def shuffle_count(self) -> int:
+        return self.shuffles or (1 if self.thesis else SOUND_SHUFFLES)
