@@ -17,6 +17,7 @@ from typing import TypeVar
 
 from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.logs.database import Database, identifier, literal
+from appusage_cli.core.logs.reading.description import Description
 from appusage_cli.core.logs.reading.settings import Reading
 
 T = TypeVar("T")
@@ -70,3 +71,13 @@ def _select(path: PathLike, reading: Reading) -> str:
         select "user"::varchar as "user", app::varchar as app, "time"::timestamp as "time",
                null::integer as utc_offset, null::varchar as zone, false as date_only {kept}
         from {source}"""
+
+
+def describe_files(
+    database: Database, paths: Sequence[PathLike], reading: Reading
+) -> list[Description]:
+    """Read the files through, and say what was understood of each."""
+    return [
+        Description(t.file, "CSV", None, {}, "", None, "", (), t.rows, t.ignored, t.bad, None, [])
+        for t in stage_files(database, paths, reading).tallies
+    ]
