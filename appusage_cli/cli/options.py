@@ -25,6 +25,8 @@ class Command(click.Command):
             if isinstance(parameter, click.Option) and parameter.allow_from_autoenv:
                 flag = max(parameter.opts, key=len).lstrip("-").replace("-", "_").upper()
                 parameter.envvar = [f"APPUSAGE_{name.upper()}_{flag}", f"APPUSAGE_{flag}"]
+                if parameter.multiple and parameter.type is click.STRING:
+                    parameter.type = Lines()
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}
@@ -34,6 +36,12 @@ class Command(click.Command):
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records, col_max=24)
+
+
+class Lines(click.types.StringParamType):
+    """Names and times hold spaces, so a variable gives several values a line each."""
+
+    envvar_list_splitter = "\n"
 
 
 class SettingOption(click.Option):

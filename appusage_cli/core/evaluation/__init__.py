@@ -1,1 +1,1 @@
-"""Measuring the methods on held-out launches (Pan, chapter 6)."""
+"""Measuring the next-app methods, and the experiments of the thesis (Pan, chapter 6)."""

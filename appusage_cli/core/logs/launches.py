@@ -100,9 +100,23 @@ class Launches:
 
     def merged(self, gap: timedelta) -> Launches:
         """Without rows that repeat the previous row's app within `gap`: a logger's echoes."""
+        return self.where(self.fresh(gap))
+
+    def fresh(self, gap: timedelta) -> Bools:
+        """The rows that `merged` keeps."""
         fresh = run_starts(self.series)
         fresh[1:] |= np.diff(self.instant) > gap // timedelta(microseconds=1)
-        return self.where(fresh)
+        return fresh
+
+    def count(self, marked: Bools) -> Ints:
+        """Per user, how many launches are marked."""
+        return np.bincount(self.user[marked], minlength=len(self.users))
+
+    @classmethod
+    def none_yet(cls, users: Sequence[str]) -> Launches:
+        """Users of whom nothing is known."""
+        none, starts = np.zeros(0, np.int64), np.zeros(len(users) + 1, np.int64)
+        return cls(list(users), [None] * len(users), starts, [], none, none, none)
 
     @classmethod
     def from_events(cls, events: pa.Table) -> Launches:
@@ -142,7 +156,7 @@ def union(parts: Sequence[Launches]) -> tuple[Launches, list[Ints]]:
         for part in parts
     ]
     number = {name: index for index, name in enumerate(sorted(set().union(*names)))}
-    renumbered = [np.array([number[name] for name in part], np.int64) for part in names]
+    renumbered: list[Ints] = [np.array([number[name] for name in part], np.int64) for part in names]
     users = sorted({user for part in parts for user in part.users})
     zones = {u: z for part in parts for u, z in zip(part.users, part.zones, strict=True) if z}
     widths = Counter(user for user, _ in number)

@@ -1,6 +1,6 @@
 """Fitting what users share, from a seeded sample whose size does not grow with the log."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -8,15 +8,19 @@ from appusage_cli.core.base import seeds
 from appusage_cli.core.logs.launches import Launches, union
 from appusage_cli.core.logs.log import Shard
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.population import fit_population
+from appusage_cli.core.prediction.population import POPULATION, fit_population
 from appusage_cli.core.prediction.protocol import Weights
 from appusage_cli.core.prediction.registry import predictor
-
-POPULATION = "population"
 
 EVENTS_READ = 400_000
 SAMPLE_LAUNCHES = 100_000
 LAUNCHES_PER_USER = 10_000
+
+
+def with_weights(methods: Iterable[str]) -> list[str]:
+    """What must be learned before the methods can run, the costliest first."""
+    learned = [name for name in methods if predictor(name).fit]
+    return [*reversed(learned), POPULATION] if learned else []
 
 
 def sample_shards(shards: Sequence[Shard], seed: int) -> list[Shard]:

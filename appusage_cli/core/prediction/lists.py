@@ -25,8 +25,8 @@ class Lists(NamedTuple):
     def best(self, depth: int) -> "Lists":
         """Each row's highest scores, in order. Of equal scores the earlier column wins."""
         order = np.argsort(-self.score, axis=1, kind="stable")[:, :depth]
-        series, score = (np.take_along_axis(array, order, axis=1) for array in self)
-        return Lists(np.where(score > 0, series, -1), score)
+        score = np.take_along_axis(self.score, order, axis=1)
+        return Lists(np.where(score > 0, np.take_along_axis(self.series, order, axis=1), -1), score)
 
 
 def by_rank(series: Ints) -> Lists:

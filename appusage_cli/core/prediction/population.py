@@ -1,5 +1,6 @@
 """What people in general open at each hour: the list for a user of whom nothing is known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,10 @@ import numpy as np
 from appusage_cli.core.base.arrays import Floats, Ints
 from appusage_cli.core.base.clock import DAY, HOUR
 from appusage_cli.core.logs.launches import Launches
-from appusage_cli.core.prediction.protocol import Weights
+from appusage_cli.core.prediction.lists import blocks
+from appusage_cli.core.prediction.protocol import Queries, Scores, Weights
+
+POPULATION = "population"
 
 MOST_APPS = 100
 # An hour's own launches outweigh the whole day's once there are more than this many.
@@ -46,5 +50,14 @@ class Population:
     def from_weights(cls, weights: Weights) -> "Population":
         return cls(weights["apps"], np.array(weights["by_hour"]), weights["unlisted"])
 
-    def probabilities(self, wall: Ints) -> Floats:
-        return self.by_hour[wall % DAY // HOUR]
+    def score(self, launches: Launches, queries: Queries, asked: Ints) -> Iterator[Scores]:
+        """An app that is no series of the query's user is numbered after all the series."""
+        number = {name: index for index, name in enumerate(self.apps)}
+        app = np.array([number.get(name, -1) for name in launches.apps], np.int64)
+        series = np.tile(len(app) + np.arange(len(number)), (len(launches.users), 1))
+        series[launches.series_user[app >= 0], app[app >= 0]] = np.flatnonzero(app >= 0)
+        for rows in blocks(np.full(len(asked), len(number))):
+            block = asked[rows]
+            shares = self.by_hour[queries.wall[block] % DAY // HOUR]
+            unlisted = np.full(len(block), self.unlisted)
+            yield Scores(block, series[queries.user[block]], shares, unlisted)

@@ -82,6 +82,8 @@ class Predictor:
     needs_rounds: bool = False
     """What it reads, so that `evaluate` mines no more than that, and sweeps nothing in vain."""
     fit: Callable[[Sequence[Launches], Mining], Weights] | None = None
-    """Learns the shared weights from a sample of users' training launches, which may be empty."""
+    """Learns the shared weights from a sample of users' training launches, which may be empty.
+
+    The scores of a method that learns are probabilities."""
     explain: Callable[[Past, Queries, Ints, Weights], list[list[str]]] | None = None
     """Given each query's listed series (-1 pads), says in words why each is there."""

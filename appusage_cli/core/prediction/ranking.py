@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from appusage_cli.core.base.arrays import Bools, Floats, Ints
+from appusage_cli.core.logs.launches import Launches
 from appusage_cli.core.prediction.lists import Lists
+from appusage_cli.core.prediction.population import Population
 from appusage_cli.core.prediction.protocol import Past, Predictor, Queries, Scores, Weights
 
 
@@ -54,26 +57,44 @@ def rank(
     queries: Queries,
     k: int,
     weights: Weights,
+    population: Population | None = None,
     allowed: Bools | None = None,
 ) -> Iterator[Ranking]:
-    """Lists of `allowed` series, one longer than `k` in case the open app is taken out.
+    """Lists of `allowed` apps, one longer than `k` in case the open app is taken out.
 
-    A query that no block covers has an empty list.
+    The `population` answers where the method sees no launch at all. A query that no block covers
+    has an empty list.
     """
-    launches = past.launches
     open_app = np.full(len(queries), -1)
     asked, last = past.last_known(queries)
-    open_app[asked] = launches.series[last]
-    barred = 0 if allowed is None else np.bincount(launches.series_user[~allowed]).max(initial=0)
-    depth = int(min(k + 1 + barred, np.diff(launches.first_series).max(initial=0)))
-    if not depth or not len(queries):
-        return
-    for scores in predictor.score(*visible(predictor, past, queries), depth, weights):
-        if scores.series.size:
-            score = scores.score if allowed is None else scores.score * allowed[scores.series]
-            lists = Lists(scores.series, score).best(k + 1)
-            block = scores.queries
-            yield Ranking(block, lists, open_app[block], scores, np.ones(len(block)))
+    open_app[asked] = past.launches.series[last]
+    seen, sighted = visible(predictor, past, queries)
+    depth = _depth(past.launches, k, allowed)
+    scored = _score(predictor, seen, sighted, depth, weights)
+    if population and not sighted.known.all():
+        newcomers = np.flatnonzero(sighted.known == 0)
+        scored = chain(scored, population.score(past.launches, queries, newcomers))
+    for scores in scored:
+        score = scores.score if allowed is None else scores.score * allowed[scores.series]
+        lists, block = Lists(scores.series, score).best(k + 1), scores.queries
+        yield Ranking(block, lists, open_app[block], scores, np.ones(len(block)))
+
+
+def _score(
+    predictor: Predictor, past: Past, queries: Queries, depth: int, weights: Weights
+) -> Iterator[Scores]:
+    if len(asked := np.flatnonzero(queries.known)):
+        for scores in predictor.score(past, queries.where(asked), depth, weights):
+            if scores.series.size:
+                yield replace(scores, queries=asked[scores.queries])
+
+
+def _depth(launches: Launches, k: int, allowed: Bools | None) -> int:
+    """Deep enough that `k` apps are left once the open and the barred ones are out."""
+    barred = 0
+    if allowed is not None:
+        barred = np.bincount(launches.series_user[~allowed[: len(launches.apps)]]).max(initial=0)
+    return int(min(k + 1 + barred, np.diff(launches.first_series).max(initial=0)))
 
 
 def visible(predictor: Predictor, past: Past, queries: Queries) -> tuple[Past, Queries]:

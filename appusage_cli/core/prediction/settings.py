@@ -1,4 +1,4 @@
-"""The parameters of the thesis's adaptive prediction."""
+"""The parameters of the next-app methods."""
 
 from dataclasses import dataclass
 
@@ -21,3 +21,13 @@ class Rounds:
         require(0 < self.pv <= 1, "--pv must be above 0 and at most 1")
         require(0 < self.df < 1, "--df must lie strictly between 0 and 1")
         require(sorted(self.order) == sorted("PTG"), "--order must hold P, T and G once each")
+
+
+@dataclass(frozen=True)
+class History:
+    launches: int = option(
+        10_000, "How many of each user's last launches the methods remember.", flag="--history"
+    )
+
+    def __post_init__(self) -> None:
+        require(self.launches >= 1, "--history must be at least 1")

@@ -1,6 +1,6 @@
 """Frecency: each launch counts 1 when new and half as much every three days.
 
-All scores decay alike, so the order changes only at a launch and the shares ignore the query's time.
+All scores decay alike, so the order changes only at a launch, whatever the query's time.
 """
 
 from collections.abc import Iterator

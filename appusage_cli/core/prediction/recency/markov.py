@@ -15,7 +15,7 @@ from appusage_cli.core.prediction.recency.tally import Tally
 
 
 class Followers:
-    """What followed each context. Step i leads from the context that launch i ends to launch i + 1."""
+    """What followed each context. Step i leads from the context ending at launch i to the next."""
 
     def __init__(self, context: Ints, follower: Ints) -> None:
         self.contexts = Tally(context)
@@ -36,7 +36,10 @@ class Followers:
         while (too_high - reached > 1).any():
             middle = np.maximum((reached + too_high) // 2, 1)
             enough = self.milestones.occurrences(context + middle, last)[1] >= depth
-            reached, too_high = np.where(enough, middle, reached), np.where(enough, too_high, middle)
+            reached, too_high = (
+                np.where(enough, middle, reached),
+                np.where(enough, too_high, middle),
+            )
         return self.milestones.occurrences(context + reached, last)
 
 
@@ -61,9 +64,7 @@ def score(past: Past, queries: Queries, depth: int, weights: Weights) -> Iterato
         yield Scores(asked[block], *_weigh(candidates, lasts[block], one, two))
 
 
-def _weigh(
-    candidates: Ints, lasts: Ints, one: Followers, two: Followers
-) -> tuple[Ints, Floats]:
+def _weigh(candidates: Ints, lasts: Ints, one: Followers, two: Followers) -> tuple[Ints, Floats]:
     """Score each candidate once, and put the more launched first."""
     candidates = np.sort(candidates, axis=1)
     real = np.diff(candidates, axis=1, prepend=-1) > 0

@@ -19,7 +19,9 @@ def falling_threshold(past: Past, depth: int) -> Lookup:
     shares = all_shares(past, depth, rounds.order)
 
     def lookup(queries: Queries) -> Lists:
-        series, share = (array.reshape(len(queries), -1) for array in shares(queries))
+        offered = shares(queries)
+        series = offered.series.reshape(len(queries), -1)
+        share = offered.score.reshape(series.shape)
         with np.errstate(divide="ignore"):
             admitted = np.ceil((np.log(share / rounds.pv) + ROUNDING) / np.log(rounds.df))
         order = np.argsort(np.maximum(admitted, 0), axis=1, kind="stable")

@@ -1,0 +1,44 @@
+"""`appusage evaluate`."""
+
+from typing import Any
+
+import click
+
+from appusage_cli.cli.options import Command, settings
+from appusage_cli.cli.output import Output
+from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
+from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.span import Span
+from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.prediction.settings import History, Rounds
+
+EXAMPLES = """\b
+Examples:
+  appusage evaluate phone.csv
+  appusage evaluate store --method blend --method markov -k 1 -k 5 --switches
+  appusage evaluate store --thesis --sweep order
+  appusage evaluate store --split-at 2025-06-01 --queries ranks.parquet
+  appusage evaluate store --external my-model.csv --format latex
+"""
+
+
+@click.command(cls=Command, epilog=EXAMPLES)
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+@settings(Evaluation, "evaluation")
+@settings(Output, "output")
+@settings(Split, "split", "Training and queries")
+@settings(Experiment, "experiment", "Experiments")
+@settings(Mining, "mining", "Patterns")
+@settings(Rounds, "rounds", "Methods")
+@settings(History, "history", "Methods")
+@settings(Reading, "reading", "Reading logs", without=("keep",))
+@settings(Span, "span", "Days")
+@settings(Resources, "resources", "Resources")
+def evaluate(logs: tuple[str, ...], output: Output, **chosen: Any) -> None:
+    """Measure how often each method lists the app that really came next."""
+    from appusage_cli.core.evaluation.evaluate import evaluate
+    from appusage_cli.report.evaluate import displays
+
+    result = evaluate(logs, **chosen)
+    output.show(result.parts(), lambda: displays(result))

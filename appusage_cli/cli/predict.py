@@ -1,0 +1,35 @@
+"""`appusage predict`."""
+
+import click
+
+from appusage_cli.cli.options import Command, settings
+from appusage_cli.cli.output import Output
+from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.model.settings import Question
+from appusage_cli.core.prediction.settings import Rounds
+
+EXAMPLES = """\b
+Examples:
+  appusage predict patterns.parquet --tz Europe/Paris
+  appusage predict patterns.parquet --user ana --at '2025-06-02 07:00' --explain
+  appusage predict patterns.parquet --user ana --after Camera --switches
+  appusage predict patterns.parquet --recent today.csv -k 3 --format json
+  appusage predict patterns.parquet --at tomorrow --step 30m --format csv
+"""
+
+
+@click.command(cls=Command, epilog=EXAMPLES)
+@click.argument("patterns")
+@settings(Question, "question")
+@settings(Output, "output")
+@settings(Rounds, "rounds", "Methods")
+@settings(Reading, "reading", "The clock, and reading --recent", without=("keep",))
+def predict(
+    patterns: str, question: Question, output: Output, rounds: Rounds, reading: Reading
+) -> None:
+    """List the apps that are likely to come next, from the file that `mine` wrote."""
+    from appusage_cli.core.model.predict import predict
+    from appusage_cli.report.predict import displays
+
+    parts = predict(patterns, question, rounds, reading)
+    output.show(parts, lambda: displays(parts, question))

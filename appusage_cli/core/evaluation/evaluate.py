@@ -1,0 +1,129 @@
+"""`evaluate`: learn what users share from training launches, map over the shards, and reduce."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
+
+from appusage_cli.core.base.errors import DataError, require
+from appusage_cli.core.base.feedback import note
+from appusage_cli.core.base.files import PathLike, check_outputs
+from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.base.table import Table
+from appusage_cli.core.base.table_file import table_file
+from appusage_cli.core.base.workers import Workers, start_workers
+from appusage_cli.core.evaluation import synthetic
+from appusage_cli.core.evaluation.external import External
+from appusage_cli.core.evaluation.figures import figures, per_user_figures
+from appusage_cli.core.evaluation.plan import Plan, entries
+from appusage_cli.core.evaluation.scoring import Scored, score_shard
+from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
+from appusage_cli.core.evaluation.split import HeldOut, hold_out
+from appusage_cli.core.evaluation.sums import FEW_USERS, add
+from appusage_cli.core.logs.log import Shard, open_log
+from appusage_cli.core.logs.people import require_events
+from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.span import Span
+from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.prediction.learning import learn, sample_shards, with_weights
+from appusage_cli.core.prediction.settings import History, Rounds
+
+
+@dataclass(frozen=True)
+class EvaluateResult:
+    plan: Plan
+    figures: Table
+    """A row per method and K, and per value in a sweep."""
+    resampled: str
+    """What the intervals resample: `users` or `days`."""
+    shards: Sequence[Scored]
+    """Kept only for `--per-user`."""
+
+    def per_user(self) -> Iterator[Table]:
+        return (per_user_figures(self.plan, part.users, part.per_user) for part in self.shards)
+
+    def parts(self) -> Iterable[Table]:
+        """The one table that was asked for."""
+        return self.per_user() if self.plan.evaluation.per_user else [self.figures]
+
+
+def evaluate(
+    logs: Sequence[PathLike],
+    evaluation: Evaluation,
+    split: Split,
+    experiment: Experiment,
+    mining: Mining,
+    rounds: Rounds,
+    history: History,
+    reading: Reading,
+    span: Span,
+    resources: Resources,
+) -> EvaluateResult:
+    require(logs, "name at least one log")
+    check_outputs([evaluation.queries, experiment.export_queries], [*logs, *experiment.external])
+    rows = entries(evaluation, experiment, mining, rounds)
+    external = External.read(experiment.external)
+    rows += external.entries(mining, rounds)
+    plan = Plan(evaluation, split, experiment, mining, history, HeldOut(), rows)
+    with open_log(logs, reading, span, resources) as shards, start_workers(resources) as workers:
+        require_events(shards, logs)
+        plan = replace(plan, held_out=hold_out(split, shards, workers, mining.seed))
+        plan = _with_weights(plan, shards, workers)
+        tasks = [(shard, external.of_shard(shard)) for shard in shards]
+        return _reduce(plan, workers.map(partial(score_shard, plan), tasks, "Evaluating"))
+
+
+def _with_weights(plan: Plan, shards: Sequence[Shard], workers: Workers) -> Plan:
+    sample, runs = sample_shards(shards, plan.mining.seed), [r for r in plan.runs if not r.external]
+    wanted = [
+        (name, mining)
+        for mining in dict.fromkeys(run.mining for run in runs)
+        for name in with_weights(dict.fromkeys(r.method for r in runs if r.mining == mining))
+    ]
+    fits = [
+        partial(learn, name, sample, partial(plan.training, mining.merge_gap), mining)
+        for name, mining in wanted
+    ]
+    weights = workers.map(call, fits, "Learning") if fits else []
+    return replace(plan, weights=dict(zip(wanted, weights, strict=True)))
+
+
+def _reduce(plan: Plan, parts: Iterable[Scored]) -> EvaluateResult:
+    total, kept = Scored([]), []
+    with ExitStack() as files:
+        write_ranks = files.enter_context(table_file(plan.evaluation.queries))
+        write_launches = files.enter_context(table_file(plan.experiment.export_queries))
+        for part in parts:
+            _add(total, part)
+            for ranks in part.ranks:
+                write_ranks(ranks)
+            write_launches(part.launches)
+            if plan.evaluation.per_user:
+                kept.append(Scored(part.users, per_user=part.per_user))
+        _require_queries(plan, total)
+    for run, count in total.skipped.items():
+        note(f"{run.method} has no ranking for {count:,} of the queries; they count as misses")
+    few = total.asked_users < FEW_USERS
+    return EvaluateResult(plan, figures(plan, total, int(few)), "days" if few else "users", kept)
+
+
+def _add(total: Scored, part: Scored) -> None:
+    total.asked_users += part.asked_users
+    total.planted += part.planted
+    total.recovered += part.recovered
+    total.skipped += part.skipped
+    for run, sums in part.sums.items():
+        add(total.sums.setdefault(run, {}), sums)
+
+
+def _require_queries(plan: Plan, total: Scored) -> None:
+    if not total.asked_users:
+        what = "no switch between apps" if plan.evaluation.switches else "no launch"
+        where = "--split-at" if plan.split.split_at else "the training launches"
+        raise DataError(f"there is nothing to predict: {what} comes after {where}")
+    if plan.experiment.synthetic and not total.planted:
+        raise DataError(
+            f"--synthetic needs a user with {synthetic.LEAST_LAUNCHES} launches "
+            f"over {synthetic.LEAST_DAYS} days or more"
+        )

@@ -1,0 +1,83 @@
+"""The runs that an evaluation needs, each made once however many rows it fills."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
+from appusage_cli.core.evaluation.split import Divided, HeldOut, divide
+from appusage_cli.core.evaluation.sweep import label
+from appusage_cli.core.evaluation.synthetic import Planted, plant
+from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.logs.log import Shard
+from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.prediction.protocol import Weights
+from appusage_cli.core.prediction.registry import METHODS, predictor
+from appusage_cli.core.prediction.settings import History, Rounds
+
+
+@dataclass(frozen=True)
+class Run:
+    method: str
+    mining: Mining
+    rounds: Rounds
+    external: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row of the result: a method, at one value of the swept parameter."""
+
+    run: Run
+    value: str | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker needs, besides its shard."""
+
+    evaluation: Evaluation
+    split: Split
+    experiment: Experiment
+    mining: Mining
+    history: History
+    held_out: HeldOut
+    entries: list[Entry]
+    weights: Mapping[tuple[str, Mining], Weights] = field(default_factory=dict)
+
+    @property
+    def runs(self) -> list[Run]:
+        return list(dict.fromkeys(entry.run for entry in self.entries))
+
+    def prepare(self, rows: Launches, merge_gap: timedelta) -> tuple[Divided, Planted | None]:
+        launches, planted = rows.merged(merge_gap), None
+        if self.experiment.synthetic:
+            launches, planted = plant(launches, self.experiment.synthetic, self.mining.seed)
+        return divide(launches, self.split, self.held_out), planted
+
+    def training(self, merge_gap: timedelta, shard: Shard) -> Launches:
+        return self.prepare(Launches.from_events(shard.events()), merge_gap)[0].training
+
+
+def entries(
+    evaluation: Evaluation, experiment: Experiment, mining: Mining, rounds: Rounds
+) -> list[Entry]:
+    methods = list(dict.fromkeys(evaluation.methods))
+    if not (sweep := experiment.sweep):
+        return [Entry(Run(method, mining, rounds), None) for method in methods or METHODS]
+    tried = {label(value): sweep.applied(value, mining, rounds) for value in sweep.values}
+    return [
+        Entry(Run(method, *(changed if _reads(method, sweep.name) else (mining, rounds))), value)
+        for method in methods or [name for name in METHODS if _reads(name, sweep.name)]
+        for value, changed in tried.items()
+    ]
+
+
+def _reads(method: str, parameter: str) -> bool:
+    declared = predictor(method)
+    return {
+        "merge-gap": True,
+        "bucket": declared.needs_buckets,
+        "clus": declared.needs_periods,
+        "var": declared.needs_periods,
+    }.get(parameter, declared.needs_rounds)

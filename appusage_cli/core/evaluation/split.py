@@ -1,0 +1,123 @@
+"""Which launches train, and which are queries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from appusage_cli.core.base import seeds
+from appusage_cli.core.base.arrays import Bools, Ints
+from appusage_cli.core.base.clock import TICK, ticks
+from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.base.workers import Workers
+from appusage_cli.core.evaluation.settings import Split
+from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.logs.log import Shard
+from appusage_cli.core.logs.people import launches_of, users_in
+from appusage_cli.core.prediction.protocol import Queries
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The users on whom nothing trains: those named, and those whose lot is below the limit."""
+
+    named: frozenset[str] = frozenset()
+    limit: int = 0
+    seed: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.named or self.limit)
+
+    def __contains__(self, user: str) -> bool:
+        return user in self.named or _lot(self.seed, user) < self.limit
+
+
+def hold_out(split: Split, shards: Sequence[Shard], workers: Workers, seed: int) -> HeldOut:
+    if not split.test_users:
+        return HeldOut()
+    if split.test_share is None:
+        named = {name.strip() for name in split.test_users.split(",")}
+        return HeldOut(frozenset(launches_of(shards, named).users))
+    users = workers.map(users_in, shards, "Listing users")
+    lots = np.sort(np.fromiter((_lot(seed, user) for part in users for user in part), np.uint64))
+    if len(lots) < 2:
+        raise DataError("--test-users needs a log of two users or more")
+    count = min(max(round(split.test_share * len(lots)), 1), len(lots) - 1)
+    return HeldOut(limit=int(lots[count]), seed=seed)
+
+
+@dataclass(frozen=True)
+class Divided:
+    """A batch of users' launches, with each user's training part and queries."""
+
+    launches: Launches
+    trained: Ints
+    first_query: Ints
+    """The same as `trained`, but for a held-out user's launches before a calendar cut."""
+
+    @cached_property
+    def training(self) -> Launches:
+        return self.launches.where(self.launches.position < self.trained[self.launches.user])
+
+    @cached_property
+    def asked(self) -> Ints:
+        """Per query, its launch."""
+        return np.flatnonzero(self.launches.position >= self.first_query[self.launches.user])
+
+    @cached_property
+    def user(self) -> Ints:
+        return self.launches.user[self.asked]
+
+    @cached_property
+    def answer(self) -> Ints:
+        return self.launches.series[self.asked]
+
+    @cached_property
+    def is_switch(self) -> Bools:
+        return self._is_first | (self.answer != self.launches.series[self.asked - 1])
+
+    def starts_session(self, gap: timedelta) -> Bools:
+        instant = self.launches.instant
+        return self._is_first | (instant[self.asked] - instant[self.asked - 1] > gap // TICK)
+
+    def remembered(self, history: int) -> tuple[Launches, Ints, Queries]:
+        """The launches, training counts and queries as `predict` would have them from a file."""
+        launches, asked = self.launches, self.asked
+        forgotten = np.maximum(self.trained - history, 0)
+        known = launches.position[asked] - forgotten[self.user]
+        return (
+            launches.where(launches.position >= forgotten[launches.user]),
+            self.trained - forgotten,
+            Queries(self.user, launches.wall[asked], launches.instant[asked], known),
+        )
+
+    @property
+    def _is_first(self) -> Bools:
+        return self.launches.position[self.asked] == 0
+
+
+def divide(launches: Launches, split: Split, held_out: HeldOut) -> Divided:
+    sizes = np.diff(launches.first_launch)
+    if cut := split.split_at:
+        offset = cut.utcoffset()
+        clock = launches.wall if offset is None else launches.instant + offset // TICK
+        # A clock can run backwards, and nothing after a user's first query may train.
+        late = np.flatnonzero(clock >= ticks(cut))
+        trained = sizes.copy()
+        np.minimum.at(trained, launches.user[late], launches.position[late])
+    else:
+        # In floating point, 0.29 of 100 launches would be 28.
+        share = Fraction(split.train).limit_denominator(10**6)
+        trained = sizes * share.numerator // share.denominator
+    if not held_out:
+        return Divided(launches, trained, trained)
+    own = np.where([user in held_out for user in launches.users], 0, trained)
+    tested = np.where([user in held_out for user in launches.users], trained if cut else 0, sizes)
+    return Divided(launches, own, tested)
+
+
+def _lot(seed: int, user: str) -> int:
+    return seeds.key(seed, "test-users", user)

@@ -1,0 +1,115 @@
+"""Sums per cluster of queries: all that a shard sends back, and all that the figures need."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.base import seeds
+from appusage_cli.core.base.arrays import Bools, Floats, Ints
+from appusage_cli.core.base.clock import DAY
+from appusage_cli.core.evaluation.outcomes import Outcomes
+from appusage_cli.core.evaluation.settings import Evaluation
+from appusage_cli.core.evaluation.split import Divided
+
+# Users, or their days, are hashed into this many clusters, so a result's size is fixed.
+CLUSTERS = 251
+# With fewer users than this, days are resampled instead.
+FEW_USERS = 20
+CALIBRATION_BINS = 10
+# Keeps the loss finite where a method gave the launched app nothing.
+LEAST_PROBABILITY = 1e-9
+
+MAIN, SWITCH, USER_MEAN, SESSION_START, PLANTED = "", "switch", "user_mean", "first", "planted"
+PROBABILITIES = "probabilities"
+
+Sums = dict[str, Floats]
+"""Per view, an array of (by user, by day) x clusters x columns. The first column is the weight.
+
+A view of ranks has the hits at each K next, then the reciprocal ranks at each K. `PROBABILITIES`
+has the log loss, then confidence minus hits in each bin of confidence."""
+
+
+class View(NamedTuple):
+    """A way to count the queries."""
+
+    weight: Floats | Bools
+    switches: bool
+
+
+@dataclass(frozen=True)
+class Summer:
+    views: Mapping[str, View]
+    clusters: Sequence[Ints]
+    """Per query, by user and, while the users may be few, by day."""
+    ks: Sequence[int]
+    users: int
+    """Those with a query."""
+
+    @classmethod
+    def of(cls, divided: Divided, evaluation: Evaluation, planted: Bools | None) -> "Summer":
+        switches, user = evaluation.switches, divided.user
+        asked = divided.is_switch | (not switches)
+        per_user = np.bincount(user[asked], minlength=len(divided.launches.users))
+        views = {
+            MAIN: View(asked, switches),
+            SWITCH: View(divided.is_switch, True),
+            USER_MEAN: View(asked / np.maximum(per_user, 1)[user], switches),
+            SESSION_START: View(asked & divided.starts_session(evaluation.session_gap), switches),
+        }
+        if planted is not None:
+            views[PLANTED] = View(asked & planted, switches)
+        keys = np.array(
+            [seeds.key(0, "cluster", name) for name in divided.launches.users], np.uint64
+        )
+        clusters = [(keys % CLUSTERS).astype(np.int64)[user]]
+        if (users := int(np.count_nonzero(per_user))) < FEW_USERS:
+            clusters.append((clusters[0] + divided.launches.wall[divided.asked] // DAY) % CLUSTERS)
+        return cls(views, clusters, evaluation.ks, users)
+
+    def sums(self, outcomes: Outcomes) -> Sums:
+        sums = {
+            name: _padded([self.rank_sums(outcomes, name, c, CLUSTERS) for c in self.clusters])
+            for name in self.views
+        }
+        if outcomes.probability is not None and outcomes.confidence is not None:
+            loss = -np.log(np.fmax(outcomes.probability, LEAST_PROBABILITY))
+            hit = self.ranks(outcomes, MAIN) == 1
+            sums[PROBABILITIES] = _padded(
+                [self._probability_sums(c, loss, outcomes.confidence, hit) for c in self.clusters]
+            )
+        return sums
+
+    def ranks(self, outcomes: Outcomes, view: str) -> Ints:
+        return outcomes.switch_rank if self.views[view].switches else outcomes.rank
+
+    def rank_sums(self, outcomes: Outcomes, view: str, group: Ints, groups: int) -> Floats:
+        rank, weight, width = self.ranks(outcomes, view), self.views[view].weight, len(self.ks) + 1
+        # Per rank, the first K that it counts for; a miss counts for none.
+        places = np.arange(1, rank.max(initial=0) + 1)
+        first_k = np.append(width - 1, np.searchsorted(self.ks, places))
+        cell = group * width + first_k[rank]
+        hits, reciprocals = (
+            np.bincount(cell, amount, groups * width).reshape(groups, width).cumsum(axis=1)
+            for amount in (weight, weight / np.maximum(rank, 1))
+        )
+        return np.hstack([hits[:, -1:], hits[:, :-1], reciprocals[:, :-1]])
+
+    def _probability_sums(
+        self, cluster: Ints, loss: Floats, confidence: Floats, hit: Bools
+    ) -> Floats:
+        weight, bins = self.views[MAIN].weight, CALIBRATION_BINS
+        cell = cluster * bins + np.minimum((confidence * bins).astype(np.int64), bins - 1)
+        gaps = np.bincount(cell, weight * (confidence - hit), CLUSTERS * bins).reshape(-1, bins)
+        totals = [np.bincount(cluster, amount, CLUSTERS) for amount in (weight, weight * loss)]
+        return np.column_stack([*totals, gaps])
+
+
+def add(total: Sums, more: Sums) -> None:
+    for view, values in more.items():
+        total[view] = total.get(view, 0) + values
+
+
+def _padded(by_unit: list[Floats]) -> Floats:
+    return np.stack([*by_unit, np.zeros_like(by_unit[0])][:2])

@@ -1,0 +1,135 @@
+"""Simulated apps that have just one feature, mixed into a real log (the thesis's Figure 6.3)."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from appusage_cli.core.base import seeds
+from appusage_cli.core.base.arrays import Ints, offsets
+from appusage_cli.core.base.clock import DAY, FIRST_MONDAY, HOUR, MINUTE, TICK
+from appusage_cli.core.evaluation.settings import Feature
+from appusage_cli.core.logs.launches import Launches, union
+from appusage_cli.core.patterns.patterns import Patterns
+from appusage_cli.core.patterns.settings import Mining
+
+LEAST_LAUNCHES = 100
+LEAST_DAYS = 7
+APPS_PER_USER = 3
+# None divides a day, so these apps have no favourite time of day.
+PERIOD_HOURS = (7, 11, 17)
+
+
+@dataclass(frozen=True)
+class Plant:
+    """One simulated app, and the truth about it."""
+
+    wall: Ints
+    period: int = 0
+    phase: int = 0
+    """Into the period, or for a temporal app the start of its hour of the day."""
+
+
+@dataclass(frozen=True)
+class Planted:
+    feature: Feature
+    plants: dict[int, Plant]
+    """By series."""
+
+    def recovered(self, patterns: Patterns, user: Ints, mining: Mining) -> int:
+        """How many plants the patterns describe correctly. `user` is given per series."""
+        check = {"periodic": _period_found, "temporal": _hour_found, "global": _leads}[self.feature]
+        return sum(
+            bool(patterns.launches[series] and check(plant, series, patterns, user, mining))
+            for series, plant in self.plants.items()
+        )
+
+
+def plant(launches: Launches, feature: Feature, seed: int) -> tuple[Launches, Planted]:
+    """Give each user with enough history three more apps."""
+    hosts, plants, instants = [], [], []
+    for user in np.flatnonzero(np.diff(launches.first_launch) >= LEAST_LAUNCHES).tolist():
+        own = launches.of_users(np.array([user]))
+        # Leaving out the first and last hundredth keeps a stray row from stretching the span.
+        start, end = np.quantile(own.wall, [0.01, 0.99]).astype(np.int64)
+        if end - start >= LEAST_DAYS * DAY:
+            hosts.append(launches.users[user])
+            for found in SIMULATIONS[feature](
+                own, start, end, seeds.generator(seed, feature, *own.users)
+            ):
+                plants.append(found)
+                instants.append(_instants(own, found.wall))
+    none = np.zeros(0, np.int64)
+    added = Launches(
+        users=hosts,
+        zones=[None] * len(hosts),
+        first_series=offsets(np.full(len(hosts), APPS_PER_USER)),
+        apps=[f"(planted {feature} {n + 1})" for n in range(APPS_PER_USER)] * len(hosts),
+        series=np.repeat(np.arange(len(plants)), [len(found.wall) for found in plants]),
+        wall=np.concatenate([none, *(found.wall for found in plants)]),
+        instant=np.concatenate([none, *instants]),
+    )
+    mixed, (_, series) = union([launches, added])
+    mixed = mixed.where(np.lexsort((mixed.instant, mixed.user)))
+    return mixed, Planted(feature, dict(zip(series.tolist(), plants, strict=True)))
+
+
+def _periodic(own: Launches, start: int, end: int, rng: np.random.Generator) -> Iterator[Plant]:
+    """Nine in ten beats, a few minutes early or late."""
+    for period in (hours * HOUR for hours in PERIOD_HOURS):
+        beats = np.arange(start + rng.integers(period), end, period)
+        wall = beats + rng.normal(0, 5 * MINUTE, len(beats)).astype(np.int64)
+        yield Plant(wall[rng.random(len(wall)) < 0.9], period, (beats[0] - FIRST_MONDAY) % period)
+
+
+def _temporal(own: Launches, start: int, end: int, rng: np.random.Generator) -> Iterator[Plant]:
+    """Anywhere in one hour of the day, on half of the days, and that hour's commonest app."""
+    days, hour_of = np.arange(start // DAY, end // DAY) * DAY, own.wall % DAY // HOUR
+    for hour in rng.choice(24, APPS_PER_USER, replace=False).tolist():
+        count = 2 * np.bincount(own.series[hour_of == hour], minlength=1).max() + LEAST_DAYS
+        chosen = rng.choice(days, len(days) // 2, replace=False)
+        wall = rng.choice(chosen, count) + hour * HOUR + rng.integers(HOUR, size=count)
+        yield Plant(wall, phase=hour * HOUR)
+
+
+def _global(own: Launches, start: int, end: int, rng: np.random.Generator) -> Iterator[Plant]:
+    """Commoner than any real app, at whatever times its owner is active."""
+    for factor in 1.6, 1.4, 1.2:
+        count = int(factor * np.bincount(own.series).max())
+        yield Plant(rng.choice(own.wall, count) + rng.integers(-10 * MINUTE, 10 * MINUTE, count))
+
+
+SIMULATIONS: dict[Feature, Callable[[Launches, int, int, np.random.Generator], Iterator[Plant]]] = {
+    "periodic": _periodic,
+    "temporal": _temporal,
+    "global": _global,
+}
+
+
+def _instants(own: Launches, wall: Ints) -> Ints:
+    """By the zone that the user was then in."""
+    before = np.searchsorted(np.maximum.accumulate(own.wall), wall) - 1
+    return wall - (own.wall - own.instant)[np.maximum(before, 0)]
+
+
+def _period_found(plant: Plant, series: int, patterns: Patterns, user: Ints, _: Mining) -> bool:
+    """The period within 1%, and a specific time within 15 minutes."""
+    times = patterns.specific_times
+    minutes = times.minute[slice(*np.searchsorted(times.series, [series, series + 1]))]
+    away = (minutes * MINUTE - plant.phase + plant.period / 2) % plant.period - plant.period / 2
+    error = abs(patterns.period_hours[series] * HOUR / plant.period - 1)
+    return bool(error <= 0.01 and (np.abs(away) <= 15 * MINUTE).any())
+
+
+def _hour_found(plant: Plant, series: int, patterns: Patterns, user: Ints, mining: Mining) -> bool:
+    """The busiest bucket overlaps the hour."""
+    bucket = mining.bucket // TICK
+    start = patterns.temporal_frequency[series].argmax() * bucket
+    return bool(plant.phase - bucket < start < plant.phase + HOUR)
+
+
+def _leads(plant: Plant, series: int, patterns: Patterns, user: Ints, _: Mining) -> bool:
+    """Among the user's three highest global frequencies."""
+    own = slice(*np.searchsorted(user, [user[series], user[series] + 1]))
+    frequency = patterns.global_frequency
+    return bool((frequency[own] > frequency[series]).sum() < APPS_PER_USER)

@@ -1,0 +1,79 @@
+"""From queries to the rows that `predict` prints."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import Bools, Ints
+from appusage_cli.core.base.clock import moment_of
+from appusage_cli.core.base.table import Table
+from appusage_cli.core.model.candidates import read_candidates
+from appusage_cli.core.model.settings import Question
+from appusage_cli.core.prediction.lists import Lists
+from appusage_cli.core.prediction.population import POPULATION, Population
+from appusage_cli.core.prediction.protocol import Past, Queries, Weights
+from appusage_cli.core.prediction.ranking import rank, visible
+from appusage_cli.core.prediction.registry import predictor
+
+COLUMNS = {"user": str, "rank": int, "app": str, "score": float, "method": str, "time": datetime}
+POPULATION_REASON = "popular with other people at this hour"
+
+
+class Answerer:
+    def __init__(self, question: Question, weights: Mapping[str, Weights]) -> None:
+        self.question = question
+        self.predictor = predictor(question.chosen_method)
+        self.weights = weights.get(self.predictor.name, {})
+        self.population = Population.from_weights(weights[POPULATION])
+        self.serves_newcomers = bool(self.predictor.fit or question.population)
+        self.candidates = read_candidates(question.candidates) if question.candidates else None
+
+    def answer(self, past: Past, queries: Queries) -> Table:
+        names = past.launches.apps + self.population.apps
+        lists = self._lists(past, queries, names)
+        newcomer = visible(self.predictor, past, queries)[1].known == 0
+        query, place = np.nonzero(lists.series >= 0)
+        times = {wall: moment_of(wall) for wall in set(queries.wall.tolist())}
+        cells: list[list[Any]] = [
+            [past.launches.users[user] for user in queries.user[query].tolist()],
+            (place + 1).tolist(),
+            [names[series] for series in lists.series[query, place].tolist()],
+            lists.score[query, place].tolist(),
+            [POPULATION if new else self.predictor.name for new in newcomer[query].tolist()],
+            [times[wall] for wall in queries.wall[query].tolist()],
+        ]
+        if not self.question.explain:
+            return Table(COLUMNS, list(zip(*cells, strict=True)))
+        reasons = self._reasons(past, queries, lists.series, newcomer)
+        return Table(COLUMNS | {"why": str}, list(zip(*cells, reasons, strict=True)))
+
+    def _lists(self, past: Past, queries: Queries, names: list[str]) -> Lists:
+        widest = np.diff(past.launches.first_series).max()
+        k = int(min(self.question.k, max(widest, len(self.population.apps))))
+        allowed = None
+        if self.candidates is not None:
+            allowed = np.array([name in self.candidates for name in names], bool)
+        population = self.population if self.serves_newcomers else None
+        lists = Lists.empty(len(queries), k)
+        for ranking in rank(self.predictor, past, queries, k, self.weights, population, allowed):
+            ranked = ranking.without_open_app() if self.question.switches else ranking
+            series, score = (array[:, :k] for array in ranked.lists)
+            lists.series[ranking.queries, : series.shape[1]] = series
+            lists.score[ranking.queries, : series.shape[1]] = score
+        return lists
+
+    def _reasons(self, past: Past, queries: Queries, listed: Ints, newcomer: Bools) -> list[str]:
+        sizes = (listed >= 0).sum(axis=1)
+        own = np.flatnonzero(~newcomer & (sizes > 0))
+        seen = visible(self.predictor, past, queries.where(own))
+        explain = self.predictor.explain
+        reasons = iter(explain(*seen, listed[own], self.weights) if explain and len(own) else ())
+        return list(
+            chain.from_iterable(
+                repeat(POPULATION_REASON, size) if new else next(reasons)
+                for new, size in zip(newcomer[sizes > 0], sizes[sizes > 0], strict=True)
+            )
+        )

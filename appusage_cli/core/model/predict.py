@@ -1,0 +1,97 @@
+"""`predict`: read the patterns a batch of users at a time, replay what is new, and rank."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
+import pyarrow as pa
+
+from appusage_cli.core.base.errors import SettingError, unknown
+from appusage_cli.core.base.feedback import note
+from appusage_cli.core.base.files import PathLike
+from appusage_cli.core.base.table import Table
+from appusage_cli.core.logs.by_user import side_by_side
+from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.model.answers import Answerer
+from appusage_cli.core.model.file import PatternsFile
+from appusage_cli.core.model.layout import from_rows
+from appusage_cli.core.model.replay import nothing_mined, replay, suppose
+from appusage_cli.core.model.settings import Question
+from appusage_cli.core.model.timetable import Timetable
+from appusage_cli.core.prediction.protocol import Past
+from appusage_cli.core.prediction.settings import Rounds
+
+
+def predict(
+    patterns: PathLike, question: Question, rounds: Rounds, reading: Reading
+) -> Iterator[Table]:
+    """The lists in order of user, time and rank, in at least one part."""
+    file = PatternsFile(patterns)
+    answerer = Answerer(question, file.weights)
+    timetable = Timetable(question, reading.tz, datetime.now(UTC).replace(microsecond=0))
+    if answerer.predictor.sees == "time" and not question.switches:
+        _note_unused(question)
+    with ExitStack() as stack:
+        recent = _recent_events(stack, question, reading)
+        pasts = _pasts(file, recent, question, rounds)
+        apps: set[str] = set()
+        for past in (
+            _with_named_users(list(pasts), file, question, rounds) if question.users else pasts
+        ):
+            apps.update(past.launches.apps if question.after else ())
+            for queries in timetable.queries(past):
+                if question.after:
+                    yield answerer.answer(*suppose(past, queries, question.after))
+                else:
+                    yield answerer.answer(past, queries)
+    for app in sorted(set(question.after) - apps):
+        note(f"--after: {unknown('app', app, apps)} It counts as a new app.")
+
+
+def _note_unused(question: Question) -> None:
+    if question.recent or question.after:
+        note(f"{question.chosen_method} sees only the time, so --recent and --after change nothing")
+
+
+def _recent_events(stack: ExitStack, question: Question, reading: Reading) -> Iterator[pa.Table]:
+    if not question.recent:
+        return iter(())
+    # Reading logs loads DuckDB, which a plain lookup does without.
+    from appusage_cli.core.base.resources import Resources
+    from appusage_cli.core.logs.log import open_log
+    from appusage_cli.core.logs.people import narrowed
+    from appusage_cli.core.logs.span import Span
+
+    shards = stack.enter_context(open_log(question.recent, reading, Span(), Resources()))
+    if question.users and shards and not (shards := narrowed(shards, set(question.users))):
+        note("--recent holds no launch of the users asked for; --user-name says whose a log is")
+    return (shard.events() for shard in shards)
+
+
+def _pasts(
+    file: PatternsFile, recent: Iterator[pa.Table], question: Question, rounds: Rounds
+) -> Iterator[Past]:
+    for rows, events in side_by_side(file.groups(set(question.users)), recent):
+        yield replay(
+            from_rows(rows.combine_chunks().to_batches()[0])
+            if rows
+            else nothing_mined(file.mining),
+            Launches.from_events(events) if events else None,
+            file.mining,
+            rounds,
+        )
+
+
+def _with_named_users(
+    pasts: Sequence[Past], file: PatternsFile, question: Question, rounds: Rounds
+) -> Sequence[Past]:
+    """Add the users of whom nothing is known, after the others, or refuse them."""
+    missing = sorted(set(question.users).difference(*(past.launches.users for past in pasts)))
+    if not missing:
+        return pasts
+    if not question.population:
+        hint = "\n--population gives an unknown user the apps of people in general"
+        raise SettingError(unknown("user", missing[0], file.users()) + hint)
+    newcomers = Launches.none_yet(missing)
+    return [*pasts, replay(nothing_mined(file.mining), newcomers, file.mining, rounds)]

@@ -1,0 +1,97 @@
+"""Putting later launches, real or supposed, on top of what was mined."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import Bools, Ints
+from appusage_cli.core.base.clock import SECOND
+from appusage_cli.core.logs.launches import Launches, union
+from appusage_cli.core.model.layout import Mined
+from appusage_cli.core.patterns.discovery import discover
+from appusage_cli.core.patterns.patterns import Patterns
+from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.prediction.protocol import Past, Queries
+from appusage_cli.core.prediction.settings import Rounds
+
+# `--after` gives no times. Apps that follow each other are typically about this far apart.
+SUPPOSED_GAP = 30 * SECOND
+
+
+def nothing_mined(mining: Mining) -> Mined:
+    nobody = Launches.none_yet([])
+    return Mined(discover(nobody, mining), nobody, nobody.instant)
+
+
+def replay(mined: Mined, rows: Launches | None, mining: Mining, rounds: Rounds) -> Past:
+    """As if those of the unmerged `rows` that `mine` has not seen had ended its log."""
+    past = Past(mined.patterns, mined.history, np.diff(mined.history.first_launch), mining, rounds)
+    if rows is None:
+        return past
+    past, user = _extended(past, rows)
+    launches = past.launches
+    mined_until = np.full(len(launches.users), np.iinfo(np.int64).min)
+    mined_until[user] = mined.mined_until
+    old = launches.position < past.trained[launches.user]
+    launches = launches.where(kept := old | _unseen(launches, old, mined_until[launches.user]))
+    # An echo of the last mined launch is measured from that launch's own last echo.
+    last_old = launches.position == past.trained[launches.user] - 1
+    instant = np.where(last_old, mined_until[launches.user], launches.instant)
+    fresh = replace(launches, instant=instant).fresh(mining.merge_gap)
+    return replace(past, launches=launches.where(old[kept] | fresh))
+
+
+def suppose(past: Past, queries: Queries, apps: Sequence[str]) -> tuple[Past, Queries]:
+    """Have every user open `apps` just before their one query."""
+    launches = past.launches.where(past.launches.position < queries.known[past.launches.user])
+    latest = np.full(len(queries), np.iinfo(np.int64).min)
+    asked, last = past.last_known(queries)
+    latest[asked] = past.launches.instant[last]
+    earlier = SUPPOSED_GAP * np.arange(len(apps), 0, -1)
+    instant = np.maximum(queries.instant[:, None] - earlier, latest[:, None])
+    names, users = sorted(set(apps)), np.arange(len(queries))[:, None]
+    supposed = Launches(
+        users=launches.users,
+        zones=launches.zones,
+        first_series=np.arange(len(queries) + 1) * len(names),
+        apps=names * len(queries),
+        series=np.ravel(users * len(names) + np.array([names.index(app) for app in apps], int)),
+        wall=(instant + (queries.wall - queries.instant)[:, None]).ravel(),
+        instant=instant.ravel(),
+    )
+    past, _ = _extended(replace(past, launches=launches), supposed)
+    real = past.launches.position < queries.known[past.launches.user]
+    launches = past.launches.where(real | past.launches.fresh(past.mining.merge_gap))
+    return replace(past, launches=launches), replace(queries, known=np.diff(launches.first_launch))
+
+
+def _unseen(launches: Launches, old: Bools, mined_until: Ints) -> Bools:
+    """Later than the last mined row, or tied with it but of another app."""
+    tied = launches.instant == mined_until
+    last_old = old & ~np.append(old[1:] & (launches.position[1:] > 0), False)
+    seen = np.zeros(len(launches.apps), bool)
+    seen[launches.series[old & tied | last_old]] = True
+    return (launches.instant > mined_until) | tied & ~seen[launches.series]
+
+
+def _extended(past: Past, later: Launches) -> tuple[Past, Ints]:
+    """The past with more users, apps and launches, and the new numbers of its own users."""
+    launches, (series, _) = union([past.launches, later])
+    number = {name: index for index, name in enumerate(launches.users)}
+    user = np.array([number[name] for name in past.launches.users], np.int64)
+    trained = np.zeros(len(launches.users), np.int64)
+    trained[user] = past.trained
+    patterns = _renumbered(past.patterns, series, len(launches.apps))
+    return replace(past, patterns=patterns, launches=launches, trained=trained), user
+
+
+def _renumbered(patterns: Patterns, series: Ints, count: int) -> Patterns:
+    times = replace(patterns.specific_times, series=series[patterns.specific_times.series])
+    spread = {}
+    for name in {field.name for field in fields(patterns)} - {"specific_times"}:
+        values = getattr(patterns, name)
+        nothing = np.nan if name.startswith("period") else 0
+        spread[name] = np.full((count, *values.shape[1:]), nothing, values.dtype)
+        spread[name][series] = values
+    return Patterns(**spread, specific_times=times)

@@ -1,0 +1,81 @@
+"""The queries that `--at` makes for a batch of users, each on their own clock."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import Bools, Ints, offsets
+from appusage_cli.core.base.clock import TICK, moment_of, ticks
+from appusage_cli.core.base.errors import SettingError
+from appusage_cli.core.base.zones import zone_named
+from appusage_cli.core.model.moments import NoZoneError, moments
+from appusage_cli.core.model.settings import Question
+from appusage_cli.core.prediction.protocol import Past, Queries
+
+QUERIES_AT_ONCE = 20_000
+
+
+@dataclass
+class Timetable:
+    question: Question
+    tz: str | None
+    now: datetime
+    _by_zone: dict[str | None, Ints] = field(default_factory=dict)
+
+    def queries(self, past: Past) -> Iterator[Queries]:
+        """In order of user and time, for whole users."""
+        launches, naive = past.launches, _naive(past)
+        times = [
+            self._times(self.tz or zone, user)
+            for user, zone in zip(launches.users, launches.zones, strict=True)
+        ]
+        step = max(QUERIES_AT_ONCE // times[0].shape[1], 1)
+        for start in range(0, len(times), step):
+            chosen = times[start : start + step]
+            user = start + np.repeat(np.arange(len(chosen)), [own.shape[1] for own in chosen])
+            wall, instant = np.hstack(chosen)
+            instant = np.where(naive[user], wall, instant)
+            order = np.lexsort((instant, user))
+            wall, instant = wall[order], instant[order]
+            yield Queries(user, wall, instant, _known(past, user, instant))
+
+    def _times(self, zone: str | None, user: str) -> Ints:
+        """A row of clock times over a row of instants."""
+        if zone not in self._by_zone:
+            clock = zone_named(zone) if zone else None
+            try:
+                times = moments(self.question.at, self.question.step, clock, self.now)
+            except NoZoneError:
+                raise SettingError(
+                    f"the time zone of user {user!r} is not known; give --tz ZONE, "
+                    "or --at with a date and a time"
+                ) from None
+            wall = np.array([ticks(time) for time in times])
+            offset = np.array([(time.utcoffset() or timedelta()) // TICK for time in times])
+            self._by_zone[zone] = np.array([wall, wall - offset])
+        return self._by_zone[zone]
+
+
+def _naive(past: Past) -> Bools:
+    """The users whose launches carry clock times in place of instants, as their queries must."""
+    last = past.launches.last(1)
+    naive = np.ones(len(last.users), bool)
+    naive[last.user] = last.wall == last.instant
+    for user, wall in zip(last.user.tolist(), last.wall.tolist(), strict=True):
+        if naive[user] and (zone := last.zones[user]):
+            naive[user] = bool(moment_of(wall).replace(tzinfo=zone_named(zone)).utcoffset())
+    return naive
+
+
+def _known(past: Past, user: Ints, instant: Ints) -> Ints:
+    """The mined launches, and the later ones up to each query's time."""
+    launches = past.launches
+    later = launches.position >= past.trained[launches.user]
+    order = np.lexsort(
+        (np.append(launches.instant[later], instant), np.append(launches.user[later], user))
+    )
+    is_launch = order < later.sum()
+    before = np.cumsum(is_launch)[~is_launch] - offsets(launches.count(later))[user]
+    return past.trained[user] + before
