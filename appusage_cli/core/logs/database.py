@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 
+from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.logs.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,36 @@ class Database:
 
 @contextmanager
 def open_database(resources: Resources) -> Iterator[Database]:
-    with TemporaryDirectory(prefix="appusage-") as scratch, duckdb.connect() as connection:
-        connection.execute(f"set temp_directory = {literal(scratch)}; set enable_progress_bar = 0")
-        yield Database(connection, Path(scratch))
+    with scratch_folder() as scratch, _plain_errors(scratch):
+        config: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_community_extensions": False,
+            "allow_persistent_secrets": False,
+            "python_enable_replacements": False,
+            # The cache would hold on to a store's file after it has been rewritten.
+            "enable_external_file_cache": False,
+            "temp_directory": str(scratch / "spill"),
+            "memory_limit": f"{resources.database_memory}B",
+            "threads": resources.database_threads,
+        }
+        with duckdb.connect(config=config) as connection:
+            connection.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
+            connection.execute("set enable_progress_bar = false")
+            yield Database(connection, scratch)
+
+
+@contextmanager
+def _plain_errors(scratch: Path) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        raise DataError(
+            f"out of memory, or of room in {scratch.parent}; raise --memory or set TMPDIR"
+        ) from error
+    except duckdb.IOException as error:
+        advice = "; TMPDIR moves temporary files" if str(scratch) in str(error) else ""
+        raise DataError(str(error).splitlines()[0].removeprefix("IO Error: ") + advice) from error
 
 
 def literal(text: object) -> str:

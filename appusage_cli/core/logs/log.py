@@ -4,33 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
+import duckdb
+
+from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.logs.database import Database, open_database
-from appusage_cli.core.logs.reading.reader import scan_files, stage_files
+from appusage_cli.core.logs.database import Database, identifier
+from appusage_cli.core.logs.inputs import log_zone, open_inputs
+from appusage_cli.core.logs.reading.reader import scan_files
 from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.scratch import scratch_folder
+from appusage_cli.core.logs.shards import Shard
 from appusage_cli.core.logs.span import Span
+from appusage_cli.core.logs.store.segment import COLUMNS, during, union
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+__all__ = ["Shard", "log_zone", "open_log", "scan_log"]
 
 T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class Shard:
-    """A range of users, read by whoever runs it."""
-
-    size: int
-    """How many events it holds."""
-    _table: pa.Table
-
-    def events(self) -> pa.Table:
-        """The readers' columns, without duplicates, by user, instant and order of ties."""
-        return self._table
+NO_TIME_OF_DAY = "the log has dates with no time of day, which this analysis needs"
 
 
 @contextmanager
@@ -47,14 +41,19 @@ def open_log(
 
     Their bounds depend on the events alone, not on files, ingests or workers.
     """
-    with open_database(resources) as database:
-        staged = stage_files(database, paths, reading)
-        table = database.connection.sql(
-            f"""from ({staged.select})
-            qualify row_number() over (partition by "user", app, "time" order by position) = 1
-            order by "user", "time", position"""
-        ).to_arrow_table()
-        yield [Shard(len(table), table)] if len(table) else []
+    # It loads pyarrow, which a scan does without.
+    from appusage_cli.core.logs.sharding import plan_shards
+
+    with open_inputs(paths, reading) as inputs, scratch_folder() as scratch:
+        census, shards = plan_shards(inputs, span, resources, scratch)
+        if needs_apps and census.lacks_apps:
+            raise DataError(
+                f"{_named(paths)}: the log has events with no app, which only tcw can use; "
+                "name the column with --app-col"
+            )
+        if needs_time_of_day and census.lacks_time_of_day:
+            raise _no_time_of_day(paths)
+        yield shards
 
 
 def scan_log(
@@ -67,4 +66,38 @@ def scan_log(
     needs_time_of_day: bool = True,
 ) -> T:
     """`scan_files` for files and stores alike, cut to the span. Duplicates may remain."""
-    return scan_files(database, paths, reading, query)
+    with open_inputs(paths, reading) as inputs:
+        clock = span.clock(inputs.reading.tz)
+        columns = ", ".join(map(identifier, [*COLUMNS, *inputs.layout.keep]))
+
+        def run(selects: list[str]) -> T:
+            events = f"select {columns} from ({union(selects)})"
+            wanted = during(clock) if span.since or span.until else "true"
+            if needs_time_of_day:
+                wanted += f" and if(date_only and {wanted}, error('{NO_TIME_OF_DAY}'), true)"
+            try:
+                return query(f"select * from ({events}) where {wanted}")
+            except duckdb.InvalidInputException as error:
+                if str(error).splitlines()[0].endswith(NO_TIME_OF_DAY):
+                    raise _no_time_of_day(paths) from error
+                raise
+
+        if inputs.files and span.max_age is None:
+            stores = inputs.select_stores(clock)
+            return scan_files(
+                database, inputs.files, inputs.reading, lambda files: run([*stores, files])
+            )
+        # The age takes a pass of its own, and standard input can be read only once.
+        select = inputs.stage(database, clock).select
+        inputs.check_age(database, span, select if inputs.files else None)
+        return run([select])
+
+
+def _no_time_of_day(paths: Sequence[PathLike]) -> DataError:
+    return DataError(
+        f"{_named(paths)}: {NO_TIME_OF_DAY}; if another column has the times, give --time-col"
+    )
+
+
+def _named(paths: Sequence[PathLike]) -> str:
+    return f"{paths[0]}{' and others' if len(paths) > 1 else ''}"

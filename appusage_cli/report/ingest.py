@@ -1,0 +1,56 @@
+"""`ingest` for people: what became of each file's rows, or what was understood of it."""
+
+from collections.abc import Iterator, Sequence
+
+from appusage_cli.core.base.table import Table
+from appusage_cli.core.logs.reading.description import Description
+from appusage_cli.report.display import MISSING, Display, count, number
+
+MOST_FILES = 40
+DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+TEXTS = ["file", "format", "preset", "user", "app", "time", "time_format", "date_order", "zone"]
+
+
+def displays(table: Table, store: str) -> list[Display]:
+    if not table.rows:
+        return []
+    totals = [sum(table.column(name)) for name in list(table.columns)[1:]]
+    rows = [[file, *map(number, counts)] for file, *counts in table.rows]
+    total = [count(len(rows), "file"), *map(number, totals)]
+    notes = ["--format csv gives a row per file."] * (len(rows) > MOST_FILES)
+    shown = [total] if notes else rows + [total] * (len(rows) > 1)
+    title = f"Added {count(sum(table.column('added')), 'event')} to {store}"
+    return [Display(title, list(table.columns), shown, "lrrrrr", notes)]
+
+
+def description_table(files: Sequence[Description]) -> Table:
+    columns = {**dict.fromkeys(TEXTS, str), "rows": int, "ignored": int, "bad": int, "problem": str}
+    facts = [{**vars(file), **_roles(file)} for file in files]
+    return Table(columns, [tuple(file[name] for name in columns) for file in facts])
+
+
+def descriptions(files: Sequence[Description]) -> Iterator[Display]:
+    for file in files:
+        notes = [f"A real run would stop: {file.problem}"] if file.problem else []
+        yield Display(file.file, ["part", "read as"], _understood(file), "ll", notes)
+        rows = [[user, app or MISSING, str(time)] for user, app, time in file.first_rows]
+        if rows:
+            yield Display("First rows", ["user", "app", "local time"], rows, "llr")
+
+
+def _roles(file: Description) -> dict[str, str | None]:
+    return {role: file.columns.get(role) for role in ("user", "app", "time")}
+
+
+def _understood(file: Description) -> list[list[str]]:
+    facts = {
+        "format": file.format,
+        "preset": file.preset,
+        **{f"{role} column": source for role, source in file.columns.items()},
+        "time format": file.time_format,
+        "date order": DATE_ORDERS.get(file.date_order or ""),
+        "zone": file.zone,
+        "ignore list": ", ".join(file.ignore_list),
+        "rows": f"{file.rows:,}, of which {file.ignored:,} ignored and {file.bad:,} bad",
+    }
+    return [[name, text] for name, text in facts.items() if text]
