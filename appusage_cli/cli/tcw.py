@@ -1,0 +1,50 @@
+"""`appusage tcw`."""
+
+import click
+
+from appusage_cli.cli.options import Command, settings
+from appusage_cli.cli.output import Output
+from appusage_cli.core.base.errors import require
+from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.span import Span
+from appusage_cli.core.regularity.settings import Returns, Rule
+
+EXAMPLES = """\b
+Examples:
+  appusage tcw events.csv
+  appusage tcw store --until last-month --by plan --format csv
+  appusage tcw events.parquet --compare --users users.parquet
+  appusage tcw events.parquet --audience audience.csv
+  appusage tcw trial.csv --period week --lifecycle --cohorts
+"""
+
+
+@click.command(cls=Command, epilog=EXAMPLES)
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+@settings(Returns, "returns")
+@settings(Output, "output")
+@settings(Rule, "rule", "Who is regular")
+@settings(Reading, "reading", "Reading logs", without=("keep",))
+@settings(Span, "span", "Days")
+@settings(Resources, "resources", "Resources")
+def tcw(
+    logs: tuple[str, ...],
+    returns: Returns,
+    output: Output,
+    rule: Rule,
+    reading: Reading,
+    span: Span,
+    resources: Resources,
+) -> None:
+    """Tell which users come back next month: by Yamakami's rule of time slots in a window (TCW),
+    and by a learned score."""
+    require(
+        len(returns.views) < 2 or output.format not in ("csv", "json"),
+        f"--format {output.format} holds one table; choose one of --{', --'.join(returns.views)}",
+    )
+    from appusage_cli.core.regularity.analysis import tcw
+    from appusage_cli.report.tcw import displays
+
+    result = tcw(logs, rule, returns, reading, span, resources)
+    output.show(result.table, lambda: displays(result))

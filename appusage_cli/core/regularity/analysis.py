@@ -1,0 +1,120 @@
+"""The `tcw` job: read a log once, and build the tables and files that were asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from math import gcd
+from typing import Any
+
+from appusage_cli.core.base.files import PathLike, check_outputs
+from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.base.table import Table
+from appusage_cli.core.logs.database import open_database
+from appusage_cli.core.logs.log import log_zone
+from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.span import Span
+from appusage_cli.core.regularity import ratios, retention, sweep
+from appusage_cli.core.regularity.census import Census
+from appusage_cli.core.regularity.coverage import Coverage, Volume, explain
+from appusage_cli.core.regularity.marks import ONE_DAY, Marks
+from appusage_cli.core.regularity.periods import Calendar, day_of
+from appusage_cli.core.regularity.quick import is_quick, quick_census
+from appusage_cli.core.regularity.result import TcwResult, grouped_table
+from appusage_cli.core.regularity.settings import ONE_SECOND, Returns, Rule
+from appusage_cli.core.regularity.source import Source
+
+HOUR_SECONDS = 3600
+
+
+def tcw(
+    logs: Sequence[PathLike],
+    rule: Rule = Rule(),
+    returns: Returns = Returns(),
+    reading: Reading = Reading(),
+    span: Span = Span(),
+    resources: Resources = Resources(),
+) -> TcwResult:
+    """Tell which users come back, and write the `returns.users` and `returns.audience` files."""
+    check_outputs([returns.users, returns.audience, reading.bad_rows], logs)
+    detailed = returns.scored or returns.sweep or returns.cohorts or returns.totals
+    quick = is_quick(rule) and not detailed
+    by = "app" if returns.by and returns.by.lower() == "app" else returns.by
+    if by not in (None, "app", *reading.keep):
+        reading = replace(reading, keep=(*reading.keep, by))
+    grain = rule.slot if quick else gcd(rule.slot // ONE_SECOND, HOUR_SECONDS) * ONE_SECOND
+    marks = Marks(grain, by, exact=returns.totals)
+    needs_time_of_day = returns.applies_rule and bool(rule.slot % ONE_DAY)
+    source = Source(logs, reading, span, resources, marks, needs_time_of_day)
+    return (_quickly if quick else _in_batches)(source, rule, returns)
+
+
+def _quickly(source: Source, rule: Rule, returns: Returns) -> TcwResult:
+    query = partial(quick_census, rule, Calendar(returns.period))
+    if source.resources.scheduler:
+        volume, census = Volume(), Census()
+        with source.on_cluster() as over_shards:
+            for days, counts in over_shards(query, "Counting"):
+                volume.add(days)
+                census.add(counts)
+    else:
+        with open_database(source.resources) as database:
+            volume, census = source.scan(database, query)
+    return _tabulate(census, _cover(source, volume, returns), rule, returns)
+
+
+def _in_batches(source: Source, rule: Rule, returns: Returns) -> TcwResult:
+    # These load numpy and pyarrow, which the quick way does without.
+    from appusage_cli.core.regularity.batches import open_batches
+    from appusage_cli.core.regularity.counting import count_batch
+
+    with open_batches(source, Calendar(returns.period)) as (volume, over_batches):
+        coverage, census = _cover(source, volume, returns), Census()
+        for part in over_batches(
+            partial(count_batch, rule, returns, coverage.reported), "Counting"
+        ):
+            census.add(part)
+        return _tabulate(census, coverage, rule, returns)
+
+
+def _cover(source: Source, volume: Volume, returns: Returns) -> Coverage:
+    span = source.span
+    until = span.days(log_zone(source.paths, source.reading))[1] if span.until else None
+    last_day = day_of(until) if until else volume.last_day
+    coverage = Coverage(Calendar(returns.period), sorted(volume.most), last_day)
+    if returns.applies_rule or returns.lifecycle or returns.cohorts:
+        explain(coverage, needs_outcomes=returns.applies_rule)
+    return coverage
+
+
+def _tabulate(census: Census, coverage: Coverage, rule: Rule, returns: Returns) -> TcwResult:
+    groups = census.groups()
+
+    def table(
+        wanted: bool, columns: Mapping[str, type], rows: Iterable[tuple[Any, ...]]
+    ) -> Table | None:
+        return grouped_table(returns.by, columns, rows) if wanted else None
+
+    return TcwResult(
+        rule=rule,
+        returns=returns,
+        gaps=list(map(coverage.span_name, coverage.gaps)),
+        totals=grouped_table(
+            returns.by, ratios.TOTAL_COLUMNS, ratios.total_rows(groups, census, coverage)
+        ),
+        ratios=table(
+            returns.applies_rule, ratios.RATIO_COLUMNS, ratios.ratio_rows(groups, coverage)
+        ),
+        sweep=table(returns.sweep, sweep.COLUMNS, sweep.sweep_rows(census, rule, groups)),
+        lifecycle=table(
+            returns.lifecycle,
+            retention.LIFECYCLE_COLUMNS,
+            retention.lifecycle_rows(groups, coverage),
+        ),
+        cohorts=table(
+            returns.cohorts,
+            retention.COHORT_COLUMNS,
+            retention.cohort_rows(groups, census, coverage),
+        ),
+    )

@@ -1,0 +1,105 @@
+"""The paper's tables."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from appusage_cli.core.base.settings import format_duration
+from appusage_cli.core.regularity.census import Label
+from appusage_cli.core.regularity.result import TcwResult
+from appusage_cli.core.regularity.statistics import ratio
+from appusage_cli.report.display import MISSING, Display, count, number, percent
+from appusage_cli.report.tcw.groups import Rows, by_label, label_name, per_group
+
+COUNTS = ("users", "returned", "regular", "regular_returned")
+
+
+def revisits(result: TcwResult) -> list[Display]:
+    return per_group(result, result.ratios, partial(_revisits, result))
+
+
+def totals(result: TcwResult) -> list[Display]:
+    by, unit = result.returns.by, result.returns.period
+    header = [f"{unit}s", "events", f"user-{unit}s", "unique users"]
+    rows = [
+        [label_name(label)] * bool(by)
+        + [_span(row), *(number(row[name]) for name in ("events", "user_periods", "users"))]
+        for label, [row] in by_label(result, result.totals).items()
+    ]
+    return [Display("Totals", [by, *header] if by else header, rows, "l" * bool(by) + "lrrr")]
+
+
+def _revisits(result: TcwResult, label: Label, rows: Rows) -> Iterator[Display]:
+    unit, rule = result.returns.period, result.rule
+    lines = [_ratios(row) for row in rows]
+    if rows:
+        gaps = [[gap, "gap", *[""] * 8] for gap in result.gaps]
+        lines = sorted(lines + gaps) + [_pooled(rows)] * (len(rows) > 1)
+    meaning = (
+        f"R is the percentage active in the next {unit}. Regular: at least "
+        f"{count(rule.threshold, 'separate run' if rule.split else 'active slot')} of "
+        f"{format_duration(rule.slot)} in a window of {format_duration(rule.window)}."
+    )
+    whole_log = [
+        f"{_span(row)}: {count(row['users'], 'unique user')}, "
+        f"{count(row['user_periods'], f'user-{unit}')}."
+        for row in by_label(result, result.totals).get(label, [])
+    ]
+    yield Display(
+        f"Who comes back the next {unit}",
+        [unit, "users", "regular", "R(TCW)", "R(all)", "t", "df", "p", "recall", "lift"],
+        lines,
+        "lrrrrrrrrr",
+        [meaning, "Welch's test of all against regular: ** p < 0.01, * p < 0.05.", *whole_log],
+    )
+    if rows:
+        yield Display(
+            "95% intervals, and the test of the other users against the regular",
+            [unit, "R(TCW)", "R(all)", "R(rest)", "t", "df", "p"],
+            [_certainty(row) for row in rows],
+            "lrrrrrr",
+        )
+
+
+def _ratios(row: dict[str, Any]) -> list[str]:
+    return [
+        row["period"],
+        *(number(row["users"]), number(row["regular"])),
+        *(_points(row["r_tcw"]), _points(row["r_all"])),
+        *_test(row, ""),
+        *(percent(row["recall"]), number(row["lift"], 2)),
+    ]
+
+
+def _pooled(rows: Rows) -> list[str]:
+    """It has no test: the same people recur from period to period, so they are not independent."""
+    users, returned, regular, hits = (sum(row[name] for row in rows) for name in COUNTS)
+    r_tcw, r_all = ratio(hits, regular), ratio(returned, users)
+    return [
+        *("pooled", number(users), number(regular), _points(r_tcw), _points(r_all), "", "", ""),
+        *(percent(ratio(hits, returned)), number(ratio(r_tcw, r_all), 2)),
+    ]
+
+
+def _certainty(row: dict[str, Any]) -> list[str]:
+    intervals = [
+        MISSING if row[r] is None else f"{_points(row[f'{r}_low'])}-{_points(row[f'{r}_high'])}"
+        for r in ("r_tcw", "r_all")
+    ]
+    return [row["period"], *intervals, _points(row["r_rest"]), *_test(row, "_rest")]
+
+
+def _test(row: dict[str, Any], suffix: str) -> list[str]:
+    t, df, p, stars = (row[name + suffix] for name in ("t", "df", "p", "significance"))
+    if p is None:
+        return [MISSING] * 3
+    return [f"{t:.3f}", f"{df:.1f}", f"{p:.4f} {stars:2}"]
+
+
+def _points(share: float | None) -> str:
+    """A percentage as the paper prints it."""
+    return MISSING if share is None else f"{100 * share:.2f}"
+
+
+def _span(totals: dict[str, Any]) -> str:
+    return " to ".join(dict.fromkeys([totals["first_period"], totals["last_period"]]))
