@@ -7,21 +7,33 @@ import numpy as np
 from appusage_cli.core.base.arrays import Ints
 from appusage_cli.core.base.clock import DAY
 from appusage_cli.core.logs.launches import Launches
-from appusage_cli.core.patterns.patterns import Patterns, SpecificTimes
+from appusage_cli.core.patterns import week
+from appusage_cli.core.patterns.cycles.periods import find_periods
+from appusage_cli.core.patterns.cycles.rounding import unrounded
+from appusage_cli.core.patterns.cycles.times import find_times
+from appusage_cli.core.patterns.patterns import Patterns, Periods, SpecificTimes
 from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.patterns.thesis.periods import shuffled_periods
+from appusage_cli.core.patterns.thesis.times import published_times
+from appusage_cli.core.patterns.timelines import Timelines
 
 
 def discover(launches: Launches, mining: Mining, *, periods: bool = True) -> Patterns:
     """Each series' pattern, from merged launches. Without `periods`, only the frequencies."""
-    count, bucket = len(launches.apps), mining.bucket // timedelta(microseconds=1)
-    buckets = -(-DAY // bucket)
-    cells = launches.series * buckets + launches.wall % DAY // bucket
-    counts = np.bincount(cells, minlength=count * buckets).reshape(count, buckets)
-    days = np.maximum(calendar_days(launches), 1)[launches.series_user]
-    none, no_ints, no_floats = np.full(count, np.nan), np.zeros(0, int), np.zeros(0)
-    times = SpecificTimes(no_ints, no_floats, no_floats, no_floats, no_ints)
-    totals = counts.sum(axis=1)
-    return Patterns(totals, totals / days, counts / days[:, None], none, none, none, times)
+    counts = _by_bucket(launches, mining.bucket // timedelta(microseconds=1))
+    totals, days = counts.sum(axis=1), np.maximum(calendar_days(launches), 1)[launches.series_user]
+    found, times = Periods.none(len(counts)), SpecificTimes.joined([])
+    if periods:
+        found, times = _periodicity(launches, mining)
+    return Patterns(
+        launches=totals,
+        global_frequency=totals / days,
+        temporal_frequency=counts / days[:, None],
+        period_hours=found.minutes / week.HOUR,
+        period_p=found.p,
+        period_strength=found.strength,
+        specific_times=times,
+    )
 
 
 def calendar_days(launches: Launches) -> Ints:
@@ -30,3 +42,22 @@ def calendar_days(launches: Launches) -> Ints:
     day, starts = launches.wall // DAY, launches.first_launch[:-1][active]
     days[active] = np.maximum.reduceat(day, starts) - np.minimum.reduceat(day, starts) + 1
     return days
+
+
+def _by_bucket(launches: Launches, bucket: int) -> Ints:
+    count, buckets = len(launches.apps), -(-DAY // bucket)
+    cells = launches.series * buckets + launches.wall % DAY // bucket
+    return np.bincount(cells, minlength=count * buckets).reshape(count, buckets)
+
+
+def _periodicity(launches: Launches, mining: Mining) -> tuple[Periods, SpecificTimes]:
+    recorded, exact = Timelines.of(launches), unrounded(launches, mining.seed)
+    lines = recorded if exact is launches else Timelines.of(exact)
+    found = (
+        shuffled_periods(launches, recorded, mining) if mining.by_shuffle else find_periods(lines)
+    )
+    if mining.thesis:
+        times = published_times(launches, recorded, found.minutes, mining)
+    else:
+        times = find_times(lines, recorded, found.minutes, mining)
+    return found, SpecificTimes.joined(times)

@@ -1,8 +1,26 @@
 """What mining finds, as arrays over the series of a `Launches`."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from appusage_cli.core.base.arrays import Floats, Ints
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import Bools, Floats, Ints
+
+
+class Periods(NamedTuple):
+    """What a period test finds: one element per series, NaN where there is no period."""
+
+    minutes: Floats
+    p: Floats
+    strength: Floats
+
+    @classmethod
+    def none(cls, count: int) -> Periods:
+        return cls(*np.full((3, count), np.nan))
 
 
 @dataclass(frozen=True)
@@ -18,6 +36,17 @@ class SpecificTimes:
     """The share of its occasions, on the days when it holds, that had a launch."""
     weekdays: Ints
     """The days on which it holds: bit 0 is Monday, and 127 is every day."""
+
+    def where(self, kept: Bools | Ints) -> SpecificTimes:
+        return SpecificTimes(*(column[kept] for column in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Iterable[SpecificTimes]) -> SpecificTimes:
+        """The times of all the parts, in order."""
+        ints, floats = np.zeros(0, np.int64), np.zeros(0)
+        tables = [vars(part).values() for part in (cls(ints, floats, floats, floats, ints), *parts)]
+        times = cls(*map(np.concatenate, zip(*tables, strict=True)))
+        return times.where(np.lexsort((times.minute, times.series)))
 
 
 @dataclass(frozen=True)

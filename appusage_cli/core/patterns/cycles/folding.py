@@ -1,0 +1,48 @@
+"""Wrapping launches round a period, and counting the cycles that have one in each window."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import Floats, Ints
+from appusage_cli.core.patterns.timelines import Timelines
+
+BINS = 192
+"""To a period: 7.5 minutes each in a day."""
+
+
+class Fold(NamedTuple):
+    hits: Ints
+    """Rows by widths by bins: the cycles with a launch in the window that ends with that bin."""
+    cycles: Ints
+    """Per row, the cycles with a launch at all."""
+
+
+def fold(lines: Timelines, period: Floats, widths: Sequence[int]) -> Fold:
+    """Periods are in minutes and widths in bins."""
+    place = np.floor(lines.minute * BINS / lines.each(period)).astype(np.int64)
+    cycle, room = place // BINS, max(widths)
+    to_next, padded = lines.steps(place, room), BINS + room
+    cell = place - cycle * BINS + lines.row * padded
+    opened = np.bincount(cell, minlength=len(lines) * padded)
+    hits = np.empty((len(lines), len(widths), BINS), np.int32)
+    for level, width in enumerate(widths):
+        # A launch stands for the windows that hold it, until the next launch takes over.
+        closed = np.bincount(cell + np.minimum(to_next, width), minlength=len(opened))
+        covered = np.cumsum(opened - closed).reshape(-1, padded)
+        covered[:, :room] += covered[:, BINS:]
+        hits[:, level] = covered[:, :BINS]
+    return Fold(hits, lines.count(lines.steps(cycle, 1) > 0))
+
+
+def middle(end: Ints, width: Ints, period: Floats) -> Floats:
+    """The minute of the period in the middle of a window."""
+    return (end + 1 - width / 2) * period / BINS
+
+
+def around(lines: Timelines, period: Floats, minute: Floats) -> tuple[Ints, Floats]:
+    """Per launch, the cycle whose `minute` is nearest, and the minutes by which it is late."""
+    since, length = lines.minute - lines.each(minute), lines.each(period)
+    cycle = np.rint(since / length)
+    return cycle.astype(np.int64), since - cycle * length

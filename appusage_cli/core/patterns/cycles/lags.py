@@ -1,0 +1,89 @@
+"""Guessing a period, to be tested, from the lags between the onsets of sessions."""
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import Floats, Ints
+from appusage_cli.core.patterns.cycles.significance import LONGEST, SHORTEST
+from appusage_cli.core.patterns.timelines import Timelines
+
+SESSION_GAP = 30
+"""Minutes."""
+NEIGHBOURS = 8
+"""Each onset is paired with so many later ones, which takes sparse series to long lags."""
+STEP = 1 / 64
+"""Lags are binned by their log, so that each bin is this much longer than the last."""
+WIDTHS = (2, 6, 16)
+MARGIN = 2 * max(WIDTHS)
+LAG_BINS = int(np.log(LONGEST / SHORTEST) / STEP) + 2
+LEAST_SCORE, NEARLY_BEST = 1.4, 0.75
+ROW_SHIFT = 40
+
+
+def guess_period(lines: Timelines) -> Floats:
+    """Per row, in minutes; NaN where no lag stands out."""
+    onsets = lines.where(np.roll(lines.steps(lines.minute, SESSION_GAP), 1) >= SESSION_GAP)
+    lag, tolerance = _first_peak(_lag_counts(onsets))
+    rows = np.flatnonzero(lag > 0)
+    lag[rows] = _sharpened(onsets.take(rows), lag[rows], tolerance[rows])
+    return lag
+
+
+def _lag_counts(onsets: Timelines) -> Ints:
+    bins = LAG_BINS + 2 * MARGIN
+    cells, first_cell = [np.zeros(0, np.int64)], onsets.row * bins
+    for ahead in range(1, NEIGHBOURS + 1):
+        paired = first_cell[ahead:] == first_cell[:-ahead]
+        lag = (onsets.minute[ahead:] - onsets.minute[:-ahead])[paired]
+        place = np.log((lag / SHORTEST).astype(np.float32)) / STEP + MARGIN
+        cells.append(first_cell[ahead:][paired] + place.clip(0, bins - 1).astype(np.int64))
+    return np.bincount(np.concatenate(cells), minlength=len(onsets) * bins).reshape(-1, bins)
+
+
+def _first_peak(counts: Ints) -> tuple[Floats, Floats]:
+    """The shortest lag that stands above both its sides nearly as far as any, and its width."""
+    total = np.cumsum(counts, axis=1).astype(np.float32)
+    scores = np.empty((len(WIDTHS), len(counts), LAG_BINS), np.float32)
+    for score, width in zip(scores, WIDTHS, strict=True):
+        sums, first = total[:, width:] - total[:, :-width], MARGIN - 1 - width // 2
+        before, inside, after = (
+            sums[:, start : start + LAG_BINS] for start in (first - width, first, first + width)
+        )
+        side = np.maximum(before, after)
+        score[:] = (inside - side) / np.sqrt(inside + side + 1 + width / 8)
+    score, rows = scores.max(axis=0), np.arange(len(counts))
+    best = score.max(axis=1, keepdims=True)
+    foot = (score >= np.maximum(NEARLY_BEST * best, LEAST_SCORE)).argmax(axis=1)
+    slope = np.minimum(foot[:, None] + np.arange(max(WIDTHS) // 2), LAG_BINS - 1)
+    top = slope[rows, score[rows[:, None], slope].argmax(axis=1)]
+    lag = np.where(best[:, 0] >= LEAST_SCORE, SHORTEST * np.exp(top * STEP), np.nan)
+    return lag, lag * STEP * np.take(WIDTHS, scores[:, rows, top].argmax(axis=0))
+
+
+def _sharpened(onsets: Timelines, period: Floats, tolerance: Floats) -> Floats:
+    """Correct each period by the onsets 1, 4, 16... periods apart, so that it holds over years."""
+    apart, rows = 1, np.arange(len(onsets))
+    while len(rows):
+        late, pairs = _lateness(onsets, apart * period[rows], tolerance[rows])
+        period[rows] += late / apart
+        apart *= 4
+        going = np.flatnonzero((pairs > 0) & (onsets.sizes > apart))
+        rows, onsets = rows[going], onsets.take(going)
+    return period
+
+
+def _lateness(onsets: Timelines, lag: Floats, tolerance: Floats) -> tuple[Floats, Ints]:
+    """How late the onsets come that are due `lag` after another, and how many do come."""
+    second = (onsets.minute * 60).astype(np.int64) + (onsets.row << ROW_SHIFT)
+    due = second + onsets.each((lag * 60).astype(np.int64))
+    after = np.searchsorted(second, due).clip(max=len(second) - 1)
+    sooner, later = second[after - 1] - due, second[after] - due
+    late = np.where(np.abs(sooner) < np.abs(later), sooner, later) / 60
+    near = np.abs(late) <= onsets.each(tolerance)
+    row, late = onsets.row[near], late[near]
+    typical = np.zeros(len(onsets))
+    # Weights that narrow round the estimate keep chance pairs from pulling at it.
+    for scale in tolerance, tolerance / 4:
+        weight = 1 / (1 + ((late - typical[row]) / scale[row]) ** 2)
+        weights = np.bincount(row, weight, len(onsets))
+        typical = np.bincount(row, weight * late, len(onsets)) / np.where(weights, weights, 1)
+    return typical, np.bincount(row, minlength=len(onsets))

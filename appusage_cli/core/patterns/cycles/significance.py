@@ -1,0 +1,81 @@
+"""The test of one period: do launches return to one phase, cycle after cycle?
+
+If there is no period, each cycle could as well be turned by any angle. A window is then hit no more
+often than the average window, whatever bursts lie within a cycle and however use rises and falls
+between cycles. The count of hits is a sum of independent trials, which a binomial tail bounds.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import Floats, Ints
+from appusage_cli.core.patterns.cycles.evidence import against_chance
+from appusage_cli.core.patterns.cycles.folding import BINS, fold, middle
+from appusage_cli.core.patterns.timelines import Timelines
+from appusage_cli.core.patterns.week import DAY, HOUR, WEEK
+
+WIDTHS = np.array([2, 5, 12, 32])
+LEVEL = 0.01
+# The shares of that level that go to each kind of period, and the range that they are spread over.
+DAILY, WEEKLY, WHOLE_HOURS, ANY_OTHER = 0.4, 0.2, 0.3, 0.1
+SHORTEST, LONGEST = HOUR, 5 * WEEK
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """One element per row."""
+
+    period: Floats
+    evidence: Floats
+    """Minus the log of the p-value, after paying for every period and window that might be tried."""
+    strength: Floats
+    """The share of cycles that hit the best window, less the share that chance gives."""
+    minute: Floats
+    reach: Floats
+    """The best window's middle, and its minutes to either side."""
+
+    @property
+    def significant(self) -> Ints:
+        return np.flatnonzero(self.evidence >= -np.log(LEVEL))
+
+    def challenge(self, lines: Timelines, rows: Ints, period: Floats) -> Ints:
+        """Try another period on some rows. Keep it where it does better, and return those rows."""
+        if not len(rows):
+            return rows
+        rival = judge(lines.take(rows), period)
+        won = rival.evidence > self.evidence[rows]
+        for field in fields(self):
+            getattr(self, field.name)[rows[won]] = getattr(rival, field.name)[won]
+        return rows[won]
+
+
+def judge(lines: Timelines, period: Floats) -> Verdicts:
+    hits, active = fold(lines, period, WIDTHS.tolist())
+    peak, expected = hits.max(axis=2), hits.sum(axis=2) / BINS
+    # A window across the edge of the cycles can be hit from both sides.
+    cycles = np.maximum(active[:, None], peak)
+    by_width = against_chance(peak, cycles, expected)
+    best = np.arange(len(lines)), by_width.argmax(axis=1)
+    # An app that is used all day shows its rhythm by the night.
+    lull = against_chance(hits.min(axis=2), cycles, expected).max(axis=1)
+    evidence = np.maximum(by_width[best], np.where(period == DAY, lull, 0))
+    windows = BINS * len(WIDTHS) * np.where(period == DAY, 2, 1)
+    width = WIDTHS[best[1]]
+    return Verdicts(
+        period=period.copy(),
+        evidence=evidence + np.log(_allowance(period, active) / windows),
+        strength=((peak - expected) / cycles)[best],
+        minute=middle(hits[best].argmax(axis=1), width, period),
+        reach=width / 2 * period / BINS,
+    )
+
+
+def _allowance(period: Floats, cycles: Ints) -> Floats:
+    """A period's share of the level. Two periods are one if they part by under a bin in all."""
+    scales = np.log(LONGEST / SHORTEST) + 1
+    return np.select(
+        [period == DAY, period == WEEK, period % HOUR == 0],
+        [DAILY, WEEKLY, WHOLE_HOURS / scales * HOUR / period],
+        ANY_OTHER / scales / (cycles * BINS),
+    )

@@ -1,0 +1,1 @@
+"""Periods and specific times as published (Pan, section 4.3)."""

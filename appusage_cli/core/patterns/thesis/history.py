@@ -1,0 +1,56 @@
+"""The App-history: launches per slot, over the days that a user's log covers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import Floats, Ints
+from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.patterns.timelines import Timelines
+from appusage_cli.core.patterns.week import DAY
+
+STRAY_SHARE, STRAY_DAYS = 0.01, 30
+
+
+@dataclass(frozen=True)
+class History:
+    minute: Floats
+    """The launches, in order, in minutes since the first Monday. The rest is in minutes too."""
+    start: int
+    stop: int
+    slot: int
+
+    @property
+    def counts(self) -> Ints:
+        slots = ((self.minute - self.start) // self.slot).astype(np.int64)
+        return np.bincount(slots, minlength=(self.stop - self.start) // self.slot)
+
+
+def histories(
+    launches: Launches, lines: Timelines, chosen: Ints, slot: timedelta
+) -> Iterator[tuple[int, History]]:
+    """The history of each chosen series, all of which have a launch."""
+    spans: dict[int, tuple[int, int]] = {}
+    for series, user in zip(chosen.tolist(), launches.series_user[chosen].tolist(), strict=True):
+        if user not in spans:
+            first, last = lines.starts[launches.first_series[user : user + 2]]
+            spans[user] = covered(lines.minute[first:last])
+        own = lines.minute[lines.starts[series] : lines.starts[series + 1]]
+        start, stop = spans[user]
+        own = own[(own >= start) & (own < stop)]
+        yield series, History(own, start, stop, slot // timedelta(minutes=1))
+
+
+def covered(minute: Floats) -> tuple[int, int]:
+    """From the first day's start to the last day's end, leaving out strays.
+
+    A stray is among the first or last few launches, and farther from the rest than they span.
+    """
+    day = np.sort(minute // DAY)
+    few = min(int(STRAY_SHARE * len(day)) + 1, (len(day) - 1) // 2)
+    first, last = day[few], day[-1 - few]
+    reach = max(last - first, STRAY_DAYS)
+    day = day[(day >= first - reach) & (day <= last + reach)]
+    return int(day[0]) * DAY, int(day[-1] + 1) * DAY

@@ -1,0 +1,90 @@
+"""Launch times series by series, the form in which periods are sought."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from appusage_cli.core.base import clock
+from appusage_cli.core.base.arrays import Bools, Floats, Ints, offsets, owners, ranges
+from appusage_cli.core.logs.launches import Launches
+
+Number = TypeVar("Number", bound=np.number[Any])
+
+# A block's working arrays stay in the processor's cache.
+BLOCK_ROWS, BLOCK_LAUNCHES = 256, 65_536
+
+
+@dataclass(frozen=True)
+class Timelines:
+    """Row after row, each one's launches in the order of the wall clock."""
+
+    starts: Ints
+    minute: Floats
+    """Minutes since the first Monday, from which periods are phased."""
+
+    @classmethod
+    def of(cls, launches: Launches) -> Timelines:
+        """One row per series."""
+        order = np.argsort(launches.series, kind="stable")
+        series, wall = launches.series[order], launches.wall[order]
+        minute = (wall - clock.FIRST_MONDAY) / clock.MINUTE
+        return cls(offsets(np.bincount(series, minlength=len(launches.apps))), minute).sorted()
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts)
+
+    @cached_property
+    def row(self) -> Ints:
+        return owners(self.starts)
+
+    def sorted(self) -> Timelines:
+        """Put in order the few rows in which the clock went back."""
+        back = (np.diff(self.minute) < 0) & (np.diff(self.row) == 0)
+        rows = np.unique(self.row[1:][back])
+        moved, minute = ranges(self.starts[rows], self.sizes[rows]), self.minute.copy()
+        minute[moved] = minute[moved[np.lexsort((minute[moved], self.row[moved]))]]
+        return Timelines(self.starts, minute)
+
+    def take(self, rows: Ints) -> Timelines:
+        sizes = self.sizes[rows]
+        return Timelines(offsets(sizes), self.minute[ranges(self.starts[rows], sizes)])
+
+    def where(self, kept: Bools) -> Timelines:
+        """Some of the launches, with rows numbered as before."""
+        return Timelines(offsets(kept.view(np.int8))[self.starts], self.minute[kept])
+
+    def each(self, per_row: NDArray[Number]) -> NDArray[Number]:
+        """A value of each row, for each of its launches."""
+        return np.repeat(per_row, self.sizes)
+
+    def count(self, counted: Bools) -> Ints:
+        return np.diff(offsets(counted.view(np.int8))[self.starts])
+
+    def mean(self, values: Floats) -> Floats:
+        return np.bincount(self.row, values, len(self)) / np.maximum(self.sizes, 1)
+
+    def steps(self, values: NDArray[Number], last: int) -> NDArray[Number]:
+        """From each launch's value to the next one's, and `last` for the last of a row."""
+        steps = np.empty_like(values)
+        steps[:-1] = np.diff(values)
+        steps[self.starts[1:][self.sizes > 0] - 1] = last
+        return steps
+
+    def blocks(self, rows: Ints) -> Iterator[tuple[Ints, Timelines]]:
+        """Those rows, a few at a time."""
+        ends, start = np.cumsum(self.sizes[rows]), 0
+        while start < len(rows):
+            full = int(np.searchsorted(ends, ends[start] + BLOCK_LAUNCHES))
+            stop = min(full, start + BLOCK_ROWS)
+            yield rows[start:stop], self.take(rows[start:stop])
+            start = stop
