@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints
+from appusage_cli.core.base.arrays import Bools, Floats, Ints
 from appusage_cli.core.logs.launches import Launches
 from appusage_cli.core.prediction.learned import history as past
 from appusage_cli.core.prediction.learned.history import SESSION_GAP, History, Traits, fading
@@ -82,12 +82,12 @@ class Scene:
         kept = [fading(self.age, past.TIME_HALF_LIVES), fading(self.ago, past.LAUNCH_HALF_LIVES)]
         counts = self._at_last_use(self.history.counts) * np.concatenate(kept) * self.real
         sums = total(counts.swapaxes(0, 1))[:, None]
-        yield from _log_share((counts + 0.3 * self.share) / (sums + 0.3))
+        yield from _log_share(np.divide(counts + 0.3 * self.share, sums + 0.3))
         yield _log_share(self.share)
         yield np.log1p(self.count) / 2 - 1.5
         yield np.log1p(self.last - self.first_use, dtype=np.float32) / 2 - 3
 
-    def _recency(self) -> Iterator[Floats]:
+    def _recency(self) -> Iterator[Floats | Bools]:
         history = self.history
         yield np.log1p(self.age) / 3 - 3
         yield np.log1p(self.ago) / 2 - 1.5
@@ -108,7 +108,7 @@ class Scene:
         yield from (3 * traits.opens_session, 3 * traits.repeats, 3 * traits.returns)
         agreement = self._at_last_use(self.history.waves) * past.waves(self.phase)[:, None]
         daily, *finer = agreement[: past.HARMONICS] + agreement[past.HARMONICS :]
-        yield from (2 * daily, 1.6 * sum(finer))
+        yield from (2 * daily, 1.6 * total(np.array(finer)))
 
     def _votes(self) -> Iterator[Floats]:
         """Precedents vote for the app that they launched, the more so the more alike they are."""
