@@ -1,6 +1,6 @@
-"""Events in order, each one once: the rule for duplicates that files and stores share."""
+"""Events as Arrow tables, and the rule for duplicates that files and stores share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -8,31 +8,19 @@ import pyarrow as pa
 from appusage_cli.core.base.arrays import Bools, Ints, as_numpy, run_starts
 from appusage_cli.core.base.clock import SECOND
 from appusage_cli.core.base.columns import numbers
-from appusage_cli.core.logs.database import Database, identifier
-from appusage_cli.core.logs.store.segment import COLUMNS, INSTANT
-
-BATCH_ROWS = 2**16
 
 
-def sorted_events(database: Database, select: str, keep: Sequence[str]) -> Iterator[pa.Table]:
-    """Batches of `select`'s rows, with their `source`, by user, instant and order of ties.
-
-    Duplicates are ties, so the sort brings them together and finding them costs almost nothing.
-    """
-    columns = ", ".join(map(identifier, [*COLUMNS, *keep, "source"]))
-    relation = database.connection.sql(
-        f'select {columns} from ({select}) order by "user", {INSTANT}, source, position'
-    )
-    with relation.to_arrow_reader(BATCH_ROWS) as batches:
-        # The last instant of one batch may go on in the next.
-        open_tie = pa.Table.from_batches([], batches.schema)
-        for batch in batches:
-            events = pa.concat_tables([open_tie, pa.Table.from_batches([batch])])
-            tie = _ties(events)
-            fresh = ~_duplicates(events, tie)
-            shown = len(open_tie)
-            open_tie = where(events, fresh & (tie == tie[-1]))
-            yield where(events[shown:], fresh[shown:])
+def without_duplicates(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """The batches must be in order of user and instant. Of equal events, the first is kept."""
+    # The last instant of one batch may go on in the next.
+    open_tie = pa.Table.from_batches([], batches.schema)
+    for batch in batches:
+        events = pa.concat_tables([open_tie, pa.Table.from_batches([batch])])
+        tie = _ties(events)
+        fresh = ~_duplicates(events, tie)
+        shown, last = len(open_tie), np.searchsorted(tie, tie[-1])
+        open_tie = events.take(numbers(last + np.flatnonzero(fresh[last:])))
+        yield where(events[shown:], fresh[shown:])
 
 
 def wall_clock(events: pa.Table) -> Ints:
@@ -52,7 +40,7 @@ def flags(column: pa.ChunkedArray) -> Bools:
 
 
 def codes(column: pa.ChunkedArray) -> Ints:
-    """Equal numbers for equal texts, null among them."""
+    """Equal numbers for equal values, null among them."""
     encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
     return as_numpy(encoded.indices).astype(np.int64)
 

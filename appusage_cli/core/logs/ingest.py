@@ -17,11 +17,12 @@ from appusage_cli.core.base.files import PathLike, check_outputs
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.table import Table
 from appusage_cli.core.logs.database import Database, open_database
-from appusage_cli.core.logs.events import sorted_events, where
+from appusage_cli.core.logs.events import where
 from appusage_cli.core.logs.inputs import open_inputs
 from appusage_cli.core.logs.reading.description import Description
 from appusage_cli.core.logs.reading.reader import describe_files
 from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.sorting import sorted_events
 from appusage_cli.core.logs.store import changes
 from appusage_cli.core.logs.store.segment import (
     INSTANT,
@@ -120,16 +121,16 @@ def _add(
     rows = f"from ({rows}) where not {barred}"
     bounds = f"select count(*), coalesce(min({INSTANT}), 0), coalesce(max({INSTANT}), -1) + 1"
     size, start, stop = database.connection.sql(f"{bounds} from ({rows})").fetchall()[0]
-    with_held = union([rows, *_held(store, rows, range(start, stop), layout)])
+    with_held = union([rows, *_held(database, store, rows, range(start, stop), layout)])
     added: Counter[int] = Counter()
-    batches = _new(sorted_events(database, with_held, layout.keep), added)
+    batches = _new(sorted_events(database, with_held, layout.keep, size), added)
     first = next(batches, None)
     if first is not None or layout != store.layout or not store.segments:
         store = changes.append(store, layout, chain([first] if first else [], batches), size)
     return store, added, kept_out
 
 
-def _held(store: Store, rows: str, moments: range, layout: Layout) -> list[str]:
+def _held(database: Database, store: Store, rows: str, moments: range, layout: Layout) -> list[str]:
     """SQL for the stored events that the rows may repeat. Files of other days are not opened."""
     segments = [
         s for s in store.segments if overlap(s.instants, moments) or store.moved(s, layout.zone)
@@ -137,11 +138,13 @@ def _held(store: Store, rows: str, moments: range, layout: Layout) -> list[str]:
     if not segments:
         return []
     key = f'hash("user", app, {INSTANT})'
-    return [
-        f"""select *, {HELD} as source from ({store.select(segments, layout)})
+    database.connection.execute(
+        f"""create temp table held as
+            from ({store.select(segments, layout)})
             where {INSTANT} >= {moments.start} and {INSTANT} < {moments.stop}
               and {key} in (select {key} from ({rows}))"""
-    ]
+    )
+    return [f"select *, {HELD} as source from held"]
 
 
 def _new(batches: Iterator[pa.Table], added: Counter[int]) -> Iterator[pa.Table]:

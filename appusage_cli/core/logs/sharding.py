@@ -10,9 +10,9 @@ from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.workers import Workers
 from appusage_cli.core.logs.census import Census, count_file, total
 from appusage_cli.core.logs.database import open_database
-from appusage_cli.core.logs.events import sorted_events
 from appusage_cli.core.logs.inputs import Inputs
 from appusage_cli.core.logs.shards import Shard
+from appusage_cli.core.logs.sorting import sorted_events
 from appusage_cli.core.logs.span import Span
 from appusage_cli.core.logs.store.segment import Segment
 from appusage_cli.core.logs.store.snapshot import Store
@@ -50,7 +50,8 @@ def plan_shards(
         staged = inputs.stage(database, clock)
         inputs.check_age(database, span, staged.select if inputs.files else None)
         rows = sum(tally.rows for tally in staged.tallies)
-        write_segment(copy, 0, inputs.layout, sorted_events(database, staged.select, keep), rows)
+        batches = sorted_events(database, staged.select, keep, rows)
+        write_segment(copy, 0, inputs.layout, batches, rows)
     census = count_file(clock, copy)
     return census, census.shards(clock, {name: name for name in keep})
 

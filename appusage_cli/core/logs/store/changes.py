@@ -13,7 +13,7 @@ from appusage_cli.core.base.errors import DataError, require
 from appusage_cli.core.base.feedback import progress
 from appusage_cli.core.base.files import sync, whole_file
 from appusage_cli.core.logs.database import Database
-from appusage_cli.core.logs.events import sorted_events
+from appusage_cli.core.logs.sorting import sorted_events
 from appusage_cli.core.logs.store import locks
 from appusage_cli.core.logs.store.manifest import Manifest
 from appusage_cli.core.logs.store.seal import check_pages
@@ -77,7 +77,7 @@ def settle(database: Database, store: Store) -> None:
             # The first file goes last, since other readers take their columns from it.
             for done, segment in enumerate(reversed(stale), 1):
                 events = f"select *, 0 as source from ({store.select([segment], store.layout)})"
-                batches = sorted_events(database, events, store.layout.keep)
+                batches = sorted_events(database, events, store.layout.keep, segment.rows)
                 _commit(store, segment.number, store.layout, batches, segment.rows)
                 report(done / len(stale))
     # A run that was killed may have renamed a file without making that last.
