@@ -11,16 +11,33 @@ Both give the good rows as an SQL `select` with these columns, duplicates includ
     ...         VARCHAR    each `Reading.keep` column, under its own name
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+import duckdb
+
+from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.base.feedback import note, progress
 from appusage_cli.core.base.files import PathLike
-from appusage_cli.core.logs.database import Database, identifier, literal
-from appusage_cli.core.logs.reading.description import Description
+from appusage_cli.core.logs.database import Database, identifier
+from appusage_cli.core.logs.reading import cells, tallies
+from appusage_cli.core.logs.reading.apps import Apps
+from appusage_cli.core.logs.reading.description import Description, describe
+from appusage_cli.core.logs.reading.direction import newest_first
+from appusage_cli.core.logs.reading.plans import Plan, plan_files
+from appusage_cli.core.logs.reading.rows import Batch, batches
 from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.reading.staging import Stage, stage
+from appusage_cli.core.logs.reading.tallies import Outcome
 
 T = TypeVar("T")
+
+ROWS_PER_SOURCE = 2**40
+NO_EVENTS = """select null::varchar as "user", null::varchar as app, null::timestamp as "time",
+    null::integer as utc_offset, null::varchar as zone, false as date_only{kept},
+    0 as source, 0::bigint as position where false"""
 
 
 @dataclass(frozen=True)
@@ -43,13 +60,13 @@ class Staged:
 
 def stage_files(database: Database, paths: Sequence[PathLike], reading: Reading) -> Staged:
     """Read files, folders, globs or `-` into the database, checking every row."""
-    parts = [f"select *, {n} as source from ({_select(p, reading)})" for n, p in enumerate(paths)]
-    database.connection.execute(f"create table staged as {' union all '.join(parts)}")
-    counts = dict(
-        database.connection.sql("select source, count(*) from staged group by 1").fetchall()
+    apps = Apps(reading)
+    stages, outcomes = _read(database, plan_files(database, paths, reading), apps)
+    _judge(database, outcomes, reading)
+    selects = [_events(each, _reversed(database, each, outcomes)) for each in stages]
+    return Staged(
+        _union(selects, apps), [Tally(o.plan.name, o.rows, o.ignored, o.bad) for o in outcomes]
     )
-    tallies = [Tally(str(path), counts.get(n, 0), 0, 0) for n, path in enumerate(paths)]
-    return Staged("select *, rowid as position from staged", tallies)
 
 
 def scan_files(
@@ -59,25 +76,97 @@ def scan_files(
 
     `query` must finish its SQL before it returns, and may be called again after a failure.
     """
-    return query(" union all ".join(_select(path, reading) for path in paths))
-
-
-def _select(path: PathLike, reading: Reading) -> str:
-    kept = "".join(f", {identifier(name)}::varchar as {identifier(name)}" for name in reading.keep)
-    source = literal(path)
-    if not str(path).endswith(".parquet"):
-        source = f"read_csv({source}, all_varchar = true)"
-    return f"""
-        select "user"::varchar as "user", app::varchar as app, "time"::timestamp as "time",
-               null::integer as utc_offset, null::varchar as zone, false as date_only {kept}
-        from {source}"""
+    plans, apps = plan_files(database, paths, reading), Apps(reading)
+    groups = batches(plans, reading, apps)
+    if groups and all(map(_can_stream, groups)):
+        try:
+            result = query(_union([_streamed(database, batch) for batch in groups], apps))
+        except duckdb.Error as error:
+            if isinstance(error, duckdb.OutOfMemoryException | duckdb.InterruptException):
+                raise
+        else:
+            in_utc = {p.source for batch in groups if _is_in_utc(batch) for p in batch.plans}
+            _judge(database, [Outcome(p, in_utc=p.source in in_utc) for p in plans], reading)
+            return result
+    stages, outcomes = _read(database, plans, apps)
+    _judge(database, outcomes, reading)
+    events = _union([_events(each, []) for each in stages], apps)
+    return query(f"select * exclude (source, position) from ({events})")
 
 
 def describe_files(
     database: Database, paths: Sequence[PathLike], reading: Reading
 ) -> list[Description]:
-    """Read the files through, and say what was understood of each."""
+    """Read the files through, and say what was understood of each. Bad rows stop nothing."""
+    apps = Apps(reading)
+    _, outcomes = _read(database, plan_files(database, paths, reading), apps)
     return [
-        Description(t.file, "CSV", None, {}, "", None, "", (), t.rows, t.ignored, t.bad, None, [])
-        for t in stage_files(database, paths, reading).tallies
+        describe(database, o, apps, _union([_events(o.stage, [])] if o.stage else [], apps))
+        for o in outcomes
     ]
+
+
+def _read(database: Database, plans: list[Plan], apps: Apps) -> tuple[list[Stage], list[Outcome]]:
+    stages: list[Stage] = []
+    with progress("Reading") as report:
+        for batch in batches(plans, apps.reading, apps):
+            for staged in stage(database, batch):
+                stages.append(staged)
+                report(sum(len(each.batch.plans) for each in stages) / len(plans))
+    return stages, tallies.count_rows(database, plans, stages)
+
+
+def _judge(database: Database, outcomes: list[Outcome], reading: Reading) -> None:
+    """Stop at bad rows, or tell of them and of whatever else was assumed."""
+    if reading.bad_rows:
+        tallies.write_bad_rows(database, outcomes, reading.bad_rows)
+    for outcome in outcomes:
+        if problem := tallies.problem(database, outcome, reading):
+            raise DataError(problem)
+    if skipped := sum((outcome.causes for outcome in outcomes), Counter[str]()):
+        note(f"skipped bad rows: {tallies.causes(skipped)}")
+    if names := [outcome.plan.name for outcome in outcomes if outcome.in_utc]:
+        others = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
+        note(f"the times in {names[0]}{others} carry no zone and are shown in UTC; see --tz")
+
+
+def _can_stream(batch: Batch) -> bool:
+    """Whether all that must be known or told of a batch is known before its rows are read."""
+    recipe = batch.recipe
+    varies = recipe.layout.zone or recipe.layout.offset or recipe.layout.clock == "local"
+    regular = recipe.spelling.kind in ("typed", "iso", "number")
+    return bool(recipe.scan and regular and (batch.reading.tz or not varies))
+
+
+def _is_in_utc(batch: Batch) -> bool:
+    spelling = batch.recipe.spelling
+    instants = spelling.utc or batch.recipe.layout.clock == "utc"
+    return instants and not (spelling.zone or batch.reading.tz)
+
+
+def _streamed(database: Database, batch: Batch) -> str:
+    rows = batch.trusted(cells.in_place(database, batch)).sql
+    return f"select {_public(batch)} from ({rows}) where not ignored"
+
+
+def _reversed(database: Database, stage: Stage, outcomes: list[Outcome]) -> list[int]:
+    sizes = {plan.source: outcomes[plan.source].rows for plan in stage.batch.plans}
+    return newest_first(database, stage, sizes)
+
+
+def _events(stage: Stage, reversed_sources: list[int]) -> str:
+    place = "ordinal"
+    if reversed_sources:
+        place = f"if(source in {reversed_sources}, {ROWS_PER_SOURCE - 1} - ordinal, ordinal)"
+    return f"""select {_public(stage.batch)}, source,
+                      source::bigint * {ROWS_PER_SOURCE} + {place} as position
+               from ({stage.rows}) where not ignored and cause is null"""
+
+
+def _public(batch: Batch) -> str:
+    return ", ".join(f'"{inner}" as {identifier(name)}' for name, inner in batch.outputs().items())
+
+
+def _union(selects: list[str], apps: Apps) -> str:
+    kept = "".join(f", null::varchar as {identifier(name)}" for name in apps.reading.keep)
+    return apps.renamed(" union all ".join(selects) or NO_EVENTS.format(kept=kept))

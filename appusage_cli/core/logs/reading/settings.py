@@ -1,14 +1,19 @@
 """The reading options, which every command that reads logs shares."""
 
+import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
-from appusage_cli.core.base.errors import SettingError, require
+from appusage_cli.core.base.errors import SettingError, require, unknown
 from appusage_cli.core.base.settings import option
+from appusage_cli.core.logs.reading.condition import Condition, parse_condition
+from appusage_cli.core.logs.reading.limits import YEARS
+from appusage_cli.core.logs.reading.presets import PRESET_NAMES
+from appusage_cli.core.logs.reading.times.spelling import given_spelling
+from appusage_cli.core.logs.reading.times.zones import zone_name, zone_names
 
-YEARS = range(1900, 2200)
 EVENT_COLUMNS = ("user", "app", "time", "utc_offset", "zone", "date_only", "source", "position")
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -34,7 +39,7 @@ class Reading:
     time_format: str | None = option(
         None, "A pattern such as '%d/%m/%Y %H:%M', or s, ms, us, ns or excel.", metavar="FORMAT"
     )
-    date_order: DateOrder | None = option(None, "How to read 01/02/03, if the file cannot tell.")
+    date_order: DateOrder | None = option(None, "How to read 01/02/03, where files cannot tell.")
     header: str | None = option(None, "Column names for a file with none.", metavar="A,B,C")
     encoding: str | None = option(None, "The encoding of text, such as cp1252.", metavar="NAME")
     user_name: str | None = option(
@@ -57,4 +62,67 @@ class Reading:
     max_year: int = option(2099, "A later time is a bad row.", metavar="YEAR")
 
     def __post_init__(self) -> None:
+        if self.preset is not None and self.preset not in PRESET_NAMES:
+            raise SettingError(unknown("preset", self.preset, PRESET_NAMES))
+        if self.tz is not None:
+            object.__setattr__(self, "tz", _checked_zone(self.tz))
+        if self.time_format is not None:
+            given_spelling(self.time_format)
+        if self.encoding is not None:
+            object.__setattr__(self, "encoding", _checked_encoding(self.encoding))
+        if self.where is not None:
+            parse_condition(self.where)
+        self._check_names()
+        require(self.date_order in (None, *get_args(DateOrder)), "--date-order is dmy, mdy or ymd")
         require(0 <= self.max_bad <= 1, "--max-bad must be a share such as 5% or 0.05")
+        require(self.skip_bad_rows or not self.bad_rows, "--bad-rows needs --skip-bad-rows")
+        require(
+            YEARS[0] <= self.min_year <= self.max_year <= YEARS[-1],
+            f"--min-year and --max-year must be in order, from {YEARS[0]} to {YEARS[-1]}",
+        )
+
+    def _check_names(self) -> None:
+        object.__setattr__(self, "keep", tuple({k.lower(): k for k in self.keep}.values()))
+        for name in self.keep:
+            require(name.strip(), "--keep needs the name of a column")
+            require(
+                name.lower() not in EVENT_COLUMNS,
+                f"--keep {name}: every event has a column of that name already",
+            )
+        if self.user_name is not None:
+            rest = re.sub(r"\{file\}|\{folder\}", "", self.user_name)
+            require(
+                self.user_name.strip() and "{" not in rest,
+                "--user-name must be a name, '{file}' or '{folder}'",
+            )
+
+    @property
+    def condition(self) -> Condition:
+        return parse_condition(self.where) if self.where else []
+
+    @property
+    def chosen_columns(self) -> dict[str, str]:
+        """By role, the columns that options name."""
+        roles = "user", "app", "time", "date", "zone"
+        return {role: name for role in roles if (name := getattr(self, f"{role}_col"))}
+
+
+def _checked_zone(text: str) -> str:
+    if name := zone_name(text):
+        return name
+    zones = zone_names().values()
+    by_city = [
+        zone for zone in zones if zone.lower().endswith(f"/{text.lower().replace(' ', '_')}")
+    ]
+    hint = f"did you mean {by_city[0]!r}?" if by_city else "give one such as Europe/Paris or +05:30"
+    if "/" in text:
+        raise SettingError("--tz: " + unknown("zone", text, zones))
+    raise SettingError(f"--tz: unknown zone {text!r}; {hint}")
+
+
+def _checked_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise SettingError(f"--encoding: {name!r} is not one such as utf-8 or cp1252") from None
+    return codecs.lookup(name).name

@@ -1,0 +1,91 @@
+"""Choosing a file's preset, and tying its roles and the options' names to the file's columns."""
+
+from dataclasses import replace
+
+from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.logs.reading import columns, names
+from appusage_cli.core.logs.reading.formats.table import Table
+from appusage_cli.core.logs.reading.presets import GENERIC, PRESETS, Columns, Layout
+from appusage_cli.core.logs.reading.settings import Reading
+
+
+def layout_of(table: Table, reading: Reading) -> Layout:
+    """A layout whose names are the table's own. Options win over presets, presets over guesses."""
+    layout = _bound(table, _preset(table, reading.preset))
+    chosen = {
+        role: (column_for(table, name, f"--{role}-col"),)
+        for role, name in reading.chosen_columns.items()
+    }
+    layout = replace(layout, **chosen)  # type: ignore[arg-type]
+    if "app" in chosen:
+        layout = replace(layout, app_by_kind=())
+    if "time" in chosen:
+        layout = replace(layout, time_format=None, date=chosen.get("date", ()))
+    if layout.name == GENERIC.name:
+        layout = replace(
+            layout,
+            user=layout.user or columns.find_user(table),
+            app=layout.app or columns.find_app(table),
+            time=layout.time or columns.find_time(table),
+            zone=layout.zone or columns.find_zone(table),
+        )
+    _check_roles(table, layout, reading.preset)
+    return replace(layout, date=layout.date or columns.find_date(table, layout.time[0]))
+
+
+def column_for(table: Table, name: str, flag: str) -> str:
+    if column := table.find(name) or (table.sparse and name):
+        return column
+    raise missing_column(table, name, flag)
+
+
+def missing_column(table: Table, name: str, flag: str) -> DataError:
+    return DataError(
+        f"{table.file.name} has no column {name!r} for {flag}\n{columns.listing(table)}"
+    )
+
+
+def _preset(table: Table, name: str | None) -> Layout:
+    if name:
+        named = [preset for preset in (*PRESETS, GENERIC) if preset.name == name]
+        return max(named, key=lambda preset: sum(_has(table, mark) for mark in preset.marks))
+    return table.layout or next((p for p in PRESETS if _is_recognised(table, p)), GENERIC)
+
+
+def _is_recognised(table: Table, preset: Layout) -> bool:
+    if not preset.marks or not all(_has(table, mark) for mark in preset.marks):
+        return False
+    # A file that names its users must not lose them to a preset that expects none.
+    if not preset.user and names.surest(table.columns, names.USER[:2]):
+        return False
+    if not preset.other_kinds:
+        return True
+    known = {kind.lower() for kind in preset.launches + preset.other_kinds}
+    return any(kind.lower() in known for kind in table.sample(table.find(preset.kind[0]) or ""))
+
+
+def _has(table: Table, mark: str) -> bool:
+    return any(table.find(name) in table.columns for name in mark.split("|"))
+
+
+def _bound(table: Table, preset: Layout) -> Layout:
+    def bind(wanted: Columns) -> Columns:
+        return tuple(filter(None, (table.find(n) or (n if table.sparse else None) for n in wanted)))
+
+    roles = "user", "app", "time", "date", "zone", "offset", "kind"
+    return replace(
+        preset,
+        **{role: bind(getattr(preset, role)) for role in roles},  # type: ignore[arg-type]
+        app_by_kind=tuple((kind, bind(wanted)) for kind, wanted in preset.app_by_kind),
+    )
+
+
+def _check_roles(table: Table, layout: Layout, demanded: str | None) -> None:
+    for column in layout.user + layout.app + layout.time:
+        table.find(column)
+    preset = _preset(table, demanded)
+    for role in (
+        ("time", "app", "kind") if preset.user_optional else ("time", "app", "kind", "user")
+    ):
+        if (wanted := getattr(preset, role)) and not getattr(layout, role):
+            raise missing_column(table, wanted[0], f"the preset {preset.name}")

@@ -1,0 +1,165 @@
+"""Understanding each file from its first rows, before any is read through."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from appusage_cli.core.base.errors import DataError, require
+from appusage_cli.core.base.feedback import note
+from appusage_cli.core.base.files import PathLike, check_outputs
+from appusage_cli.core.logs.database import Database
+from appusage_cli.core.logs.reading import names
+from appusage_cli.core.logs.reading.condition import columns_of
+from appusage_cli.core.logs.reading.containers import unpack
+from appusage_cli.core.logs.reading.formats.opening import open_table
+from appusage_cli.core.logs.reading.formats.table import Scan, Table
+from appusage_cli.core.logs.reading.layouts import column_for, layout_of, missing_column
+from appusage_cli.core.logs.reading.presets import GENERIC, Layout
+from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.reading.sources import expand
+from appusage_cli.core.logs.reading.times.spelling import Spelling, given_spelling, spelling_of
+
+SOLE_USER = "me"
+ROLES = ("user", "app", "time")
+ENDINGS = re.compile(
+    r"(\.(csv|tsv|txt|log|jsonl?|ndjson|parquet|db|sqlite|gz|tgz|tar|zip))+$", re.I
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that the SQL for a file depends on. Files with equal recipes are read together."""
+
+    layout: Layout
+    spelling: Spelling
+    named: tuple[tuple[str, str], ...]
+    """The names that `--keep` and `--where` use, each with its column."""
+    trim: bool
+    scan: Scan | None
+
+    @property
+    def columns(self) -> list[str]:
+        layout = self.layout
+        roles = layout.user, layout.app, layout.time, layout.date, layout.zone, layout.offset
+        groups = *roles, layout.kind, *(apps for _, apps in layout.app_by_kind)
+        used = [column for group in groups for column in group]
+        return list(dict.fromkeys(used + [column for _, column in self.named]))
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: int
+    table: Table
+    recipe: Recipe | None
+    """None if the file has no rows."""
+    user: str
+    """For rows that name none."""
+
+    @property
+    def name(self) -> str:
+        return self.table.file.name
+
+
+def plan_files(database: Database, paths: Sequence[PathLike], reading: Reading) -> list[Plan]:
+    sources = expand(paths)
+    if reading.bad_rows:
+        inputs = [*paths, *(s.path for s in sources), reading.app_map, reading.ignore_list]
+        check_outputs([reading.bad_rows], filter(None, inputs))
+    plans: list[Plan] = []
+    for file in (file for source in sources for file in unpack(source, database.scratch)):
+        with reading_errors(file.name):
+            table = open_table(file, database, reading)
+            recipe = None if _is_quiet(table) else _recipe(table, reading)
+            plans.append(Plan(len(plans), table, recipe, _user_name(file.name, reading)))
+            table.forget_head()
+    _check_users(plans, reading)
+    _check_sparse_names(plans, reading)
+    return plans
+
+
+@contextmanager
+def reading_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise DataError(f"{name} is cut short or in another encoding; pass --encoding") from error
+    except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+        raise
+    except duckdb.Error as error:
+        raise DataError(f"cannot read {name}: {str(error).splitlines()[0][:200]}") from error
+
+
+def _is_quiet(table: Table) -> bool:
+    """A lone line that names no time is not a header, but perhaps a server's complaint."""
+    return table.empty and (not table.columns or any(map(names.is_time_like, table.columns)))
+
+
+def _recipe(table: Table, reading: Reading) -> Recipe:
+    layout = layout_of(table, reading)
+    named = {name: column_for(table, name, "--keep") for name in reading.keep}
+    for name in columns_of(reading.condition):
+        if table.find(name) or name.lower() not in ROLES:
+            named[name] = column_for(table, name, "--where")
+    spelling = _spelling(table, layout, reading.time_format or layout.time_format)
+    return Recipe(layout, spelling, tuple(named.items()), table.trims(layout), table.scan)
+
+
+def _spelling(table: Table, layout: Layout, time_format: str | None) -> Spelling:
+    column = layout.time[0]
+    if column in table.typed_times and not layout.date:
+        zone = table.typed_times[column]
+        return Spelling("typed", utc=bool(zone), zone=None if zone == "UTC" else zone)
+    if time_format:
+        return given_spelling(time_format)
+    return Spelling("text") if layout.date else spelling_of(table.sample(column))
+
+
+def _user_name(file: str, reading: Reading) -> str:
+    template = reading.user_name or SOLE_USER
+    if "{" not in template:
+        return template
+    require(file != "-", "standard input has no name; give --user-name the user's own name")
+    path = Path(file).absolute()
+    parts = {
+        "{file}": ENDINGS.sub("", path.name) or path.name,
+        "{folder}": ENDINGS.sub("", path.parent.resolve().name) or "/",
+    }
+    return re.sub(r"\{file\}|\{folder\}", lambda match: parts[match[0]], template)
+
+
+def _check_users(plans: list[Plan], reading: Reading) -> None:
+    layouts = {plan: plan.recipe.layout for plan in plans if plan.recipe}
+    nameless = [plan for plan, layout in layouts.items() if not layout.user or layout.user_optional]
+    if reading.user_name:
+        if layouts and not nameless:
+            note("--user-name has no effect, as every file names its users")
+    elif len(nameless) > 1:
+        raise DataError(
+            f"{nameless[0].name} and {nameless[1].name} name no user, and may be one person or two"
+            "\nPass --user-name NAME for one, or --user-name '{file}' or '{folder}' for one each."
+        )
+    elif nameless and (layout := layouts[nameless[0]]).name == GENERIC.name:
+        if set(nameless[0].table.columns) - {"", *layout.app, *layout.time, *layout.date}:
+            note(
+                f"{nameless[0].name} has no column known to hold users, so all its rows are "
+                f"{SOLE_USER!r}; pass --user-col if it has one"
+            )
+
+
+def _check_sparse_names(plans: list[Plan], reading: Reading) -> None:
+    """A key may be missing from any one JSON file, but one missing from all is a slip."""
+    read = [(plan.table, plan.recipe) for plan in plans if plan.recipe]
+    if not read or not all(table.sparse for table, _ in read):
+        return
+    wanted = {name: f"--{role}-col" for role, name in reading.chosen_columns.items()}
+    wanted |= {
+        name: "--keep" if name in reading.keep else "--where" for name, _ in read[0][1].named
+    }
+    for name, flag in wanted.items():
+        rows = (row for table, recipe in read for row in table.records([name], recipe.layout))
+        if not any(table.find(name) for table, _ in read) and not any(any(r[2]) for r in rows):
+            raise missing_column(read[0][0], name, flag)
