@@ -177,10 +177,10 @@ class _MemoryWatcher(threading.Thread):
 def _largest_process(usage: resource.struct_rusage) -> int:
     """The kernel's exact peak, which catches a spike between samples.
 
-    A child's count starts at its parent's, so only a higher one says anything.
+    A child's count starts at its parent's, so only a clearly higher one says anything.
     """
     own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return usage.ru_maxrss * MAXRSS_UNIT if usage.ru_maxrss > own else 0
+    return usage.ru_maxrss * MAXRSS_UNIT if usage.ru_maxrss > 1.1 * own else 0
 
 
 def _summary(runs: list[Timing]) -> Timing:
