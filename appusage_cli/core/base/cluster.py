@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from itertools import islice
 from typing import Any
@@ -22,6 +23,7 @@ except ImportError:
     raise SettingError("--scheduler needs Dask: pip install 'appusage[dask]'") from None
 
 CONNECT_SECONDS = 4
+SECONDS_TO_FIRST_WORKER = 5
 # Long enough for a worker that died to be started again.
 SECONDS_WITHOUT_WORKERS = 20
 # How far, per thread, the cluster runs ahead of the oldest task whose result is still awaited.
@@ -53,8 +55,18 @@ class Cluster:
             if isinstance(outcome, Exception):
                 raise DataError(f"worker {worker}: {outcome}")
 
-    def _threads(self) -> int:
-        deadline = time.monotonic() + SECONDS_WITHOUT_WORKERS
+    def check(self) -> None:
+        """Fail unless there are workers, and all machines run what this one does."""
+        same_versions = partial(_require_versions, versions())
+        try:
+            self.client.run_on_scheduler(same_versions)
+        except (DataError, ImportError, AttributeError) as error:
+            raise DataError(f"the scheduler at {self.address}: {error}") from error
+        self._threads(SECONDS_TO_FIRST_WORKER)
+        self.on_every_worker(same_versions)
+
+    def _threads(self, patience: float = SECONDS_WITHOUT_WORKERS) -> int:
+        deadline = time.monotonic() + patience
         while not (threads := sum(self.client.nthreads().values())):
             if time.monotonic() > deadline:
                 raise DataError(f"the scheduler at {self.address} has no workers")
@@ -107,24 +119,12 @@ def connect(address: str) -> Iterator[Cluster]:
             raise DataError(f"cannot reach the scheduler at {address}; is it running?") from error
         try:
             cluster = Cluster(client, address)
-            _check(cluster)
+            cluster.check()
             yield cluster
         except (CancelledError, distributed.comm.CommClosedError) as error:
             raise DataError(f"lost the scheduler at {address}") from error
         finally:
             client.close()
-
-
-def _check(cluster: Cluster) -> None:
-    from functools import partial
-
-    check = partial(_require_versions, versions())
-    try:
-        cluster.client.run_on_scheduler(check)
-    except (DataError, ImportError, AttributeError) as error:
-        raise DataError(f"the scheduler at {cluster.address}: {error}") from error
-    cluster._threads()
-    cluster.on_every_worker(check)
 
 
 @contextmanager

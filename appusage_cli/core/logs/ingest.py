@@ -58,6 +58,8 @@ def ingest(
         with changes.changing(folder) as current:
             _require_zone(current, reading.tz)
             layout = current.layout.widened(read_as)
+            if layout.zone != current.layout.zone and any(s.rows for s in current.segments):
+                note(f"{folder} had no zone; its earlier events are now in {layout.zone} too")
             day = forgetting.first_day_kept(layout.zone)
             current = changes.record(current, current.manifest.forgetting(forgetting.users, day))
             rows = converted(staged.select, read_as, layout)

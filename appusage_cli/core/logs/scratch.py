@@ -10,7 +10,8 @@ from pathlib import Path
 
 PREFIX = "appusage-"
 # Made once the folder is locked, so a marked folder that is not locked has lost its process.
-MARKER = ".appusage-scratch"
+# It names the host, since a lock on a folder does not reach across a network.
+MARKER = f".appusage-scratch-{os.uname().nodename}"
 
 
 @contextmanager

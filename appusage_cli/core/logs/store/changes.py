@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from appusage_cli.core.base.errors import DataError, require
-from appusage_cli.core.base.feedback import progress
+from appusage_cli.core.base.feedback import note, progress
 from appusage_cli.core.base.files import sync, whole_file
 from appusage_cli.core.logs.database import Database
 from appusage_cli.core.logs.sorting import sorted_events
@@ -22,17 +22,15 @@ from appusage_cli.core.logs.store.snapshot import Store, is_store
 from appusage_cli.core.logs.store.writer import write_segment
 
 DRAFT = re.compile(r"\.[0-9a-f]{16}\.tmp")
+HARMLESS = (locks.WRITERS, locks.READERS, "lost+found")
 
 
 def check_folder(folder: Path) -> None:
     """Refuse to write into anything but a store, an empty folder or a new one."""
-    if is_store(folder):
-        Manifest.read(folder)
-    elif folder.exists():
+    if folder.exists():
         require(folder.is_dir(), f"{folder} is not a folder; --store names a folder")
-        names = [path.name for path in folder.iterdir()]
-        empty = all(name in (locks.LOCK, "lost+found") or DRAFT.fullmatch(name) for name in names)
-        # Another ingest may have made the store just now.
+        # In this order, since another ingest may be making the store right now.
+        empty = all(p.name in HARMLESS or DRAFT.fullmatch(p.name) for p in folder.iterdir())
         require(
             empty or is_store(folder),
             f"{folder} is not a store, and holds other files; give --store a new or empty folder",
@@ -71,27 +69,38 @@ def record(store: Store, manifest: Manifest) -> Store:
 
 def settle(database: Database, store: Store) -> None:
     """Erase what is forgotten, and bring every file to the store's zone and columns."""
-    stale = [s for s in store.segments if store.outdated(s) or _holds_erased(database, store, s)]
-    if stale:
-        with locks.rewriting(store.folder), progress("Rewriting") as report:
-            # The first file goes last, since other readers take their columns from it.
-            for done, segment in enumerate(reversed(stale), 1):
-                events = f"select *, 0 as source from ({store.select([segment], store.layout)})"
-                batches = sorted_events(database, events, store.layout.keep, segment.rows)
-                _commit(store, segment.number, store.layout, batches, segment.rows)
-                report(done / len(stale))
+    erased = {segment: _erased_users(database, store, segment) for segment in store.segments}
+    if stale := [
+        segment for segment in store.segments if erased[segment] or store.outdated(segment)
+    ]:
+        _rewrite(database, store, stale)
+    for user in sorted(set(store.manifest.erasing).difference(*erased.values())):
+        note(f"{store.folder} has no events of {user!r}, who will be kept out all the same")
     # A run that was killed may have renamed a file without making that last.
     sync(store.folder)
     record(store, replace(store.manifest, ingests=len(store.segments), erasing=[]))
 
 
-def _holds_erased(database: Database, store: Store, segment: Segment) -> bool:
+def _erased_users(database: Database, store: Store, segment: Segment) -> set[str]:
     if not store.manifest.erasing:
-        return False
+        return set()
     check_pages(segment.path)
     events = select_segments([segment], segment.layout)
-    found = f"select 1 from ({events}) where {store.manifest.unwanted()} limit 1"
-    return bool(database.connection.sql(found).fetchall())
+    users = f'select distinct "user" from ({events}) where {store.manifest.being_erased()}'
+    return {user for (user,) in database.connection.sql(users).fetchall()}
+
+
+def _rewrite(database: Database, store: Store, stale: Sequence[Segment]) -> None:
+    layout, erased = store.layout, 0
+    with locks.rewriting(store.folder), progress("Rewriting") as report:
+        # The first file goes last, since other readers take their columns from it.
+        for done, old in enumerate(reversed(stale), 1):
+            events = f"select *, 0 as source from ({store.select([old], layout)})"
+            batches = sorted_events(database, events, layout.keep, old.rows)
+            erased += old.rows - _commit(store, old.number, layout, batches, old.rows).rows
+            report(done / len(stale))
+    if erased:
+        note(f"erased {erased:,} event{'s' * (erased > 1)} from {store.folder}")
 
 
 def _commit(

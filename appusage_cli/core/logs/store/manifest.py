@@ -15,6 +15,7 @@ from appusage_cli.core.base.files import sync, whole_file
 from appusage_cli.core.logs.database import literal
 from appusage_cli.core.logs.store.seal import damaged
 
+KIND = "appusage store"
 FORMAT = 1
 # Readers of Parquet skip names that start with `_` or `.`.
 MANIFEST = "_meta.json"
@@ -22,6 +23,7 @@ MANIFEST = "_meta.json"
 
 @dataclass(frozen=True)
 class Manifest:
+    kind: str = KIND
     format: int = FORMAT
     ingests: int = 0
     """At least this many segments exist, so that the loss of the newest is noticed too."""
@@ -69,8 +71,10 @@ class Manifest:
 
     def unwanted(self) -> str:
         """An SQL condition for the stored events that are forgotten but may be on disk."""
-        users = [f'"user" in ({", ".join(map(literal, self.erasing))})'] if self.erasing else []
-        return f"({' or '.join([*users, self._expired()])})"
+        return f"({self.being_erased()} or {self._expired()})"
+
+    def being_erased(self) -> str:
+        return f'"user" in ({", ".join(map(literal, self.erasing))})' if self.erasing else "false"
 
     def barred(self, select: str) -> str:
         """An SQL condition for the rows of `select` that must stay out of the store."""

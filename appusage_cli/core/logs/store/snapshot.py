@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.logs.database import Database
 from appusage_cli.core.logs.span import midnight
 from appusage_cli.core.logs.store import locks
-from appusage_cli.core.logs.store.manifest import MANIFEST, Manifest
+from appusage_cli.core.logs.store.manifest import KIND, MANIFEST, Manifest
 from appusage_cli.core.logs.store.seal import check_pages
 from appusage_cli.core.logs.store.segment import (
     NAME,
@@ -78,7 +79,12 @@ class Store:
 
 def is_store(path: PathLike) -> bool:
     """Also one that has lost its manifest, which must not be read as a folder of exports."""
-    return str(path) != "-" and any(Path(path, name).exists() for name in (MANIFEST, file_name(1)))
+    if os.fspath(path) in ("", "-") or not Path(path).is_dir():
+        return False
+    manifest = Path(path, MANIFEST)
+    return Path(path, file_name(1)).exists() or (
+        manifest.is_file() and KIND.encode() in manifest.read_bytes()
+    )
 
 
 @contextmanager

@@ -1,0 +1,203 @@
+"""A real scheduler and two real workers, on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.base.workers import start_workers
+from appusage_cli.core.logs import census, shard_events
+from tests.store import opened
+
+distributed = pytest.importorskip("distributed")
+cluster_module = pytest.importorskip("appusage_cli.core.base.cluster")
+
+ROOT = Path(__file__).parents[2]
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@contextmanager
+def dask(folder, *arguments):
+    process = subprocess.Popen(
+        [sys.executable, "-m", "dask", *map(str, arguments), *LOOPBACK],
+        cwd=folder,
+        env={**os.environ, "PYTHONPATH": str(ROOT), "DASK_TEMPORARY_DIRECTORY": str(folder)},
+        stderr=subprocess.DEVNULL,
+    )
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+class Cluster:
+    def __init__(self, folder, stack):
+        self.folder, self.stack, file = folder, stack, folder / "scheduler.json"
+        self.scheduler = self.start("scheduler", "--port", 0, "--scheduler-file", file)
+        while not (file.exists() and file.read_text().endswith("}")):
+            assert self.scheduler.poll() is None
+            time.sleep(0.05)
+        self.address = json.loads(file.read_text())["address"]
+        self.client = stack.enter_context(distributed.Client(self.address, set_as_default=False))
+
+    def start(self, *arguments):
+        return self.stack.enter_context(dask(self.folder, *arguments))
+
+    def with_workers(self, count):
+        for _ in range(count - len(self.client.nthreads())):
+            self.start("worker", self.address, "--nthreads", 1, "--no-nanny")
+        self.client.wait_for_workers(count, timeout=120)
+        return self
+
+    @contextmanager
+    def one_worker_with(self, module, name, value):
+        """Make the last worker differ from the others for a while."""
+        worker = max(self.client.nthreads())
+        before = self.client.run(swap, module, name, value, workers=[worker])[worker]
+        try:
+            yield worker
+        finally:
+            self.client.run(swap, module, name, before, workers=[worker])
+
+
+def swap(module, name, value):
+    owner = __import__(module, fromlist=[name])
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    return before
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with ExitStack() as stack:
+        yield Cluster(tmp_path_factory.mktemp("dask"), stack)
+
+
+@pytest.fixture
+def cluster(running):
+    return running.with_workers(2)
+
+
+@pytest.fixture(scope="module")
+def store(cli, tmp_path_factory):
+    """Two ingests that share their users."""
+    folder = tmp_path_factory.mktemp("logs")
+    header, *lines = (ROOT / "sample_data/service.csv").read_text().splitlines()
+    for part in 0, 1:
+        (folder / "log.csv").write_text("\n".join([header, *lines[part::4]]))
+        cli("ingest", folder / "log.csv", "--store", folder / "store", "--keep", "plan")
+    return folder / "store"
+
+
+@pytest.fixture(autouse=True)
+def small_shards(monkeypatch):
+    monkeypatch.setattr(census, "FEWEST_EVENTS", 3000)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["tcw"],
+        ["tcw", "--by", "plan", "--since", "2025-02-10"],
+        ["evaluate", "--method", "aup-ap", "--method", "aup-np", "--method", "rup"],
+    ],
+)
+def test_results_equal_the_local_ones(cli, cluster, store, command, monkeypatch):
+    local = cli.rows(*command, store, "--jobs", 1)
+    # No event may pass through the client.
+    monkeypatch.delattr(shard_events, "read_events")
+    monkeypatch.delattr(pq.ParquetFile, "read_row_group")
+    assert cli.rows(*command, store, "--scheduler", cluster.address) == local != []
+
+
+def test_the_patterns_file_equals_the_local_one(cli, cluster, store, tmp_path):
+    cli("mine", store, "--out", tmp_path / "local", "--jobs", 1)
+    cli("mine", store, "--out", tmp_path / "remote", "--scheduler", cluster.address)
+    local, remote = (pq.read_table(tmp_path / name) for name in ("local", "remote"))
+    assert remote.equals(local, check_metadata=True)
+
+
+def read_or_die_once(marker, victim, shard):
+    if shard.first_user == victim and not marker.exists():
+        marker.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return shard.events().to_pylist()
+
+
+def test_a_worker_killed_mid_run_changes_nothing(cluster, store, tmp_path):
+    with opened(store) as shards, start_workers(Resources(scheduler=cluster.address)) as workers:
+        work = partial(read_or_die_once, tmp_path / "died", shards[2].first_user)
+        results = list(workers.map(work, shards, "Testing"))
+        assert results == [shard.events().to_pylist() for shard in shards]
+    assert len(cluster.client.nthreads()) == 1
+
+
+def test_a_version_mismatch(cli, cluster, store):
+    with cluster.one_worker_with(cluster_module.__name__, "__version__", "0.0.1") as worker:
+        error = cli.error("tcw", store, "--scheduler", cluster.address)
+    assert f"worker {worker}: version mismatch: it has appusage 0.0.1" in error
+
+
+def no_such_file(path):
+    raise FileNotFoundError(path)
+
+
+def test_a_worker_that_cannot_see_the_store(cli, cluster, store):
+    segment = "appusage_cli.core.logs.store.segment"
+    with cluster.one_worker_with(segment, "read_seal", no_such_file) as worker:
+        error = cli.error("tcw", store, "--scheduler", cluster.address)
+    assert f"worker {worker}: cannot see the store {store}" in error
+
+
+def test_a_worker_names_a_damaged_file(cli, cluster, store, tmp_path):
+    damaged = shutil.copytree(store, tmp_path / "store") / "ingest-0000001.parquet"
+    damaged.write_bytes(b"PAR1x" + damaged.read_bytes()[5:])
+    assert f"{damaged} is damaged" in cli.error(
+        "tcw", damaged.parent, "--scheduler", cluster.address
+    )
+
+
+def test_an_unreachable_scheduler(cli, store, monkeypatch):
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.3)
+    # Bound but not listening: a port that is ours, and closed.
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        error = cli.error("tcw", store, "--scheduler", address)
+    assert error == f"Error: cannot reach the scheduler at {address}; is it running?\n"
+
+
+def test_a_scheduler_with_no_workers_and_then_none_at_all(cli, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster_module, "SECONDS_TO_FIRST_WORKER", 0.1)
+    with ExitStack() as stack:
+        cluster = Cluster(tmp_path, stack)
+        assert "has no workers" in cli.error("tcw", store, "--scheduler", cluster.address)
+        cluster.with_workers(1).client.close()
+        with (
+            pytest.raises(DataError, match="lost the scheduler"),
+            start_workers(Resources(scheduler=cluster.address)) as workers,
+        ):
+            for _ in workers.map(time.sleep, [0, 60], "Testing"):
+                cluster.scheduler.kill()
+
+
+def test_wrong_calls(cli, running, store, monkeypatch):
+    log, remote = ROOT / "sample_data/service.csv", ["--scheduler", running.address]
+    assert "needs one store" in cli.error("tcw", log, *remote, status=2)
+    assert "tcp://HOST:8786" in cli.error("tcw", store, "--scheduler", "no port", status=2)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, cluster_module.__name__)
+    assert "appusage[dask]" in cli.error("tcw", store, *remote, status=2)

@@ -1,0 +1,89 @@
+import random
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+
+from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.logs.store.manifest import Manifest
+from appusage_cli.core.logs.store.seal import check_pages
+from tests.store import contents, day_of, events, scanned
+
+FIRST, LAST = "ingest-0000001.parquet", "ingest-0000002.parquet"
+
+
+@pytest.fixture
+def filled(add, store):
+    add(day_of(1))
+    add(day_of(2))
+    return store
+
+
+def flip(path, bit):
+    with path.open("r+b") as file:
+        file.seek(bit // 8)
+        byte = file.read(1)[0]
+        file.seek(bit // 8)
+        file.write(bytes([byte ^ 1 << bit % 8]))
+
+
+@pytest.mark.parametrize(
+    "name, check", [(FIRST, check_pages), ("_meta.json", lambda path: Manifest.read(path.parent))]
+)
+def test_no_byte_can_change_unnoticed(filled, name, check):
+    path, chance = filled / name, random.Random(0)
+    size = path.stat().st_size
+    # Every bit of the end, which says where the checksums are, and one of each other byte.
+    bits = [8 * byte + chance.randrange(8) for byte in range(size)]
+    for bit in [*bits, *range(8 * (size - 8), 8 * size)]:
+        flip(path, bit)
+        with pytest.raises(DataError, match=name):
+            check(path)
+        flip(path, bit)
+    check(path)
+
+
+DAMAGES = {
+    "a page": lambda path: flip(path, 8 * 40),
+    "the footer": lambda path: flip(path, 8 * (path.stat().st_size - 900)),
+    "cut short": lambda path: path.write_bytes(path.read_bytes()[:-100]),
+    "emptied": lambda path: path.write_bytes(b""),
+    "lost": lambda path: path.unlink(),
+    "replaced": lambda path: shutil.copy(path.with_name(FIRST), path),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_every_reader_names_the_damaged_file(cli, write_log, filled, damage):
+    DAMAGES[damage](filled / LAST)
+    before = contents(filled)
+    for read in events, scanned:
+        with pytest.raises(DataError, match=LAST):
+            read(filled)
+    assert LAST in cli.error("ingest", write_log(day_of(2)), "--store", filled)
+    assert contents(filled) == before
+
+
+def test_damage_is_not_sealed_in_by_a_rewrite(cli, filled):
+    DAMAGES["a page"](filled / LAST)
+    assert LAST in cli.error("ingest", "--store", filled, "--forget", "ana")
+    assert LAST in cli.error("tcw", filled)
+
+
+@pytest.mark.parametrize("name", ["_meta.json", FIRST])
+def test_a_lost_file_is_named(cli, write_log, filled, name):
+    (filled / name).unlink()
+    assert f"{name} is missing" in cli.error("tcw", filled)
+    assert f"{name} is missing" in cli.error("ingest", write_log(day_of(3)), "--store", filled)
+
+
+def test_a_file_put_in_by_hand_is_not_passed_over(cli, filled):
+    shutil.copy(filled / FIRST, filled / "more.parquet")
+    assert "more.parquet" in cli.error("tcw", filled)
+
+
+def test_other_readers_can_verify_the_pages(filled):
+    chunk = pq.read_metadata(filled / FIRST).row_group(0).column(0)
+    flip(filled / FIRST, 8 * (chunk.data_page_offset - 1))
+    with pytest.raises(OSError, match="CRC"):
+        pq.read_table(filled, page_checksum_verification=True)

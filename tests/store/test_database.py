@@ -1,0 +1,53 @@
+import os
+import signal
+import stat
+import tempfile
+import threading
+
+import pytest
+
+from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.logs.database import open_database
+from appusage_cli.core.logs.scratch import MARKER
+
+
+@pytest.fixture(autouse=True)
+def temporary(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+
+def test_it_fetches_nothing_ignores_the_host_and_spills_in_private(tmp_path):
+    with open_database(Resources(jobs=1, memory=2**30)) as database:
+        settings = dict(
+            database.connection.sql("select name, value from duckdb_settings()").fetchall()
+        )
+        assert database.scratch.parent == tmp_path
+        assert stat.S_IMODE(database.scratch.stat().st_mode) == 0o700
+    assert settings["autoinstall_known_extensions"] == "false"
+    assert settings["autoload_known_extensions"] == "false"
+    assert (settings["TimeZone"], settings["threads"]) == ("UTC", "1")
+    assert settings["memory_limit"] == "512.0 MiB"
+    assert settings["temp_directory"].startswith(str(database.scratch))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_only_abandoned_scratch_folders_are_removed(tmp_path):
+    for name in "appusage-notes/todo.txt", f"appusage-killed/{MARKER}":
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    with open_database(Resources()) as running, open_database(Resources()):
+        assert running.scratch.exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["appusage-notes"]
+
+
+def test_running_out_of_memory_names_the_option():
+    with pytest.raises(DataError, match="--memory"), open_database(Resources()) as database:
+        database.connection.execute("set memory_limit = '4MB'")
+        database.connection.sql("select list(range) from range(9000000)").fetchall()
+
+
+def test_ctrl_c_during_a_query_is_ctrl_c():
+    with pytest.raises(KeyboardInterrupt), open_database(Resources(jobs=1)) as database:
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        database.connection.sql("select max(hash(range)) from range(10000000000)").fetchall()

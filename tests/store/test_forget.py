@@ -1,0 +1,76 @@
+from datetime import date, timedelta
+
+import pandas as pd
+import pytest
+
+from tests.store import contents, counts, day_of, events, scanned
+
+GONE = "o'brien@example.org"
+
+
+@pytest.fixture
+def filled(add, store):
+    add(day_of(1, ["ana", GONE]))
+    add(day_of(2, ["ana"]))
+    add(day_of(3, [GONE]))
+    return store
+
+
+def test_a_forgotten_user_leaves_the_disk_and_stays_out(cli, add, filled):
+    untouched = (filled / "ingest-0000002.parquet").stat().st_ino
+    assert any(GONE.encode() in data for data in contents(filled).values())
+    assert "erased 6 events" in cli("ingest", "--store", filled, "--forget", GONE).stderr
+    assert not any(GONE.encode() in data for data in contents(filled).values())
+    assert set(pd.read_parquet(filled)["user"]) == {"ana"}
+    assert (filled / "ingest-0000002.parquet").stat().st_ino == untouched
+    assert counts(add(day_of(1, ["ana", "ben", GONE]))) == (3, 3, 3, 0)
+    assert events(filled) == sorted(day_of(1) + day_of(2, ["ana"]))
+
+
+def test_a_slip_in_the_id_is_pointed_out(cli, filled):
+    assert "no events of 'anna'" in cli("ingest", "--store", filled, "--forget", "anna").stderr
+    assert len(events(filled)) == 12
+
+
+def test_expired_events_leave_the_disk_and_stay_out(cli, add, filled):
+    edge = [("ana", "mail", "2025-03-01 23:59:59"), ("ana", "mail", "2025-03-02 00:00:00")]
+    add(edge)
+    cli("ingest", "--store", filled, "--forget-before", "2025-03-02")
+    cli("ingest", "--store", filled, "--forget-before", "2024-01-01")
+    assert counts(add(edge)) == (0, 1, 1, 0)
+    assert len(pd.read_parquet(filled)) == len(events(filled)) == len(scanned(filled)) == 7
+
+
+def test_one_call_can_add_and_expire(add, filled):
+    recent = [("ana", "mail", f"{date.today() - timedelta(days=5)} 08:00:00")]
+    assert counts(add(day_of(4) + recent, "--forget-before", "10d")) == (1, 0, 6, 0)
+    assert events(filled) == recent
+
+
+def test_a_bad_file_stops_the_forgetting_too(cli, write_log, filled):
+    before, bad = contents(filled), write_log([*day_of(4), ("ana", "mail", "never")])
+    cli.error("ingest", bad, "--store", filled, "--forget", "ana")
+    assert contents(filled) == before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--forget-before", "2205-01-01"],
+        ["--forget-before", "soon"],
+        ["--forget-before", ""],
+        ["--forget", ""],
+        ["--forget", "ana", "--dry-run"],
+    ],
+)
+def test_a_doubtful_call_erases_nothing(cli, filled, options):
+    before = contents(filled)
+    cli.error("ingest", "--store", filled, *options, status=2)
+    assert contents(filled) == before
+
+
+def test_the_environment_cannot_erase(cli, write_log, filled):
+    values = {"FORGET": "ana", "FORGET_BEFORE": "2025-03-03"}
+    env = {f"APPUSAGE_{p}{name}": value for p in ("", "INGEST_") for name, value in values.items()}
+    cli("ingest", write_log(day_of(4)), env={**env, "APPUSAGE_STORE": str(filled)})
+    assert len(events(filled)) == 18
