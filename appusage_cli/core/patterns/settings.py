@@ -47,8 +47,8 @@ class Mining:
     )
     var: float = option(
         50,
-        "A specific time and the time beside it must deviate by this percentage of their mean;"
-        " with --thesis, have this variance.",
+        "The use at a specific time and beside it must have a variance above this percentage of"
+        " their product; with --thesis, above this number.",
     )
     thesis: bool = option(False, "Find periods and specific times as published, on raw counts.")
     seed: int = option(0, "Seed of every random choice.", metavar="N")

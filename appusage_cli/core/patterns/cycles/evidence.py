@@ -25,4 +25,4 @@ def of_difference(hits: Counts, trials: Counts, other_hits: Counts, other_trials
 
 
 def _term(seen: Counts, expected: Counts) -> Floats:
-    return seen * np.log(np.maximum(seen, TINY) / np.maximum(expected, TINY))
+    return np.multiply(seen, np.log(np.maximum(seen, TINY) / np.maximum(expected, TINY)))

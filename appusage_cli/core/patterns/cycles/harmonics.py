@@ -14,7 +14,7 @@ from appusage_cli.core.patterns.week import DAY, WEEK
 UNUSED = 1 / 3
 """A turn is unused if it is hit less than this share as often as the best."""
 MOST_WEEKLY_DAYS = 3
-WEEKLY_EVIDENCE, SKIPPING_EVIDENCE, UNLIKE_EVIDENCE = 3.5, 4.5, 9
+SKIPPING_EVIDENCE, UNLIKE_EVIDENCE = 3.2, 9
 WINDOW = 6
 DAY_SETS = np.log([comb(7, days) for days in range(8)])
 
@@ -28,13 +28,11 @@ def fundamental(lines: Timelines, found: Verdicts, guess: Floats) -> Floats:
     hits = Timelines(lines.starts, lines.minute - late).where(inside)
     hits = hits.where(hits.steps(cycle[inside], 1) > 0)
 
+    for turns in np.nan_to_num(np.rint(guess[rows] / period)), 2, 3:
+        period = _skipping(hits, period, np.full(len(rows), turns))
     period[_unlike_parts(lines, period, DAY, shortest=0)] = DAY
     period[_unlike_parts(lines, period, WEEK, shortest=DAY)] = WEEK
     period[(DAY % period == 0) & _on_few_weekdays(hits)] = WEEK
-    for multiple in 2, 3, None:
-        turns = np.rint(guess[rows] / period) if multiple is None else np.full(len(rows), multiple)
-        turns = np.where((turns > 1) & (turns * period <= LONGEST), turns, 1).astype(np.int64)
-        period = np.where(_keeps_to_one_turn(hits, period, turns), period * turns, period)
     return period
 
 
@@ -60,14 +58,16 @@ def _on_few_weekdays(hits: Timelines) -> Bools:
     used = counts > UNUSED * counts.max(axis=1, keepdims=True, initial=0)
     days = used.sum(axis=1)
     evidence = against_chance((counts * used).sum(axis=1), hits.sizes, hits.sizes * days / 7)
-    return (days <= MOST_WEEKLY_DAYS) & (evidence - DAY_SETS[days] > WEEKLY_EVIDENCE)
+    return (days <= MOST_WEEKLY_DAYS) & (evidence - DAY_SETS[days] > SKIPPING_EVIDENCE)
 
 
-def _keeps_to_one_turn(hits: Timelines, period: Floats, turns: Ints) -> Bools:
-    """Whether only every second, third... cycle is hit."""
-    best = _by_turn(hits, period, turns).max(axis=1, initial=0)
-    evidence = against_chance(best, hits.sizes, hits.sizes / turns) - np.log(turns)
-    return (hits.sizes - best < UNUSED * best) & (evidence > SKIPPING_EVIDENCE)
+def _skipping(hits: Timelines, period: Floats, turns: Floats) -> Floats:
+    """`turns` periods where only every such cycle is hit, and one period elsewhere."""
+    tried = np.where((turns > 1) & (turns * period <= LONGEST), turns, 1).astype(np.int64)
+    best = _by_turn(hits, period, tried).max(axis=1, initial=0)
+    evidence = against_chance(best, hits.sizes, hits.sizes / tried) - np.log(tried)
+    skips = (hits.sizes - best < UNUSED * best) & (evidence > SKIPPING_EVIDENCE)
+    return np.where(skips, tried * period, period)
 
 
 def _by_turn(hits: Timelines, period: Floats, turns: Ints) -> Ints:

@@ -5,6 +5,7 @@ import numpy as np
 from appusage_cli.core.base.arrays import Floats, Ints
 from appusage_cli.core.patterns.cycles.significance import LONGEST, SHORTEST
 from appusage_cli.core.patterns.timelines import Timelines
+from appusage_cli.core.patterns.week import DAY
 
 SESSION_GAP = 30
 """Minutes."""
@@ -15,7 +16,8 @@ STEP = 1 / 64
 WIDTHS = (2, 6, 16)
 MARGIN = 2 * max(WIDTHS)
 LAG_BINS = int(np.log(LONGEST / SHORTEST) / STEP) + 2
-LEAST_SCORE, NEARLY_BEST = 1.4, 0.75
+DAY_BIN = np.log(DAY / SHORTEST) / STEP
+LEAST_SCORE, STRONG_SCORE, NEARLY_BEST = 1.4, 3, 0.75
 ROW_SHIFT = 40
 
 
@@ -52,8 +54,11 @@ def _first_peak(counts: Ints) -> tuple[Floats, Floats]:
         score[:] = (inside - side) / np.sqrt(inside + side + 1 + width / 8)
     score, rows = scores.max(axis=0), np.arange(len(counts))
     best = score.max(axis=1, keepdims=True)
-    foot = (score >= np.maximum(NEARLY_BEST * best, LEAST_SCORE)).argmax(axis=1)
-    slope = np.minimum(foot[:, None] + np.arange(max(WIDTHS) // 2), LAG_BINS - 1)
+    enough = np.maximum(NEARLY_BEST * best, LEAST_SCORE)
+    # The day is tested in any case, so it must not outshine a shorter period.
+    daily = np.abs(score.argmax(axis=1, keepdims=True) - DAY_BIN) < max(WIDTHS)
+    foot = (score >= np.where(daily, np.minimum(enough, STRONG_SCORE), enough)).argmax(axis=1)
+    slope = np.minimum(foot[:, None] + np.arange(max(WIDTHS)), LAG_BINS - 1)
     top = slope[rows, score[rows[:, None], slope].argmax(axis=1)]
     lag = np.where(best[:, 0] >= LEAST_SCORE, SHORTEST * np.exp(top * STEP), np.nan)
     return lag, lag * STEP * np.take(WIDTHS, scores[:, rows, top].argmax(axis=0))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from appusage_cli.core.base.arrays import Floats, Ints, run_starts
-from appusage_cli.core.patterns.cycles.evidence import of_difference
-from appusage_cli.core.patterns.cycles.folding import BINS, Fold
+from appusage_cli.core.patterns.cycles.evidence import against_chance, of_difference
+from appusage_cli.core.patterns.cycles.folding import BINS, fold
+from appusage_cli.core.patterns.timelines import Timelines
 from appusage_cli.core.patterns.week import HOUR
 
 WIDTHS = np.array([2, 4, 7, 12, 21, 36])
@@ -15,7 +16,7 @@ SIDES = np.maximum(2 * WIDTHS, BINS // 6)
 """The bins on each side that a window is compared with."""
 WIDEST_SHARE, WIDEST = 1 / 9, 3 * HOUR
 """A window that is wider than both is a stretch of use, not a specific time."""
-FEWEST_HITS, LEAST_EVIDENCE, MOST_PEAKS = 3, 7.5, 24
+FEWEST_HITS, LEAST_EVIDENCE = 3, 7.5
 
 
 class Peaks(NamedTuple):
@@ -24,52 +25,65 @@ class Peaks(NamedTuple):
     width: Ints
     """The window's last bin, and its number of bins."""
     background: Floats
-    """The hits of such a window on its busier side."""
+    """The share of cycles that hit such a window on its busier side."""
 
 
-def strongest_first(folded: Fold, period: Floats, deviation: float) -> Iterator[Peaks]:
-    """Each row's best peak, then its next... Each is levelled, lest it hide a neighbour."""
-    rows = np.arange(len(period))
-    for _ in range(MOST_PEAKS):
-        peaks = _strongest(folded.hits[rows], folded.cycles[rows], period[rows], deviation)
-        rows = rows[peaks.row]
-        if not len(rows):
-            return
-        yield (peaks := peaks._replace(row=rows))
-        level(folded, peaks)
+class Landscape:
+    """Each row's fold, from which peaks are taken one by one."""
+
+    def __init__(self, lines: Timelines, period: Floats) -> None:
+        self.hits, self.cycles = fold(lines, period, WIDTHS.tolist())
+        self.expected = self.hits.sum(axis=2) / BINS
+        narrow = np.maximum(WIDEST_SHARE, WIDEST / period[:, None]) >= WIDTHS / BINS
+        self.summits = (self.hits >= FEWEST_HITS) & narrow[..., None]
+        self.summits &= self.hits >= np.roll(self.hits, 1, axis=2)
+        self.summits &= self.hits > np.roll(self.hits, -1, axis=2)
+
+    def sharpest_first(self, variance: float) -> Iterator[Peaks]:
+        """Each row's sharpest peak, then its next..."""
+        rows: Ints = np.arange(len(self.hits))
+        while len(rows := (peaks := self._sharpest(rows, variance)).row):
+            self.level(peaks)
+            yield peaks
+
+    def level(self, peaks: Peaks) -> None:
+        """Flatten peaks and their skirts, so that they are not found twice and hide no other."""
+        skirt = peaks.width // 2
+        first = peaks.end - peaks.width + 1 - skirt
+        past_first = ((np.arange(BINS) - first[:, None]) % BINS).astype(np.int16)
+        reach = ((peaks.width + 2 * skirt)[:, None] + WIDTHS - 1).astype(np.int16)
+        touching = past_first[:, None, :] < reach[..., None]
+        per_bin = peaks.background * self.cycles[peaks.row] / peaks.width
+        ceiling = np.rint(per_bin[:, None] * WIDTHS).astype(self.hits.dtype)
+        hits = self.hits[peaks.row]
+        self.hits[peaks.row] = np.minimum(hits, ceiling[..., None], out=hits, where=touching)
+        self.summits[peaks.row] &= ~touching
+
+    def _sharpest(self, rows: Ints, variance: float) -> Peaks:
+        summits = self.summits[rows]
+        place, size, end = np.unravel_index(np.flatnonzero(summits), summits.shape)
+        row = rows[place]
+        top = self.hits[row, size, end]
+        side = _busier_side(self.hits[rows], place, size, end)
+        # The two levels' variance, measured by their product so that it suits any size of log.
+        steep = (top > side) & (((top - side) / 2) ** 2 > variance * top * side)
+        row, size, end, top, side = row[steep], size[steep], end[steep], top[steep], side[steep]
+
+        cycles, windows = np.maximum(self.cycles[row], top), SIDES[size] / WIDTHS[size]
+        real = of_difference(top, cycles, side * windows, cycles * windows) >= LEAST_EVIDENCE
+        sharpness = against_chance(top, cycles, self.expected[row, size])
+        order = np.flatnonzero(real)[np.lexsort((-sharpness[real], row[real]))]
+        best = order[run_starts(row[order])]
+        return Peaks(row[best], end[best], WIDTHS[size[best]], side[best] / cycles[best])
 
 
-def level(folded: Fold, peaks: Peaks) -> None:
-    """Lower to the background every window that touches a peak, or its skirts."""
-    width = peaks.width[:, None, None]
-    past_start = (np.arange(BINS) - (peaks.end[:, None, None] - width - width // 2 + 1)) % BINS
-    touches = past_start < width + width // 2 * 2 + WIDTHS[:, None] - 1
-    background = np.rint(peaks.background[:, None, None] * WIDTHS[:, None] / width)
-    hits = folded.hits[peaks.row]
-    folded.hits[peaks.row] = np.where(touches, np.minimum(hits, background.astype(np.int32)), hits)
-
-
-def _strongest(hits: Ints, cycles: Ints, period: Floats, deviation: float) -> Peaks:
-    narrow = BINS * np.maximum(WIDEST_SHARE, WIDEST / period[:, None]) >= WIDTHS
-    summit = (hits >= FEWEST_HITS) & narrow[..., None]
-    summit &= (hits >= np.roll(hits, 1, axis=2)) & (hits > np.roll(hits, -1, axis=2))
-    row, size, end = np.unravel_index(np.flatnonzero(summit), summit.shape)
-    width, side, top = WIDTHS[size], SIDES[size], hits[row, size, end]
-    total = np.cumsum(hits, axis=2, dtype=np.int32)
-
-    def up_to(last: Ints) -> Ints:
-        return total[row, size, last % BINS] + last // BINS * total[row, size, -1]
-
-    count = side - width + 1
-    before, after = (
-        up_to(end - width) - up_to(end - side - 1),
-        up_to(end + side) - up_to(end + width - 1),
-    )
-    background = np.maximum(before, after) / count
-    trials, windows = np.maximum(cycles[row], top), side / width
-    evidence = of_difference(top, trials, background * windows, trials * windows)
-    # Two levels deviate from their mean by their difference over their sum.
-    real = (top - background > deviation * (top + background)) & (evidence >= LEAST_EVIDENCE)
-    order = np.flatnonzero(real)[np.lexsort((-evidence[real], row[real]))]
-    best = order[run_starts(row[order])]
-    return Peaks(row[best], end[best], width[best], background[best])
+def _busier_side(hits: Ints, row: Ints, size: Ints, end: Ints) -> Floats:
+    """The mean hits of the windows that lie wholly to one side of each given window."""
+    room = SIDES.max() + 1
+    ring = np.concatenate([hits[..., -room:], hits, hits[..., :room]], axis=2)
+    total = np.cumsum(ring, axis=2, dtype=hits.dtype).ravel()
+    here = np.ravel_multi_index((row, size, end + room), ring.shape)
+    width, side = WIDTHS[size], SIDES[size]
+    before = total[here - width] - total[here - side - 1]
+    after = total[here + side] - total[here + width - 1]
+    return np.maximum(before, after) / (side - width + 1)

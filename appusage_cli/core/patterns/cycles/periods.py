@@ -32,12 +32,12 @@ def _best_period(lines: Timelines, guess: Floats) -> Verdicts:
     best = judge(lines, np.full(len(lines), float(DAY)))
     weeks = np.flatnonzero(lines.count(lines.steps(lines.minute // WEEK, 1) > 0) >= FEWEST_CYCLES)
     best.challenge(lines, weeks, np.full(len(weeks), float(WEEK)))
-    rows = np.flatnonzero(guess > 0)
-    rows = _try_near(best, lines, rows, guess[rows])
+    guessed = np.flatnonzero(guess > 0)
+    _try_near(best, lines, guessed, guess[guessed])
     # Where launches are often skipped, the commonest lag can be a multiple of the period.
-    while len(rows):
-        period = best.period[rows]
-        rows = np.union1d(*(_try_near(best, lines, rows, period / parts) for parts in (2, 3)))
+    rows = best.significant
+    while len(rows := rows[best.parts[rows] > 1]):
+        rows = _try_near(best, lines, rows, best.period[rows] / best.parts[rows])
     return best
 
 

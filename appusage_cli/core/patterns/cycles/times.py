@@ -1,12 +1,13 @@
 """Specific times: the peaks of a period that hold often enough to be a habit."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from appusage_cli.core.base.arrays import Floats, Ints, offsets, owners, ranges
-from appusage_cli.core.patterns.cycles.folding import BINS, around, fold, middle
-from appusage_cli.core.patterns.cycles.peaks import WIDTHS, Peaks, level, strongest_first
+from appusage_cli.core.patterns.cycles.folding import BINS, around, middle
+from appusage_cli.core.patterns.cycles.peaks import Landscape, Peaks
 from appusage_cli.core.patterns.cycles.weekdays import holding_days, support_on
 from appusage_cli.core.patterns.patterns import SpecificTimes
 from appusage_cli.core.patterns.settings import Mining
@@ -17,6 +18,8 @@ RECENT_CYCLES = 200
 """Habits move over the years, so times come from so many of the last cycles with a launch."""
 SILENCE, SILENT_CYCLES = 2 * WEEK, (4, 100)
 """In a longer gap, kept within so many cycles, the app was not in use and missed no occasion."""
+REACH = 0.75
+"""A time's launches are those within this share of its window's width from the middle."""
 SATURDAY = 5
 
 
@@ -24,7 +27,8 @@ def find_times(
     lines: Timelines, recorded: Timelines, period: Floats, mining: Mining
 ) -> Iterator[SpecificTimes]:
     """Peaks are sought in unrounded `lines`, and measured on the times as `recorded`."""
-    for rows, block in lines.blocks(np.flatnonzero(period > 0)):
+    daily, other = np.flatnonzero(period == DAY), np.flatnonzero((period > 0) & (period != DAY))
+    for rows, block in chain(lines.blocks(daily), lines.blocks(other)):
         launches = _recent(recorded.take(rows), period[rows])
         block = launches if lines is recorded else _recent(block, period[rows])
         for peaks in _peaks(block, period[rows], mining.var / 100):
@@ -39,20 +43,16 @@ def _recent(lines: Timelines, period: Floats) -> Timelines:
     return lines.where(lines.each(ended[lines.starts[1:]]) - ended[:-1] <= RECENT_CYCLES)
 
 
-def _peaks(lines: Timelines, period: Floats, deviation: float) -> Iterator[Peaks]:
-    """The peaks of all days, then those of weekends, which the other five days can drown."""
-    daily = np.flatnonzero(period == DAY)
-    weekends = lines.take(daily)
-    weekends = weekends.where(weekends.minute % WEEK >= SATURDAY * DAY)
-    weekend_fold = fold(weekends, period[daily], WIDTHS.tolist())
-    for peaks in strongest_first(fold(lines, period, WIDTHS.tolist()), period, deviation):
-        yield peaks
-        seen = Peaks(*(column[period[peaks.row] == DAY] for column in peaks))
-        row = np.searchsorted(daily, seen.row)
-        share = weekends.sizes[row] / lines.sizes[seen.row]
-        level(weekend_fold, seen._replace(row=row, background=seen.background * share))
-    for peaks in strongest_first(weekend_fold, period[daily], deviation):
-        yield peaks._replace(row=daily[peaks.row])
+def _peaks(lines: Timelines, period: Floats, variance: float) -> Iterator[Peaks]:
+    """Weekdays and weekends are searched by themselves first, as either can blur the other."""
+    weekend = lines.minute % WEEK >= SATURDAY * DAY
+    parts = [lines.where(~weekend), lines.where(weekend)] if period[0] == DAY else []
+    landscapes = [Landscape(part, period) for part in (*parts, lines)]
+    while landscapes:
+        for peaks in landscapes.pop(0).sharpest_first(variance):
+            for later in landscapes:
+                later.level(peaks)
+            yield peaks
 
 
 def _measured(
@@ -61,7 +61,7 @@ def _measured(
     """One time for each row, from the launches in its peak and the peak's skirts."""
     minute = middle(peaks.end, peaks.width, period)
     cycle, late = around(lines, period, minute)
-    inside = np.abs(late) <= lines.each(peaks.width * period / BINS)
+    inside = np.abs(late) <= lines.each(REACH * peaks.width * period / BINS)
     near, late = lines.where(inside), late[inside]
     mean = near.mean(late)
     spread = np.sqrt(near.mean((late - near.each(mean)) ** 2))
