@@ -1,1 +1,44 @@
-"""The five jobs as functions."""
+"""The five jobs as typed functions that return Arrow tables.
+
+>>> from appusage_cli import core
+>>> core.evaluate("phone.csv", methods=["blend"], k=[5]).to_pandas()
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from appusage_cli.core.api import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    # Every command imports this package, and most need only a small part of it.
+    if name in __all__:
+        return getattr(import_module(f"{__name__}.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+__all__ = [  # noqa: RUF022
+    "ingest",
+    "mine",
+    "predict",
+    "evaluate",
+    "tcw",
+    "Experiment",
+    "History",
+    "Mining",
+    "Reading",
+    "Resources",
+    "Rounds",
+    "Rule",
+    "Span",
+    "Split",
+    "Sweep",
+    "AppusageError",
+    "DataError",
+    "SettingError",
+]

@@ -18,7 +18,7 @@ SCHEMA = pa.schema(
 
 
 def read_rankings(paths: Sequence[Path]) -> pa.Table:
-    rows = pd.concat([_checked(path, _read(path)) for path in paths], ignore_index=True)
+    rows = pd.concat([_checked(path, _unguarded(_read(path))) for path in paths], ignore_index=True)
     for column in "rank", "app":
         if len(twice := rows[rows.duplicated(["method", "user", "launch", column])]):
             row = twice.iloc[0]
@@ -35,10 +35,13 @@ def _read(path: Path) -> pd.DataFrame:
             return pd.read_parquet(path).fillna("").astype(str)
         with path.open(encoding="utf-8-sig") as file:
             separator = csv.Sniffer().sniff(file.readline(), ",;\t|").delimiter
-        rows = pd.read_csv(path, sep=separator, dtype=str, keep_default_na=False)
+        return pd.read_csv(path, sep=separator, dtype=str, keep_default_na=False)
     except (csv.Error, ValueError, pa.ArrowException) as error:
         raise DataError(f"{path} cannot be read as CSV or Parquet: {error}") from None
-    # Undo the guard that `--export-queries` puts before text that looks like a formula.
+
+
+def _unguarded(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the mark that `--export-queries` puts before text that looks like a formula."""
     guarded = tuple(f"'{start}" for start in FORMULA_STARTS)
     return rows.apply(lambda texts: texts.mask(texts.str.startswith(guarded), texts.str[1:]))
 

@@ -88,20 +88,25 @@ class _Ranker:
         self.plan, self.divided = plan, divided
         self.k = max(*plan.evaluation.k, LEAST_RECORDED_RANK)
         self.launches, self.trained, self.queries = divided.remembered(plan.history.launches)
-        self.periods = plan.experiment.synthetic == "periodic" or any(
-            predictor(run.method).needs_periods for run in plan.runs if not run.external
-        )
         self._mined: dict[Mining, Patterns] = {}
+        self._with_periods = {
+            self._usual_bucket(run.mining)
+            for run in plan.runs
+            if plan.experiment.synthetic == "periodic"
+            or (not run.external and predictor(run.method).needs_periods)
+        }
 
     def patterns(self, mining: Mining) -> Patterns:
         if mining not in self._mined:
-            usual = replace(mining, bucket=self.plan.mining.bucket)
-            periods = self.periods and mining == usual
-            found = discover(self.divided.training, mining, periods=periods)
-            if mining != usual:
+            found = discover(self.divided.training, mining, periods=mining in self._with_periods)
+            if mining != (usual := self._usual_bucket(mining)):
                 found = replace(self.patterns(usual), temporal_frequency=found.temporal_frequency)
             self._mined[mining] = found
         return self._mined[mining]
+
+    def _usual_bucket(self, mining: Mining) -> Mining:
+        """The bucket has no bearing on periods."""
+        return replace(mining, bucket=self.plan.mining.bucket)
 
     def outcomes(self, run: Run) -> Outcomes:
         method, weights = predictor(run.method), self.plan.weights

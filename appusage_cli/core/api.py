@@ -1,0 +1,201 @@
+"""The public functions. Each returns the table that its command prints with `--format csv`.
+
+A command's own options are keywords; those that commands share come as settings objects.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow as pa
+
+from appusage_cli.core.base.errors import AppusageError, DataError, SettingError, require
+from appusage_cli.core.base.files import PathLike
+from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.base.table import Table
+from appusage_cli.core.evaluation import evaluate as evaluating
+from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
+from appusage_cli.core.evaluation.sweep import Sweep
+from appusage_cli.core.logs import ingest as ingesting
+from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.span import Span
+from appusage_cli.core.logs.store.settings import Forgetting
+from appusage_cli.core.model import mine as mining_job
+from appusage_cli.core.model import predict as predicting
+from appusage_cli.core.model.habits import with_habits
+from appusage_cli.core.model.settings import Question
+from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.prediction.settings import History, Rounds
+from appusage_cli.core.regularity import analysis
+from appusage_cli.core.regularity.settings import Period, Returns, Rule
+
+__all__ = [
+    "AppusageError",
+    "DataError",
+    "Experiment",
+    "History",
+    "Mining",
+    "Reading",
+    "Resources",
+    "Rounds",
+    "Rule",
+    "SettingError",
+    "Span",
+    "Split",
+    "Sweep",
+    "evaluate",
+    "ingest",
+    "mine",
+    "predict",
+    "tcw",
+]
+
+T = TypeVar("T")
+Paths = PathLike | Sequence[PathLike]
+Names = str | Sequence[str]
+
+
+def ingest(
+    files: Paths,
+    store: PathLike,
+    *,
+    forget: Names = (),
+    forget_before: str | None = None,
+    reading: Reading = Reading(),
+    resources: Resources = Resources(),
+) -> pa.Table:
+    """Add the files' new events to a store, all or none. A row per file."""
+    forgetting = Forgetting(_several(forget), forget_before)
+    return ingesting.ingest(_several(files), store, reading, forgetting, resources).to_arrow()
+
+
+def mine(
+    logs: Paths,
+    out: PathLike | None = None,
+    *,
+    users: Names = (),
+    mining: Mining = Mining(),
+    history: History = History(),
+    reading: Reading = Reading(),
+    span: Span = Span(),
+    resources: Resources = Resources(),
+) -> pa.Table:
+    """Write the patterns to `out`, if given. A row per user; for named `users`, with habits."""
+    result = mining_job.mine(
+        _several(logs), out, _several(users), mining, history, reading, span, resources
+    )
+    return with_habits(result).to_arrow()
+
+
+def predict(
+    patterns: PathLike,
+    *,
+    users: Names = (),
+    at: str | datetime | Sequence[str | datetime] = (),
+    step: timedelta | None = None,
+    k: int = Question.k,
+    method: str | None = None,
+    recent: Paths = (),
+    after: Names = (),
+    switches: bool = False,
+    candidates: PathLike | None = None,
+    population: bool = False,
+    explain: bool = False,
+    rounds: Rounds = Rounds(),
+    reading: Reading = Reading(),
+) -> pa.Table:
+    """The likely next apps. A row per user, time and rank. `reading.tz` is the clock for now."""
+    question = Question(
+        users=_several(users),
+        at=tuple(map(str, _several(at))),
+        step=step,
+        k=k,
+        method=method,
+        recent=tuple(map(Path, _several(recent))),
+        after=_several(after),
+        switches=switches,
+        candidates=_path(candidates),
+        population=population,
+        explain=explain,
+    )
+    return _joined(predicting.predict(patterns, question, rounds, reading))
+
+
+def evaluate(
+    logs: Paths,
+    *,
+    methods: Names = (),
+    k: int | Sequence[int] = Evaluation.k,
+    switches: bool = False,
+    session_gap: timedelta = Evaluation.session_gap,
+    per_user: bool = False,
+    queries: PathLike | None = None,
+    split: Split = Split(),
+    experiment: Experiment = Experiment(),
+    mining: Mining = Mining(),
+    rounds: Rounds = Rounds(),
+    history: History = History(),
+    reading: Reading = Reading(),
+    span: Span = Span(),
+    resources: Resources = Resources(),
+) -> pa.Table:
+    """Precision and MRR, with intervals. A row per method and K."""
+    asked = Evaluation(
+        _several(methods), _several(k), switches, session_gap, per_user, _path(queries)
+    )
+    result = evaluating.evaluate(
+        _several(logs), asked, split, experiment, mining, rounds, history, reading, span, resources
+    )
+    return _joined(result.parts())
+
+
+def tcw(
+    logs: Paths,
+    *,
+    period: Period = Returns.period,
+    by: str | None = None,
+    totals: bool = False,
+    compare: bool = False,
+    sweep: bool = False,
+    lifecycle: bool = False,
+    cohorts: bool = False,
+    users: PathLike | None = None,
+    audience: PathLike | None = None,
+    seed: int = Returns.seed,
+    rule: Rule = Rule(),
+    reading: Reading = Reading(),
+    span: Span = Span(),
+    resources: Resources = Resources(),
+) -> pa.Table:
+    """Revisit ratios, a row per period; or the one other table that is asked for."""
+    returns = Returns(
+        period=period,
+        by=by,
+        totals=totals,
+        compare=compare,
+        sweep=sweep,
+        lifecycle=lifecycle,
+        cohorts=cohorts,
+        users=_path(users),
+        audience=_path(audience),
+        seed=seed,
+    )
+    require(len(returns.views) < 2, f"ask for one of {', '.join(returns.views)} at a time")
+    return analysis.tcw(_several(logs), rule, returns, reading, span, resources).table.to_arrow()
+
+
+def _several(given: T | Iterable[T]) -> tuple[T, ...]:
+    """One name or path stands for a list of one, never for its letters."""
+    if isinstance(given, Iterable) and not isinstance(given, str | os.PathLike):
+        return tuple(given)
+    return (given,)  # type: ignore[return-value]
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _joined(parts: Iterable[Table]) -> pa.Table:
+    return pa.concat_tables(part.to_arrow() for part in parts)

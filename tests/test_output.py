@@ -1,0 +1,61 @@
+"""The formats and shell habits that all commands share."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from appusage_cli.report.display import Display
+from appusage_cli.report.markup import latex, markdown
+from appusage_cli.report.terminal import terminal
+from tests.logs import PHONES
+
+APPUSAGE = [sys.executable, "-m", "appusage_cli"]
+
+
+@given(
+    st.lists(st.tuples(st.text(max_size=200), st.integers(0, 10**12)), max_size=4),
+    st.integers(1, 12),
+)
+def test_a_table_fits_80_columns_with_every_number_whole(rows, columns):
+    cells = [[name, *(f"{value + n:,}" for n in range(columns))] for name, value in rows]
+    text = terminal(Display("Title", ["name", *["figure"] * columns], cells, "l" + "r" * columns))
+    assert max(map(cell_len, text.split("\n"))) <= 80
+    assert {cell for row in cells for cell in row[1:]} <= set(text.split())
+    assert "\x1b" not in text
+
+
+def test_pasted_tables_keep_names_as_text():
+    display = Display("T", ["app", "n"], [["<script>|$x$_[b]\\", "1"]], "lr")
+    assert r"| \<script\>\|\$x\$\_\[b\]\\ | 1 |" in markdown(display)
+    assert r"\textless{}script\textgreater{}\textbar{}\$x\$\_{[}b]\textbackslash{} & 1 \\" in latex(
+        display
+    )
+
+
+def test_a_closed_pipe_ends_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*APPUSAGE, "evaluate", PHONES, "--method", "gfp", "--format", "csv"]
+    run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (run.returncode, run.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_quietly_and_leaves_no_file(tmp_path, number):
+    command = [*APPUSAGE, "mine", "-", "--out", tmp_path / "patterns.parquet"]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as process:
+        # More than a pipe holds, so this returns only once the program is reading.
+        process.stdin.write(PHONES.read_bytes())
+        process.stdin.flush()
+        process.send_signal(number)
+        assert process.communicate()[1] == b""
+    assert process.returncode == 128 + number
+    assert list(tmp_path.iterdir()) == []
