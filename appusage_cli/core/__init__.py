@@ -4,11 +4,12 @@
 >>> core.evaluate("phone.csv", methods=["blend"], k=[5]).to_pandas()
 """
 
+# ruff: noqa: F403, F405
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from appusage_cli.core.api import *  # noqa: F403
+    from appusage_cli.core.api import *
 
 
 def __getattr__(name: str) -> Any:

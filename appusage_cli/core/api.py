@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import pyarrow as pa
 
@@ -52,7 +52,6 @@ __all__ = [
     "tcw",
 ]
 
-T = TypeVar("T")
 Paths = PathLike | Sequence[PathLike]
 Names = str | Sequence[str]
 
@@ -186,11 +185,11 @@ def tcw(
     return analysis.tcw(_several(logs), rule, returns, reading, span, resources).table.to_arrow()
 
 
-def _several(given: T | Iterable[T]) -> tuple[T, ...]:
+def _several(given: object) -> tuple[Any, ...]:
     """One name or path stands for a list of one, never for its letters."""
     if isinstance(given, Iterable) and not isinstance(given, str | os.PathLike):
         return tuple(given)
-    return (given,)  # type: ignore[return-value]
+    return (given,)
 
 
 def _path(path: PathLike | None) -> Path | None:
