@@ -14,7 +14,7 @@ MOST_REPEATS = 4
 def near(period_hours: float, minute: float, weekdays: int) -> str:
     """One specific time as a reason: `daily near 07:05`."""
     period = period_hours * HOUR
-    joint = " near " if DAY % period == 0 or period % WEEK == 0 else ", "
+    joint = " near " if DAY % period == 0 or period % DAY == 0 else ", "
     return _how_often(period) + joint + _when(period, minute, weekdays)
 
 

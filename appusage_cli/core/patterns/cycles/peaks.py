@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints, run_starts
+from appusage_cli.core.base.arrays import Bools, Floats, Ints, run_starts
 from appusage_cli.core.patterns.cycles.evidence import against_chance, of_difference
 from appusage_cli.core.patterns.cycles.folding import BINS, fold
 from appusage_cli.core.patterns.timelines import Timelines
@@ -35,9 +35,7 @@ class Landscape:
         self.hits, self.cycles = fold(lines, period, WIDTHS.tolist())
         self.expected = self.hits.sum(axis=2) / BINS
         narrow = np.maximum(WIDEST_SHARE, WIDEST / period[:, None]) >= WIDTHS / BINS
-        self.summits = (self.hits >= FEWEST_HITS) & narrow[..., None]
-        self.summits &= self.hits >= np.roll(self.hits, 1, axis=2)
-        self.summits &= self.hits > np.roll(self.hits, -1, axis=2)
+        self.summits = _summits(self.hits) & narrow[..., None]
 
     def sharpest_first(self, variance: float) -> Iterator[Peaks]:
         """Each row's sharpest peak, then its next..."""
@@ -65,16 +63,34 @@ class Landscape:
         row = rows[place]
         top = self.hits[row, size, end]
         side = _busier_side(self.hits[rows], place, size, end)
-        # The two levels' variance, measured by their product so that it suits any size of log.
-        steep = (top > side) & (((top - side) / 2) ** 2 > variance * top * side)
-        row, size, end, top, side = row[steep], size[steep], end[steep], top[steep], side[steep]
+        cycles = np.maximum(self.cycles[row], top)
+        steep = _steep(top / cycles, np.minimum(side / cycles, 1), variance)
+        row, size, end = row[steep], size[steep], end[steep]
+        top, side, cycles = top[steep], side[steep], cycles[steep]
 
-        cycles, windows = np.maximum(self.cycles[row], top), SIDES[size] / WIDTHS[size]
+        windows = SIDES[size] / WIDTHS[size]
         real = of_difference(top, cycles, side * windows, cycles * windows) >= LEAST_EVIDENCE
         sharpness = against_chance(top, cycles, self.expected[row, size])
         order = np.flatnonzero(real)[np.lexsort((-sharpness[real], row[real]))]
         best = order[run_starts(row[order])]
         return Peaks(row[best], end[best], WIDTHS[size[best]], side[best] / cycles[best])
+
+
+def _summits(hits: Ints) -> Bools:
+    """The local maxima that are well above the adjoining windows, as no part of a plateau is."""
+    summits = (hits >= np.roll(hits, 1, axis=2)) & (hits > np.roll(hits, -1, axis=2))
+    for size, width in enumerate(WIDTHS):
+        top = hits[:, size]
+        adjoining = np.maximum(np.roll(top, width, axis=1), np.roll(top, -width, axis=1))
+        summits[:, size] &= (top >= FEWEST_HITS) & (3 * adjoining <= 2 * top)
+    return summits
+
+
+def _steep(top: Floats, side: Floats, variance: float) -> Bools:
+    """Whether two rates of use have that variance, in units of their product."""
+    # A cycle counts once, so a high share of hits understates the rate.
+    high, low = top / (1 - top / 2), side / (1 - side / 2)
+    return (high > low) & (((high - low) / 2) ** 2 > variance * high * low)
 
 
 def _busier_side(hits: Ints, row: Ints, size: Ints, end: Ints) -> Floats:
