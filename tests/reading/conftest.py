@@ -72,8 +72,8 @@ class Reader:
 
     def scan(self, *logs, **options):
         def fetch(select):
-            rows = f'select "user", app, "time"::varchar from ({select}) order by all'
-            return self.database.connection.sql(rows).fetchall()
+            rows = f'select "user", app, "time" from ({select}) order by all'
+            return [(u, a, str(t)) for u, a, t in self.database.connection.sql(rows).fetchall()]
 
         return scan_files(self.database, self.paths(logs), Reading(**options), fetch)
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.logs.reading.containers import File
+from appusage_cli.core.logs.reading.failures import reading_errors
 from appusage_cli.core.logs.reading.formats.csv_rows import split_rows
 from appusage_cli.core.logs.reading.formats.header import DELIMITERS
 from appusage_cli.core.logs.reading.formats.text import Text
-from appusage_cli.core.logs.reading.plans import reading_errors
 from appusage_cli.core.logs.reading.presets import Layout
 from appusage_cli.core.logs.reading.query import matches, sql_list
 from appusage_cli.core.logs.reading.settings import Reading

@@ -10,9 +10,9 @@ from typing import IO
 from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.logs.database import Database, literal
 from appusage_cli.core.logs.reading import limits
+from appusage_cli.core.logs.reading.batches import Batch
+from appusage_cli.core.logs.reading.failures import reading_errors
 from appusage_cli.core.logs.reading.formats.table import path_list
-from appusage_cli.core.logs.reading.plans import reading_errors
-from appusage_cli.core.logs.reading.rows import Batch
 
 
 def in_place(database: Database, batch: Batch) -> str:
@@ -39,7 +39,7 @@ def transcribed(database: Database, batch: Batch) -> Iterator[str]:
         cells = "".join(f", c{place}: 'varchar'" for place in range(len(batch.recipe.columns)))
         yield f"""from read_csv({literal(copy.name)}, auto_detect = false, header = false,
             columns = {{file_index: 'bigint', line: 'bigint', flaw: 'varchar'{cells}}},
-            delim = ',', quote = '"', escape = '"', hive_partitioning = false,
+            delim = ',', quote = '"', escape = '"', new_line = '\\r\\n', hive_partitioning = false,
             max_line_size = {4 * limits.LINE_LENGTH}, buffer_size = {8 * limits.LINE_LENGTH})"""
 
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from tempfile import mkstemp
+from tempfile import NamedTemporaryFile
 from typing import IO
 
 from appusage_cli.core.base.errors import DataError
@@ -54,14 +54,13 @@ def unpack(source: Source, scratch: Path) -> list[File]:
 def _settled(source: Source, scratch: Path) -> File:
     if source.path and source.path.is_file():
         return File(source.name, source.path.absolute())
-    descriptor, copy = mkstemp(dir=scratch)
-    with open(descriptor, "wb") as target:
+    with NamedTemporaryFile(dir=scratch, delete=False) as target:
         if source.path is None:
             shutil.copyfileobj(sys.stdin.buffer, target, BLOCK)
         else:
             with source.path.open("rb") as pipe:
                 shutil.copyfileobj(pipe, target, BLOCK)
-    return File(source.name, Path(copy))
+    return File(source.name, Path(target.name))
 
 
 @dataclass
@@ -82,8 +81,7 @@ class _Unpacker:
             file.path.unlink()
 
     def _copy(self, name: str, stream: IO[bytes] | gzip.GzipFile) -> File:
-        descriptor, copy = mkstemp(dir=self.scratch)
-        with stream, open(descriptor, "wb") as target:
+        with stream, NamedTemporaryFile(dir=self.scratch, delete=False) as target:
             while block := stream.read(BLOCK):
                 self.room -= target.write(block)
                 if self.room < 0:
@@ -91,7 +89,7 @@ class _Unpacker:
                         f"{name} unpacks to over {limits.ARCHIVE_GROWTH} times its size; "
                         "if that is right, unpack it first"
                     )
-        return File(name, Path(copy))
+        return File(name, Path(target.name))
 
 
 def _members(file: File) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]] | None:

@@ -52,7 +52,7 @@ def describe(database: Database, outcome: Outcome, apps: Apps, events: str) -> D
         columns=_columns(plan),
         time_format=str(recipe.spelling) if recipe else "",
         date_order=outcome.stage.date_orders.get(plan.source) if outcome.stage else None,
-        zone=_zone(*first_rows[0][3:], reading.tz) if first_rows else "",
+        zone=_zone(first_rows[0][3], first_rows[0][4], reading.tz) if first_rows else "",
         ignore_list=apps.ignored(layout),
         rows=outcome.rows,
         ignored=outcome.ignored,

@@ -44,9 +44,8 @@ def _steps(database: Database, rows: str) -> dict[int, tuple[int, int]]:
     """Per source, how often a user's next row goes back in time, and how often forward."""
     counts = database.connection.sql(
         f"""select source, count(*) filter (step < 0), count(*) filter (step > 0) from (
-                select source,
-                    instant - lag(instant) over (partition by source, "user" order by ordinal) as step
-                from ({rows})
+                select source, instant - lag(instant) over own as step from ({rows})
+                window own as (partition by source, "user" order by ordinal)
             ) group by source"""
     ).fetchall()
     return {source: (back, forward) for source, back, forward in counts}

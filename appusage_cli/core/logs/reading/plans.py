@@ -1,12 +1,9 @@
 """Understanding each file from its first rows, before any is read through."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import duckdb
 
 from appusage_cli.core.base.errors import DataError, require
 from appusage_cli.core.base.feedback import note
@@ -15,6 +12,7 @@ from appusage_cli.core.logs.database import Database
 from appusage_cli.core.logs.reading import names
 from appusage_cli.core.logs.reading.condition import columns_of
 from appusage_cli.core.logs.reading.containers import unpack
+from appusage_cli.core.logs.reading.failures import reading_errors
 from appusage_cli.core.logs.reading.formats.opening import open_table
 from appusage_cli.core.logs.reading.formats.table import Scan, Table
 from appusage_cli.core.logs.reading.layouts import column_for, layout_of, missing_column
@@ -81,21 +79,10 @@ def plan_files(database: Database, paths: Sequence[PathLike], reading: Reading) 
     return plans
 
 
-@contextmanager
-def reading_errors(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise DataError(f"{name} is cut short or in another encoding; pass --encoding") from error
-    except (duckdb.OutOfMemoryException, duckdb.InterruptException):
-        raise
-    except duckdb.Error as error:
-        raise DataError(f"cannot read {name}: {str(error).splitlines()[0][:200]}") from error
-
-
 def _is_quiet(table: Table) -> bool:
     """A lone line that names no time is not a header, but perhaps a server's complaint."""
-    return table.empty and (not table.columns or any(map(names.is_time_like, table.columns)))
+    timed = [column for column in table.columns if names.is_time_like(column)]
+    return table.empty and (not table.columns or (bool(timed) and len(table.columns) > 1))
 
 
 def _recipe(table: Table, reading: Reading) -> Recipe:
@@ -142,12 +129,16 @@ def _check_users(plans: list[Plan], reading: Reading) -> None:
             f"{nameless[0].name} and {nameless[1].name} name no user, and may be one person or two"
             "\nPass --user-name NAME for one, or --user-name '{file}' or '{folder}' for one each."
         )
-    elif nameless and (layout := layouts[nameless[0]]).name == GENERIC.name:
-        if set(nameless[0].table.columns) - {"", *layout.app, *layout.time, *layout.date}:
-            note(
-                f"{nameless[0].name} has no column known to hold users, so all its rows are "
-                f"{SOLE_USER!r}; pass --user-col if it has one"
-            )
+    elif nameless and _has_spare_columns(nameless[0].table, layouts[nameless[0]]):
+        note(
+            f"{nameless[0].name} has no column known to hold users, so all its rows are "
+            f"{SOLE_USER!r}; pass --user-col if it has one"
+        )
+
+
+def _has_spare_columns(table: Table, layout: Layout) -> bool:
+    used = {"", *layout.app, *layout.time, *layout.date, *layout.zone}
+    return layout.name == GENERIC.name and not used.issuperset(table.columns)
 
 
 def _check_sparse_names(plans: list[Plan], reading: Reading) -> None:

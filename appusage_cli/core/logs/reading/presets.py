@@ -75,6 +75,7 @@ PRESETS = (
         user=("device_id",),
         app=("package_name",),
         time=("timestamp",),
+        time_format="s or ms",
         backslash_quotes=True,
     ),
     Layout(

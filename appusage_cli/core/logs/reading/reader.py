@@ -24,10 +24,11 @@ from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.logs.database import Database, identifier
 from appusage_cli.core.logs.reading import cells, tallies
 from appusage_cli.core.logs.reading.apps import Apps
+from appusage_cli.core.logs.reading.batches import Batch, batches
 from appusage_cli.core.logs.reading.description import Description, describe
 from appusage_cli.core.logs.reading.direction import newest_first
+from appusage_cli.core.logs.reading.failures import blames_the_file
 from appusage_cli.core.logs.reading.plans import Plan, plan_files
-from appusage_cli.core.logs.reading.rows import Batch, batches
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.reading.staging import Stage, stage
 from appusage_cli.core.logs.reading.tallies import Outcome
@@ -82,7 +83,7 @@ def scan_files(
         try:
             result = query(_union([_streamed(database, batch) for batch in groups], apps))
         except duckdb.Error as error:
-            if isinstance(error, duckdb.OutOfMemoryException | duckdb.InterruptException):
+            if not blames_the_file(error):
                 raise
         else:
             in_utc = {p.source for batch in groups if _is_in_utc(batch) for p in batch.plans}
@@ -110,9 +111,8 @@ def _read(database: Database, plans: list[Plan], apps: Apps) -> tuple[list[Stage
     stages: list[Stage] = []
     with progress("Reading") as report:
         for batch in batches(plans, apps.reading, apps):
-            for staged in stage(database, batch):
-                stages.append(staged)
-                report(sum(len(each.batch.plans) for each in stages) / len(plans))
+            stages += stage(database, batch)
+            report(sum(len(each.batch.plans) for each in stages) / len(plans))
     return stages, tallies.count_rows(database, plans, stages)
 
 

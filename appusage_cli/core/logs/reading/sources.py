@@ -30,7 +30,7 @@ class Source:
 def expand(paths: Iterable[PathLike]) -> list[Source]:
     """Files in the order given, with folders and globs in order of name, and each file once."""
     sources: dict[str | None, Source] = {}
-    for given in map(os.fspath, paths):
+    for given in (os.fspath(path) for path in paths):
         if given == STANDARD_INPUT:
             sources[None] = Source(given, None)
             continue

@@ -1,7 +1,6 @@
 """Reading a batch into a table: at full speed if it is clean, and row by row if it is not."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import duckdb
@@ -9,14 +8,13 @@ import duckdb
 from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.logs.database import Database, identifier
 from appusage_cli.core.logs.reading import cells
-from appusage_cli.core.logs.reading.plans import reading_errors
+from appusage_cli.core.logs.reading.batches import Batch
+from appusage_cli.core.logs.reading.failures import blames_the_file, reading_errors
 from appusage_cli.core.logs.reading.query import Query
-from appusage_cli.core.logs.reading.rows import Batch
 from appusage_cli.core.logs.reading.settings import DateOrder
 from appusage_cli.core.logs.reading.times.clock import tries_text
 from appusage_cli.core.logs.reading.times.date_order import settle_date_orders
 
-IRREGULAR = (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.IOException)
 WORTH_SPLITTING = 2**24
 """Bytes above which it pays to find the irregular files, rather than read all row by row."""
 
@@ -29,32 +27,40 @@ class Stage:
     date_orders: dict[int, DateOrder]
 
 
-def stage(database: Database, batch: Batch) -> Iterator[Stage]:
-    if batch.recipe.scan:
-        try:
-            yield _stage(database, batch, cells.in_place(database, batch), thorough=False)
-            return
-        except IRREGULAR:
-            size = sum(plan.table.file.path.stat().st_size for plan in batch.plans)
-        if len(batch.plans) > 1 and size > WORTH_SPLITTING:
-            yield from _in_halves(database, batch)
-            return
-    with cells.transcribed(database, batch) as select:
-        try:
-            with reading_errors(batch.plans[0].name):
-                staged = _stage(database, batch, select, thorough=True)
-        except DataError as error:
-            if len(batch.plans) == 1 or not isinstance(error.__cause__, duckdb.Error):
-                raise
-            yield from _in_halves(database, batch)
-            return
-    yield staged
+def stage(database: Database, batch: Batch) -> list[Stage]:
+    several = len(batch.plans) > 1
+    if staged := _quickly(database, batch):
+        return [staged]
+    if batch.recipe.scan and several and _size(batch) > WORTH_SPLITTING:
+        return _in_halves(database, batch)
+    try:
+        with cells.transcribed(database, batch) as select, reading_errors(batch.plans[0].name):
+            return [_stage(database, batch, select, thorough=True)]
+    except DataError as error:
+        # DuckDB does not always say which of its files is damaged.
+        if several and blames_the_file(error.__cause__):
+            return _in_halves(database, batch)
+        raise
 
 
-def _in_halves(database: Database, batch: Batch) -> Iterator[Stage]:
+def _quickly(database: Database, batch: Batch) -> Stage | None:
+    try:
+        if batch.recipe.scan:
+            return _stage(database, batch, cells.in_place(database, batch), thorough=False)
+    except duckdb.Error as error:
+        if not blames_the_file(error):
+            raise
+    return None
+
+
+def _size(batch: Batch) -> int:
+    return sum(plan.table.file.path.stat().st_size for plan in batch.plans)
+
+
+def _in_halves(database: Database, batch: Batch) -> list[Stage]:
     middle = len(batch.plans) // 2
-    for half in batch.plans[:middle], batch.plans[middle:]:
-        yield from stage(database, replace(batch, plans=half))
+    halves = batch.plans[:middle], batch.plans[middle:]
+    return [each for half in halves for each in stage(database, replace(batch, plans=half))]
 
 
 def _stage(database: Database, batch: Batch, select: str, thorough: bool) -> Stage:

@@ -8,8 +8,8 @@ from itertools import chain
 from appusage_cli.core.base.csv_text import write_csv
 from appusage_cli.core.base.files import PathLike, whole_file
 from appusage_cli.core.logs.database import Database
+from appusage_cli.core.logs.reading.batches import OUT_OF_RANGE, UNREADABLE_TIME
 from appusage_cli.core.logs.reading.plans import Plan
-from appusage_cli.core.logs.reading.rows import OUT_OF_RANGE, UNREADABLE_TIME
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.reading.staging import Stage
 
@@ -79,13 +79,14 @@ def problem(database: Database, outcome: Outcome, reading: Reading) -> str | Non
     count = f"{outcome.bad:,} of {outcome.rows:,} rows {'is' if outcome.bad == 1 else 'are'} bad"
     if reading.skip_bad_rows:
         verdict = "over" if outcome.good else "and none is good, which is over"
-        return f"{first}\n{count}, {verdict} --max-bad {reading.max_bad * 100:g}%: {causes(outcome.causes)}."
+        limit = f"--max-bad {reading.max_bad * 100:g}%"
+        return f"{first}\n{count}, {verdict} {limit}: {causes(outcome.causes)}."
     fix = f"{FIXES[cause]} to read such rows, or " if cause in FIXES else ""
     return f"{first}\n{count}. Pass {fix}--skip-bad-rows to go on without them."
 
 
 def causes(counts: Counter[str]) -> str:
-    return ", ".join(f"{count:,} with {cause}" for cause, count in counts.most_common())
+    return ", ".join(f"{cause} ({count:,})" for cause, count in counts.most_common())
 
 
 def write_bad_rows(database: Database, outcomes: list[Outcome], path: PathLike) -> None:

@@ -1,6 +1,7 @@
 """Splitting lines into rows so that one broken row never takes its neighbours with it."""
 
 import csv
+import re
 from collections.abc import Iterator
 from typing import Self
 
@@ -17,7 +18,7 @@ def split_rows(
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
     feed = _Feed(lines)
     reader = csv.reader(feed, delimiter=delimiter, skipinitialspace=padded, strict=True)
-    number = first_line
+    number, taken, padded_quote = first_line, feed.taken, f'{delimiter} "'
     while True:
         try:
             cells = next(reader)
@@ -25,18 +26,28 @@ def split_rows(
             return
         except csv.Error:
             cells = None
-        if cells is None or (len(feed.taken) > 1 and len(cells) != width):
-            cells = _unquoted(feed.give_back(), delimiter)
+        if len(taken) > 1 and len(cells or ()) != width:
+            cells = None
+        if cells is None or (len(taken) == 1 and padded_quote in delimiter + taken[0]):
+            cells = _split_loosely(feed.give_back(), delimiter)
         yield number, cells
-        number += len(feed.taken)
-        feed.taken.clear()
+        number += len(taken)
+        taken.clear()
 
 
-def _unquoted(line: str, delimiter: str) -> list[str] | None:
-    """Most programs that write tabs quote nothing, so there a stray quote is only a character."""
-    if delimiter != "\t" or line.count('"') % 2:
-        return None
-    return line.rstrip("\r\n").split(delimiter)
+def _split_loosely(line: str, delimiter: str) -> list[str] | None:
+    """Split one line that `csv` cannot, allowing spaces around quotes as DuckDB does.
+
+    Most programs that write tabs quote nothing, so there a stray quote is only a character.
+    """
+    end = re.escape(delimiter)
+    field = re.compile(f' *"((?:[^"]|"")*+)" *{end}|([^{end}]*){end}')
+    cells = []
+    for quoted, bare in field.findall(line.rstrip("\r\n") + delimiter):
+        if bare.lstrip(" ").startswith('"') and (delimiter != "\t" or bare.count('"') % 2):
+            return None
+        cells.append(bare or quoted.replace('""', '"'))
+    return cells
 
 
 class _Feed:

@@ -86,7 +86,7 @@ def _cell(sql: str, kind: str) -> str:
     if kind in NAIVE:
         return f"try_cast({sql} as timestamp)"
     if kind in INSTANT:
-        return f"try(make_timestamp(epoch_us({sql})))"
+        return f"try(make_timestamp(epoch_us({sql}::timestamptz)))"
     if kind == "blob":
         return f"try(decode({sql}))"
     if kind in ("double", "float"):

@@ -52,7 +52,8 @@ def _order(name: str, evidence: Evidence) -> DateOrder:
     day_first, month_first, either, year_first = evidence
     if day_first and month_first:
         raise DataError(
-            f"{name} has the day first in {day_first!r} but the month first in {month_first!r}; {FIX}"
+            f"{name} has the day first in {day_first!r} "
+            f"but the month first in {month_first!r}; {FIX}"
         )
     if year_first:
         raise DataError(

@@ -16,7 +16,7 @@ NO_ZONE = "null::varchar"
 
 
 def add_local_time(query: Query, layout: Layout, tz: str | None) -> None:
-    """Needs `clock` and `stamp_offset`, and `zone_text` and `offset_text` if the layout has them."""
+    """Needs `clock` and `stamp_offset`, and the row's `zone_text` and `offset_text`."""
     stamp_offset = query.constants.get("stamp_offset")
     if not (layout.zone or layout.offset or layout.clock == "local"):
         if stamp_offset == NAIVE and layout.clock != "utc":
@@ -48,9 +48,8 @@ def _add_own_zone(query: Query, layout: Layout) -> None:
         offsets.append(f"case when abs({seconds}) <= {LARGEST_OFFSET} then {seconds}::integer end")
         given.append("offset_text")
     query.add(own_zone=name, own_offset=f"coalesce({', '.join(offsets)})")
-    query.add(
-        bad_zone=f"coalesce({', '.join(given)}) is not null and own_zone is null and own_offset is null"
-    )
+    understood = "own_zone is not null or own_offset is not null"
+    query.add(bad_zone=f"coalesce({', '.join(given)}) is not null and not ({understood})")
 
 
 def _add_offset(query: Query, layout: Layout, tz: str | None) -> None:

@@ -9,8 +9,9 @@ Shape = Literal["moment", "date", "clock", "epoch"]
 
 _WORD = r"[^\W\d_]{3,10}\.?"
 DATE = re.compile(
-    rf"\b\d{{1,4}}(?:[-/.年] ?\d\d?[-/.月] ?|(?:st|nd|rd|th|er|\.)?[-/ ](?:de )?{_WORD}[-/ ,]+(?:de )?)"
-    rf"\d{{1,4}}(?!\d|\.\d)|\b{_WORD}[-/ ]+\d\d?(?:st|nd|rd|th)?[-/ ,]+\d\d"
+    r"\b\d{1,4}[-/.年] ?\d\d?[-/.月] ?\d{1,4}(?!\d|\.\d)"
+    rf"|\b\d{{1,4}}(st|nd|rd|th|er|\.)?[-/ ](de )?{_WORD}[-/ ,]+(de )?\d"
+    rf"|\b{_WORD}[-/ ]+\d\d?(st|nd|rd|th)?[-/ ,]+\d\d"
 )
 CLOCK = re.compile(r"\d[:h]\d\d|\d:\d:\d| \d\d?\.\d\d(?!\d|\.\d{4})|\d\s?[ap]\.?m\b", re.IGNORECASE)
 ONLY_CLOCK = re.compile(

@@ -42,6 +42,21 @@ PATTERN = (
     rf" ?([ap]m)? ?({_ZONE})?(?: utc)?)?$"
 )
 
+HOURS = """case when parts.half = '' then face
+    when parts.half = 'am' and face <= 12 then face % 12
+    when parts.half = 'pm' and face between 1 and 23 then face % 12 + 12 end"""
+# `10` or `10:0` is a time that was cut short, but `10 pm` is whole.
+MINUTES = """case when parts.second <> '' or strlen(parts.minute) = 2 then parts.minute::integer
+    when parts.minute = '' and parts.half <> '' then 0 end"""
+CLOCK = """case when text_date_only then text_date::timestamp
+    when parts.offset <> '' and text_offset is null then null
+    when hours < 24 and minutes < 60 and seconds < 60
+      or hours = 24 and minutes + seconds + micros = 0
+      or hours = 23 and minutes = 59 and seconds = 60
+    then text_date
+       + to_microseconds(((hours * 60 + minutes) * 60 + seconds) * 1000000::bigint + micros)
+    end"""
+
 
 def add_parts(query: Query, text: str) -> None:
     """Add the date's numbers `a`, `b` and `c`, the `spelled_order` they show, and the `parts`."""
@@ -65,13 +80,11 @@ def date_in(order: str) -> str:
     """The date that the parts make in `order`, or null."""
     year, month, day = ("abc"[order.index(letter)] for letter in "ymd")
     full_year = f"""case strlen(parts.{year}) when 4 then {year}
-        when 2 then {year} + case when {year} < 69 then 2000 else 1900 end end"""
-    last_day = (
-        f"case when {month} between 1 and 12 then last_day(make_date({full_year}, {month}, 1)) end"
-    )
-    return f"""case when parts.{day} < 'a' and {day} between 1 and 28 and {month} between 1 and 12
-                      or parts.{day} < 'a' and {day} between 29 and day({last_day})
-               then make_date({full_year}, {month}, {day}) end"""
+        when 2 then {year} + if({year} < 69, 2000, 1900) end"""
+    first = f"make_date({full_year}, {month}, 1)"
+    return f"""case when {month} between 1 and 12 and parts.{day} < 'a' and {day} > 0 then
+        case when {day} <= 28 or {day} <= day(last_day({first}))
+             then {first} + ({day} - 1) end end"""
 
 
 def add_written_time(query: Query, order: str) -> None:
@@ -79,26 +92,15 @@ def add_written_time(query: Query, order: str) -> None:
     dates = " ".join(f"when '{each}' then {date_in(each)}" for each in ("ymd", "dmy", "mdy"))
     query.add(
         text_date=f"case coalesce(spelled_order, {order}) {dates} end",
-        hours="""case parts.half when '' then try_cast(parts.hour as integer)
-            when 'am' then case when parts.hour::integer <= 12 then parts.hour::integer % 12 end
-            else case when parts.hour::integer between 1 and 23 then parts.hour::integer % 12 + 12 end
-            end""",
-        minutes="""case when parts.second <> '' or strlen(parts.minute) = 2 then parts.minute::integer
-                        when parts.minute = '' and parts.half <> '' then 0 end""",
-        seconds="case when parts.second = '' then 0 else parts.second::integer end",
-        micros="case when parts.fraction = '' then 0 else (parts.fraction || '00000')[:6]::integer end",
+        face="try_cast(nullif(parts.hour, '') as integer)",
+        minutes=MINUTES,
+        seconds="if(parts.second = '', 0, parts.second::integer)",
+        micros="if(parts.fraction = '', 0, (parts.fraction || '00000')[:6]::integer)",
         text_offset=offset_in("parts.offset"),
         text_date_only="parts.hour = ''",
     )
-    query.add(
-        text_clock="""case when text_date_only then text_date::timestamp
-            when (hours < 24 and minutes < 60 and seconds < 60
-                  or hours = 24 and minutes + seconds + micros = 0
-                  or hours = 23 and minutes = 59 and seconds = 60)
-                 and (parts.offset = '' or text_offset is not null)
-            then text_date + to_microseconds(((hours * 60 + minutes) * 60 + seconds)::bigint
-                                             * 1000000 + micros) end"""
-    )
+    query.add(hours=HOURS)
+    query.add(text_clock=CLOCK)
 
 
 def offset_in(text: str) -> str:

@@ -1,0 +1,137 @@
+"""Each preset on a small invented export."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+AT, ISO, SECONDS = "2024-01-15 09:05:00", "2024-01-15T09:05:00Z", 1705309500
+PARIS, TOKYO = "2024-01-15 10:05:00", "2024-01-15 18:05:00"
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def bucket(kind, *apps):
+    events = [{"timestamp": ISO, "data": {"app": app}} for app in apps]
+    return {"type": kind, "hostname": "oak", "events": events}
+
+
+GA4 = {"event_name": "view", "event_timestamp": str(SECONDS * 10**6), "user_pseudo_id": "1.10"}
+AMPLITUDE = {"event_type": "Play", "event_time": AT, "amplitude_id": 1, "app": 5, "device_id": "d"}
+POSTHOG = {"event": "$pageview", "distinct_id": "007", "timestamp": ISO}
+SEGMENT = {"messageId": "m", "anonymousId": "a", "timestamp": ISO, "sentAt": ISO}
+
+EXPORTS = [
+    (
+        "lsapp",
+        f"user_id\ttimestamp\tapp_name\tevent_type\n0\t{AT}\tNA\tOpened\n0\t{AT}\tNA\tClosed\n",
+        [("0", "NA", AT)],
+    ),
+    ("tsinghua", "10 20240115090500 512 44 0.01\n", [("10", "44", AT)]),
+    (
+        "aware",
+        f'timestamp,device_id,package_name,application_name\n{SECONDS}000.0,d,p,"A \\"B\\", C"\n',
+        [("d", "p", PARIS)],
+    ),
+    (
+        "aware",
+        f"user,device,time,application_name,package_name\nu,d,{SECONDS}.0000006,A,p\n",
+        [("u", "p", f"{PARIS}.000001")],
+    ),
+    (
+        "chronicle",
+        "participant_id,username,app_package_name,interaction_type,event_timestamp,timezone\n"
+        f"1,x,p,Unknown importance: 1,{ISO},Europe/London\n"
+        f"1,x,q,Unknown importance: 10,{ISO},Europe/London\n"
+        f"2,x,r,Activity Resumed,{ISO},\n",
+        [("1", "p", AT), ("2", "r", AT)],
+    ),
+    (
+        "appusage",
+        '"App name","Date","Time","Duration"\n'
+        + "".join(
+            f'"{app}","1/15/24","9:05:00\u202fAM","0:00:01"\n'
+            for app in ("Screen Ruler", "Mail", "Screen on (locked)", "Notification posted (A (B))")
+        )
+        + '""\n"Historique, 15 janvier 2024"\n',
+        [("me", "Mail", AT), ("me", "Screen Ruler", AT)],
+    ),
+    (
+        "activitywatch",
+        lines(
+            {"buckets": {"a": bucket("afkstatus", None), "w": bucket("currentwindow", "B", "A")}}
+        ),
+        [("oak", "A", PARIS), ("oak", "B", PARIS)],
+    ),
+    (
+        "ga4",
+        lines(GA4, {**GA4, "user_id": "u", "device": {"time_zone_offset_seconds": 0}}),
+        [("1.10", "view", PARIS), ("u", "view", AT)],
+    ),
+    (
+        "amplitude",
+        lines({**AMPLITUDE, "user_id": ""}, {**AMPLITUDE, "user_id": 9, "event_type": "Screen on"}),
+        [("9", "Screen on", PARIS), ("d", "Play", PARIS)],
+    ),
+    (
+        "mixpanel",
+        lines(
+            *(
+                {"event": "e", "properties": {"time": SECONDS * n, "distinct_id": n}}
+                for n in (1, 1000)
+            )
+        ),
+        [("1", "e", PARIS), ("1000", "e", PARIS)],
+    ),
+    (
+        "posthog",
+        lines(
+            {**POSTHOG, "properties": {"$timezone": "Asia/Tokyo"}},
+            {**POSTHOG, "properties": {"timezone": "Asia/Tokyo", "$geoip_time_zone": "Asia/Tokyo"}},
+        ),
+        [("007", "$pageview", TOKYO), ("007", "$pageview", PARIS)],
+    ),
+    (
+        "segment",
+        lines(
+            {**SEGMENT, "type": "identify"},
+            {**SEGMENT, "type": "page", "event": "x", "properties": {"name": "y"}},
+            {**SEGMENT, "type": "screen", "name": "Home", "context": {"timezone": "Asia/Tokyo"}},
+            {**SEGMENT, "type": "track", "event": "Buy", "name": "x", "userId": "u"},
+        ),
+        [("a", "page", PARIS), ("a", "Home", TOKYO), ("u", "Buy", PARIS)],
+    ),
+]
+
+
+@pytest.mark.parametrize(("preset", "export", "rows"), EXPORTS, ids=[case[0] for case in EXPORTS])
+def test_an_export_is_recognised_and_read(read, preset, export, rows):
+    assert read(export, tz="Europe/Paris").rows == rows
+    assert read.scan(export, tz="Europe/Paris") == sorted(rows)
+    assert read.describe(export)[0].preset == preset
+
+
+def test_screen_time_is_read_with_its_write_ahead_log(read, tmp_path):
+    start = SECONDS - 978_307_200
+    with closing(sqlite3.connect(path := tmp_path / "knowledgeC.db")) as database:
+        database.executescript(
+            f"""pragma journal_mode = wal;
+            create table ZSOURCE (Z_PK, ZDEVICEID);
+            create table ZOBJECT (Z_PK, ZSTREAMNAME, ZVALUESTRING, ZSTARTDATE, ZSECONDSFROMGMT, ZSOURCE);
+            insert into ZSOURCE values (1, 'phone');
+            insert into ZOBJECT values (1, '/app/usage', 'Mail', {start}.5, 32400, 1),
+                (2, '/app/inFocus', 'Mail', {start}, 0, 1), (3, '/app/usage', 'Maps', {start}, null, 9);"""
+        )
+        result = read(path, tz="Europe/Paris")
+    assert result.rows == [("me", "Maps", PARIS), ("phone", "Mail", f"{TOKYO}.500000")]
+
+
+def test_options_win_over_a_preset(read):
+    export = lines({**AMPLITUDE, "user_id": "u", "client_event_time": PARIS})
+    assert read(export, user_col="device_id", time_col="client_event_time").rows == [
+        ("d", "Play", PARIS)
+    ]
+    assert len(read(EXPORTS[0][1], preset="none").rows) == 2

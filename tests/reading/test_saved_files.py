@@ -1,0 +1,113 @@
+"""A file as people save it gives the same events as a clean one."""
+
+import pytest
+
+ROWS = [
+    ("007", "Météo", "2024-01-15 09:05:00"),
+    ("007", "Paramètres", "2024-01-15 21:30:10"),
+    ("NA", "null", "2024-01-16 00:00:01"),
+]
+LINES = ["user,app,time", *map(",".join, ROWS)]
+CLEAN = "\n".join(LINES) + "\n"
+
+
+def each_line(change, lines=LINES):
+    return "".join(f"{change(line.split(','))}\n" for line in lines)
+
+
+SAVED = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "spaces before quotes": each_line(lambda cells: ", ".join(f'"{cell}"' for cell in cells)),
+    "one padded value": CLEAN.replace("007,Météo", "007 , Météo"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN.rstrip(),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    "header in words": CLEAN.replace("user,app,time", " User ID,APP NAME ,Time Stamp"),
+    "reversed columns": each_line(lambda cells: ",".join(cells[::-1])),
+    "an index column": each_line(lambda cells: ",".join(["1" * (cells[0] != "user"), *cells])),
+    "a separator after each row": CLEAN.replace("\n", ",\n"),
+    "a separator after the header": CLEAN.replace("\n", ",\n", 1),
+    "title rows": "Usage by user and app,,\nExported,2024-02-01 10:00,\n,,\n" + CLEAN,
+    "a line for Excel": "sep=;\n" + CLEAN.replace(",", ";"),
+    "comments": "# Exported: 2024-02-01\n" + CLEAN.replace("\nNA", "\n# second day\nNA"),
+    "empty rows": CLEAN.replace("\nNA", "\n\n,,\n   \nNA") + "\n,,\n",
+    "a total": CLEAN + "Total,3,\n",
+    "a remark": CLEAN + "\nMade with Logger\nPage 1 of 1\n",
+    "joined files": CLEAN.replace("\nNA", "\n\ufeffuser,app,time\nNA"),
+    "date and time apart": CLEAN.replace("time", "date,time").replace(" ", ","),
+    "midnight dates": CLEAN.replace("time", "date,time").replace(" ", " 00:00:00,"),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_saved_file_gives_the_clean_rows(read, name):
+    result = read(SAVED[name])
+    assert result.rows == ROWS
+    assert result.tallies[0][2] == 0
+
+
+def test_a_footer_is_counted_but_an_empty_row_is_no_row(read):
+    assert read(SAVED["a total"]).tallies == [(4, 1, 0)]
+    assert read(SAVED["empty rows"]).tallies == [(3, 0, 0)]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "app"), [("cp1251", "Почта"), ("cp1250", "Wiadomości"), ("cp932", "カメラ 天気")]
+)
+def test_a_code_page_is_read_and_named(read, encoding, app):
+    result = read(f"user,app,time\nana,{app},2024-01-15 09:05:00\n".encode(encoding))
+    assert result["app"] == [app]
+    assert app[:3] in result.notes and "--encoding" in result.notes
+
+
+def test_a_code_page_may_first_show_deep_in_a_file(read):
+    filler = "ana,Mail,2024-01-14 09:05:00\n" * 5000
+    result = read(CLEAN.replace("\n", "\n" + filler, 1).encode("cp1252"))
+    assert [row for row in result.rows if row[0] != "ana"] == ROWS
+
+
+def test_the_encoding_can_be_given(read):
+    assert read(CLEAN.encode("mac-roman"), encoding="mac-roman").rows == ROWS
+
+
+def test_one_damaged_byte_does_not_turn_utf8_into_a_code_page(read):
+    damaged = CLEAN.encode().replace(b"null", b"nu\xffll")
+    assert "--encoding" in read.error(damaged)
+    assert read.error(damaged, encoding="utf-8").startswith("log.csv, line 4: bytes that are not")
+
+
+def test_ids_and_names_stay_text(read):
+    names = ["007", "7", "NA", "None", "null", "1.10", "1e5", "12345678901234567890", "a\nb", "'"]
+    rows = "".join(f'"{name}","{name}",2024-01-15 09:05:00\n' for name in names)
+    result = read("user,app,time\n" + rows)
+    assert result["user"] == result["app"] == sorted(names)
+
+
+def test_quotes_in_a_tab_separated_file_may_be_plain_characters(read):
+    result = read('user\tapp\ttime\nana\t"Best" App\t2024-01-15 09:05:00\n')
+    assert result["app"] == ['"Best" App']
+
+
+def test_a_file_with_no_header_needs_its_columns_named(read):
+    bare = each_line(",".join, LINES[1:])
+    assert "--header user,app,time" in read.error(bare)
+    assert "--header" in read.error(bare + CLEAN)
+    assert read(bare, header="user,app,time").rows == ROWS
+
+
+@pytest.mark.parametrize("quiet", ["user,app,time\n", "App name,Date,Time,Duration", "", "[]"])
+def test_a_file_with_no_rows_is_a_quiet_day(read, quiet):
+    assert read(quiet).tallies == [(0, 0, 0)]
+    assert read.scan(quiet) == []
+
+
+@pytest.mark.parametrize(
+    "junk", ["Internal Server Error\n", "Gateway Timeout\n", "<html>\n</html>", bytes(range(256))]
+)
+def test_a_failed_download_is_not_a_quiet_day(read, junk):
+    assert read.error(junk).startswith("log.csv")
