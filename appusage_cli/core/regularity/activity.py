@@ -77,6 +77,15 @@ class Activity:
         elapsed = self.second - openings[self.day - first] * DAY_SECONDS
         return Stays(self.member[starts], period[starts], starts, elapsed)
 
+    @cached_property
+    def opens_day(self) -> Bools:
+        """Per tick, whether it is its member's first of the day."""
+        return run_starts(self.member, self.day)
+
+    def active_days(self) -> Ints:
+        """Per stay."""
+        return np.add.reduceat(self.opens_day, np.flatnonzero(self.stays.starts), dtype=np.int64)
+
     def busiest(self, window: timedelta, slot: timedelta, split: bool) -> Ints:
         """Per stay, the most active slots in one window; with `split`, the most runs of them."""
         starts = self.stays.starts
@@ -110,6 +119,14 @@ class Stays:
     def first_period(self) -> Ints:
         """Per member."""
         return self.period[self.new]
+
+    def find(self, members: Ints, period: int) -> Ints:
+        """The stays of members who were active in the period."""
+        return np.searchsorted(self._keys, (members << 32) + period)
+
+    @cached_property
+    def _keys(self) -> Ints:
+        return (self.member << 32) + self.period
 
 
 def _set_bits(words: Ints) -> tuple[Ints, Ints]:

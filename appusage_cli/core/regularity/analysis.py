@@ -30,18 +30,18 @@ HOUR_SECONDS = 3600
 
 def tcw(
     logs: Sequence[PathLike],
-    rule: Rule = Rule(),
-    returns: Returns = Returns(),
-    reading: Reading = Reading(),
-    span: Span = Span(),
-    resources: Resources = Resources(),
+    rule: Rule,
+    returns: Returns,
+    reading: Reading,
+    span: Span,
+    resources: Resources,
 ) -> TcwResult:
     """Tell which users come back, and write the `returns.users` and `returns.audience` files."""
     check_outputs([returns.users, returns.audience, reading.bad_rows], logs)
     detailed = returns.scored or returns.sweep or returns.cohorts or returns.totals
     quick = is_quick(rule) and not detailed
     by = "app" if returns.by and returns.by.lower() == "app" else returns.by
-    if by not in (None, "app", *reading.keep):
+    if by and by not in ("app", *reading.keep):
         reading = replace(reading, keep=(*reading.keep, by))
     grain = rule.slot if quick else gcd(rule.slot // ONE_SECOND, HOUR_SECONDS) * ONE_SECOND
     marks = Marks(grain, by, exact=returns.totals)
@@ -68,6 +68,8 @@ def _in_batches(source: Source, rule: Rule, returns: Returns) -> TcwResult:
     # These load numpy and pyarrow, which the quick way does without.
     from appusage_cli.core.regularity.batches import open_batches
     from appusage_cli.core.regularity.counting import count_batch
+    from appusage_cli.core.regularity.score.scoring import with_scores
+    from appusage_cli.core.regularity.score.timeline import Timeline
 
     with open_batches(source, Calendar(returns.period)) as (volume, over_batches):
         coverage, census = _cover(source, volume, returns), Census()
@@ -75,7 +77,11 @@ def _in_batches(source: Source, rule: Rule, returns: Returns) -> TcwResult:
             partial(count_batch, rule, returns, coverage.reported), "Counting"
         ):
             census.add(part)
-        return _tabulate(census, coverage, rule, returns)
+        result = _tabulate(census, coverage, rule, returns)
+        if not returns.scored:
+            return result
+        timeline = Timeline.of(coverage, census.groups(), census.daily_users)
+        return with_scores(result, over_batches, timeline)
 
 
 def _cover(source: Source, volume: Volume, returns: Returns) -> Coverage:

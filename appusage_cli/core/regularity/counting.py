@@ -24,6 +24,10 @@ def count_batch(
     if returns.totals:
         events = np.bincount(activity.group[activity.member], activity.events)
         census.events = Counter(dict(zip(labels, map(int, events), strict=True)))
+    if returns.scored:
+        census.daily_users.update(
+            {day: n for (day,), n in _tally(activity.day[activity.opens_day])}
+        )
     if returns.cohorts:
         for (g, first, now), users in _tally(group, stays.first_period[stays.member], stays.period):
             census.cohorts[labels[g], first, now] = users

@@ -42,7 +42,7 @@ class Source:
     needs_time_of_day: bool
 
     def scan(self, database: Database, query: Query[tuple[Volume, T]]) -> tuple[Volume, T]:
-        """One pass, and a second only if it hangs on duplicates whether the last rows are strays."""
+        """One pass, and a second only if duplicates decide whether the last rows are strays."""
 
         def run(events: str) -> tuple[Volume, T]:
             volume, result = query(database.connection, self.marks, events)
