@@ -6,6 +6,7 @@ import click
 
 from appusage_cli.cli.options import Command, settings
 from appusage_cli.cli.output import Output
+from appusage_cli.cli.pictures import Pictures
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
 from appusage_cli.core.logs.reading.settings import Reading
@@ -17,7 +18,7 @@ EXAMPLES = """\b
 Examples:
   appusage evaluate phone.csv
   appusage evaluate store --method blend --method markov -k 1 -k 5 --switches
-  appusage evaluate store --thesis --sweep order
+  appusage evaluate store --thesis --sweep order --plot orders.pdf
   appusage evaluate store --split-at 2025-06-01 --queries ranks.parquet
   appusage evaluate store --external my-model.csv --format latex
 """
@@ -27,6 +28,7 @@ Examples:
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
 @settings(Evaluation, "evaluation")
 @settings(Output, "output")
+@settings(Pictures, "pictures", "Pictures")
 @settings(Split, "split", "Training and queries")
 @settings(Experiment, "experiment", "Experiments")
 @settings(Mining, "mining", "Patterns")
@@ -35,10 +37,18 @@ Examples:
 @settings(Reading, "reading", "Reading logs", without=("keep",))
 @settings(Span, "span", "Days")
 @settings(Resources, "resources", "Resources")
-def evaluate(logs: tuple[str, ...], output: Output, **chosen: Any) -> None:
+def evaluate(logs: tuple[str, ...], output: Output, pictures: Pictures, **chosen: Any) -> None:
     """Measure how often each method lists the app that really came next."""
+    reading, experiment = chosen["reading"], chosen["experiment"]
+    written = [chosen["evaluation"].queries, experiment.export_queries]
+    pictures.check([*logs, *experiment.external], reading, outputs=written)
     from appusage_cli.core.evaluation.evaluate import evaluate
     from appusage_cli.report.evaluate import displays
 
     result = evaluate(logs, **chosen)
+    if pictures.wanted:
+        from appusage_cli.report.page.evaluate import story
+
+        shaping = ["evaluation", "split", "experiment", "mining", "rounds", "history"]
+        pictures.write(story(result), logs, [chosen[n] for n in shaping], reading, chosen["span"])
     output.show(result.parts(), lambda: displays(result))

@@ -1,13 +1,16 @@
 """`appusage mine`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
 from appusage_cli.cli.options import Command, settings
 from appusage_cli.cli.output import Output
+from appusage_cli.cli.pictures import Pictures
 from appusage_cli.core.base.errors import require
 from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.base.settings import option
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.span import Span
 from appusage_cli.core.patterns.settings import Mining
@@ -17,9 +20,19 @@ EXAMPLES = """\b
 Examples:
   appusage mine store --out patterns.parquet
   appusage mine phone.csv --user ana
+  appusage mine phone.csv --report habits.html
+  appusage mine phone.csv --user ana --app Alarm --plot alarm.png
   appusage mine store --since 90d --out patterns.parquet --quiet
   appusage mine phone.csv --thesis --out thesis.parquet
 """
+
+
+@dataclass(frozen=True)
+class Subject:
+    users: tuple[str, ...] = option(
+        (), "Show this user's habits; may be repeated.", flag="--user", metavar="ID"
+    )
+    app: str | None = option(None, "Picture how this app's period shows.", metavar="NAME")
 
 
 @click.command(cls=Command, epilog=EXAMPLES)
@@ -30,10 +43,9 @@ Examples:
     metavar="FILE",
     help="Write every user's patterns to this Parquet file.",
 )
-@click.option(
-    "--user", "users", metavar="ID", multiple=True, help="Show this user's habits; may be repeated."
-)
+@settings(Subject, "subject")
 @settings(Output, "output")
+@settings(Pictures, "pictures", "Pictures")
 @settings(Mining, "mining", "Patterns")
 @settings(History, "history", "Patterns")
 @settings(Reading, "reading", "Reading logs", without=("keep",))
@@ -42,8 +54,9 @@ Examples:
 def mine(
     logs: tuple[str, ...],
     out: Path | None,
-    users: tuple[str, ...],
+    subject: Subject,
     output: Output,
+    pictures: Pictures,
     mining: Mining,
     history: History,
     reading: Reading,
@@ -51,10 +64,23 @@ def mine(
     resources: Resources,
 ) -> None:
     """Find each person's habits: how often, when and with what period they open each app."""
-    require(out or users, "give --out FILE to keep the patterns, or --user ID to read them")
+    require(
+        out or subject.users or pictures.wanted,
+        "give --out FILE to keep the patterns, --user ID to read them, or --report FILE.html",
+    )
+    require(subject.app is None or pictures.wanted, "--app needs --plot or --report")
+    pictures.check(logs, reading, outputs=[out])
     from appusage_cli.core.model.habits import with_habits
     from appusage_cli.core.model.mine import mine
     from appusage_cli.report.mine import displays
 
-    result = mine(logs, out, users, mining, history, reading, span, resources)
+    result = mine(
+        *(logs, out, subject.users, mining, history, reading, span, resources),
+        pictured=pictures.wanted,
+        app=subject.app,
+    )
+    if pictures.wanted:
+        from appusage_cli.report.page.mine import story
+
+        pictures.write(story(result, mining, subject.app), logs, [subject, mining], reading, span)
     output.show(with_habits(result), lambda: displays(result))

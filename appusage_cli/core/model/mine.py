@@ -1,6 +1,7 @@
 """`mine`: learn what users share, then map over the shards and write their rows."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import call
@@ -8,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from appusage_cli.core.base.errors import require
+from appusage_cli.core.base.errors import SettingError, require, unknown
 from appusage_cli.core.base.files import PathLike, check_outputs
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.table import Table
@@ -18,6 +19,7 @@ from appusage_cli.core.logs.log import Shard, open_log
 from appusage_cli.core.logs.people import launches_of, read_launches, require_events
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.span import Span
+from appusage_cli.core.model.crowd import Crowd
 from appusage_cli.core.model.file import write_patterns
 from appusage_cli.core.model.layout import Mined, to_rows
 from appusage_cli.core.model.statistics import COLUMNS, statistics
@@ -31,7 +33,7 @@ from appusage_cli.core.prediction.settings import History
 
 @dataclass(frozen=True)
 class Portraits:
-    """All launches and patterns of the users who were asked for by name."""
+    """All launches and patterns of a few users."""
 
     launches: Launches
     patterns: Patterns
@@ -42,6 +44,10 @@ class MineResult:
     statistics: Table
     """A row per user; only the named users, if there are any."""
     portraits: Portraits | None
+    """Of the named users."""
+    crowd: Crowd | None = None
+    busiest: Portraits | None = None
+    """These two are for pictures, when no user is named."""
 
 
 def mine(
@@ -53,24 +59,39 @@ def mine(
     reading: Reading,
     span: Span,
     resources: Resources,
+    *,
+    pictured: bool = False,
+    app: str | None = None,
 ) -> MineResult:
-    """Write every user's patterns to `out`, if it is given."""
+    """Write every user's patterns to `out`, if it is given.
+
+    A result that will be `pictured` always has someone to show, who has launched `app`.
+    """
     require(logs, "name at least one log")
     check_outputs([out], logs)
+    crowd = Crowd() if pictured and not users else None
     with open_log(logs, reading, span, resources) as shards:
         require_events(shards, logs)
         portraits = _portraits(shards, users, mining) if users else None
+        if portraits:
+            _require_app(app, set(portraits.launches.apps))
         if out or not portraits:
             with start_workers(resources) as workers:
-                table = _mine_all(workers, shards, out, mining, history)
+                table = _mine_all(workers, shards, out, mining, history, crowd, app)
+        busiest = _portraits(shards, [crowd.busiest], mining) if crowd else None
     if portraits:
         table = statistics(portraits.launches, portraits.patterns)
-    return MineResult(table, portraits)
+    return MineResult(table, portraits, crowd, busiest)
 
 
 def _portraits(shards: Sequence[Shard], users: Sequence[str], mining: Mining) -> Portraits:
     launches = launches_of(shards, users).merged(mining.merge_gap)
     return Portraits(launches, discover(launches, mining))
+
+
+def _require_app(app: str | None, known: Collection[str]) -> None:
+    if app is not None and app not in known:
+        raise SettingError(unknown("app", app, known))
 
 
 def _mine_all(
@@ -79,31 +100,42 @@ def _mine_all(
     out: PathLike | None,
     mining: Mining,
     history: History,
+    crowd: Crowd | None,
+    app: str | None,
 ) -> Table:
+    """Every shard is also added to `crowd`, if there is one."""
     names = with_weights(METHODS) if out else []
     sample, merged = sample_shards(shards, mining.seed), partial(read_launches, mining.merge_gap)
+    gather = partial(Crowd.of, app=app) if crowd else None
     # One queue for both, so that no core waits for the slowest fit.
     tasks: list[partial[Any]] = [partial(learn, name, sample, merged, mining) for name in names]
-    tasks += [partial(_mine_shard, shard, mining, history) for shard in shards]
+    tasks += [partial(_mine_shard, shard, mining, history, gather) for shard in shards]
     results = workers.map(call, tasks, "Mining")
     weights = {name: next(results) for name in names}
     users: list[tuple[Any, ...]] = []
 
     def parts() -> Iterator[pa.Table]:
-        for table, rows in results:
+        for table, rows, gathered in results:
             users.extend(table.rows)
+            if crowd:
+                crowd.add(gathered)
             yield rows
+        # Here, a wrong name still leaves `out` as it was.
+        if crowd:
+            _require_app(app, crowd.launches)
 
     if out:
         write_patterns(out, parts(), mining, weights)
     else:
-        users.extend(row for table, _ in results for row in table.rows)
+        deque(parts(), maxlen=0)
     return Table(COLUMNS, users)
 
 
-def _mine_shard(shard: Shard, mining: Mining, history: History) -> tuple[Table, pa.Table]:
+def _mine_shard(
+    shard: Shard, mining: Mining, history: History, gather: Callable[[Launches], Crowd] | None
+) -> tuple[Table, pa.Table, Crowd | None]:
     rows = Launches.from_events(shard.events())
     launches = rows.merged(mining.merge_gap)
     patterns = discover(launches, mining)
     mined = Mined(patterns, launches.last(history.launches), rows.last(1).instant)
-    return statistics(launches, patterns), to_rows(mined)
+    return statistics(launches, patterns), to_rows(mined), gather(launches) if gather else None

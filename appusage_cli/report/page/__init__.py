@@ -1,0 +1,1 @@
+"""The report: what each command has to tell, and the one page that tells it."""

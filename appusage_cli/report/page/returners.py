@@ -1,0 +1,119 @@
+"""What one group's rows of a `tcw` table show, in a sentence or two."""
+
+from collections.abc import Callable, Sequence
+
+from appusage_cli.core.regularity.result import TcwResult
+from appusage_cli.core.regularity.statistics import ratio
+from appusage_cli.report.display import count, number, percent
+from appusage_cli.report.plots.marks import Record
+from appusage_cli.report.plots.returns import is_chosen, rule_name
+
+LEVEL = 0.05
+
+Rows = Sequence[Record]
+Finding = Callable[[TcwResult, Rows], str]
+
+
+def headlines(result: TcwResult) -> dict[str, str]:
+    """Groups may share users, so they have no common total."""
+    if result.returns.by:
+        return {}
+    figures = {"unique users": number(result.totals.column("users")[0])}
+    if not result.ratios or not result.ratios.rows:
+        return figures
+    users, returned, regular, hits = _pooled(result.ratios.records())
+    return figures | {
+        f"of a {result.returns.period}'s users are regular": percent(regular / users),
+        "of regular users came back": percent(ratio(hits, regular)),
+        "of all users came back": percent(returned / users),
+    }
+
+
+def _pooled(rows: Rows) -> list[int]:
+    names = "users", "returned", "regular", "regular_returned"
+    return [sum(row[name] for row in rows) for name in names]
+
+
+def ratios(result: TcwResult, rows: Rows) -> str:
+    unit, (users, returned, regular, hits) = result.returns.period, _pooled(rows)
+    over = f"Over {count(len(rows), unit)}, "
+    if not regular:
+        return f"{over}nobody was regular, and {percent(returned / users)} of users came back."
+    told = (
+        f"{over}{percent(hits / regular)} of regular users came back the next {unit}, "
+        f"against {percent(returned / users)} of all users."
+    )
+    if returned:
+        told += f" Of those who came back, {percent(hits / returned)} had been regular."
+    tested = [row for row in rows if row["p_rest"] is not None]
+    if not tested:
+        return told
+    clear = [row["r_tcw"] > row["r_rest"] for row in tested if row["p_rest"] < LEVEL]
+    fewer = f", and less often in {clear.count(False):,}" * (False in clear)
+    return (
+        f"{told} By Welch's test (p < {LEVEL}), regular users came back more often than the rest "
+        f"in {sum(clear):,} of {count(len(tested), unit)} tested{fewer}."
+    )
+
+
+def totals(result: TcwResult, rows: Rows) -> str:
+    [row] = rows
+    active = f"{row['user_periods'] / row['users']:.1f} {result.returns.period}s"
+    return f"{count(row['users'], 'user')}, active in {active} each on average."
+
+
+def compare(result: TcwResult, rows: Rows) -> str:
+    judged = [row for row in rows if row["auc"] is not None]
+    if not judged:
+        return ""
+    best = max(judged, key=lambda row: row["auc"])
+    others = ", ".join(f"{row['method']} {row['auc']:.3f}" for row in judged if row is not best)
+    return (
+        f"{best['method']} has the highest AUC, {best['auc']:.3f}{f' ({others})' * bool(others)}. "
+        "The differences are not tested."
+    )
+
+
+def sweep(result: TcwResult, rows: Rows) -> str:
+    own = next((row for row in rows if is_chosen(result, row)), None)
+    if not own or None in (own["revisit"], own["recall"]):
+        return ""
+    told = f"The rule in use, {_standing(own)}."
+    if own["best"]:
+        return f"{told} None of the {len(rows) - 1} others beats it on both."
+    better = [
+        row
+        for row in rows
+        if row["best"] and row["revisit"] >= own["revisit"] and row["recall"] >= own["recall"]
+    ]
+    rival = max(better, key=lambda row: row["revisit"])
+    return f"{told} On this log another, {_standing(rival)}; it may not do as well on later data."
+
+
+def _standing(row: Record) -> str:
+    revisit, recall = percent(row["revisit"]), percent(row["recall"])
+    return f"{rule_name(row)}, has a revisit ratio of {revisit} and a recall of {recall}"
+
+
+def lifecycle(result: TcwResult, rows: Rows) -> str:
+    last = rows[-1]
+    told = f"{last['period']} had {count(last['users'], 'active user')}: {last['new']:,} new"
+    if last["returning"] is None:
+        return f"{told}."
+    return (
+        f"{told}, {last['returning']:,} returning and {last['resurrected']:,} resurrected. "
+        f"Of the {result.returns.period} before, {last['dormant']:,} stayed away."
+    )
+
+
+def cohorts(result: TcwResult, rows: Rows) -> str:
+    """The first cohort is left out, since it also holds those who began before the log."""
+    first, unit = min(result.totals.column("first_period")), result.returns.period
+    newcomers = [row for row in rows if row["cohort"] != first]
+    parts = []
+    for age in 1, 3, 6:
+        if aged := [row for row in newcomers if row["age"] == age]:
+            share = sum(row["active"] for row in aged) / sum(row["users"] for row in aged)
+            parts.append(f"{percent(share)} after {count(age, unit)}")
+    told = f"Of the users who joined after {first}, and have had the time, these were active: "
+    return f"{told}{', '.join(parts)}." if parts else ""

@@ -1,0 +1,56 @@
+"""Finding a font for each character: the one that matplotlib ships, or else an installed one."""
+
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.ft2font import FaceFlags, FT2Font, StyleFlags
+
+FAMILY = "DejaVu Sans"
+FILES = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")
+
+
+@cache
+def family_of(character: str) -> str | None:
+    """None if no font on this machine can draw it."""
+    if all(font.get_char_index(ord(character)) for font in _shipped()):
+        return FAMILY
+    having = (font for font in _installed() if font.get_char_index(ord(character)))
+    return next(map(_registered, having), None)
+
+
+@cache
+def _shipped() -> list[FT2Font]:
+    return [FT2Font(str(Path(matplotlib.get_data_path(), "fonts", "ttf", name))) for name in FILES]
+
+
+@cache
+def _installed() -> list[FT2Font]:
+    """Plain sans-serif faces first. matplotlib's own list would miss fonts newer than its cache."""
+    fonts = []
+    for path in sorted(font_manager.findSystemFonts()):
+        with suppress(OSError, RuntimeError):  # a damaged file
+            fonts.append(FT2Font(path))
+    return sorted(
+        filter(_is_usable, fonts),
+        key=lambda font: ("Sans" not in font.family_name, font.style_name != "Regular"),
+    )
+
+
+def _is_usable(font: FT2Font) -> bool:
+    """A last-resort font claims every character and draws a box for it."""
+    return (
+        FaceFlags.SCALABLE in font.face_flags
+        and FaceFlags.COLOR not in font.face_flags
+        and font.style_flags == StyleFlags.NORMAL
+        and font.family_name != FAMILY
+        and "lastresort" not in font.family_name.replace(" ", "").lower()
+    )
+
+
+@cache
+def _registered(font: FT2Font) -> str:
+    font_manager.fontManager.addfont(str(font.fname))
+    return font_manager.ttfFontProperty(font).name

@@ -1,0 +1,46 @@
+"""Colours, markers and dashes. A method looks the same in every picture.
+
+The hues are Okabe and Ito's and Paul Tol's, chosen for colour-blind readers. Ten are too many for
+hue alone, so each method also has a marker, and methods that share a panel differ in their dashes.
+"""
+
+from typing import NamedTuple
+
+from matplotlib.colors import LinearSegmentedColormap
+
+INK, MUTED, RULE, WASH = "#1c2530", "#5a6572", "#dde2e8", "#f1f4f7"
+BLUE, SKY, PALE, GREEN = "#0072b2", "#56b4e9", "#a9d0ea", "#009e73"
+ORANGE, VERMILION, PINK, GREY = "#e69f00", "#d55e00", "#cc79a7", "#7d8590"
+INDIGO, OLIVE, WINE = "#332288", "#999933", "#882255"
+
+HEAT = LinearSegmentedColormap.from_list("heat", [WASH, PALE, "#4a9ed1", "#0b62a0", "#0b2a55"])
+
+Dashes = tuple[float, ...]
+DASHES: list[Dashes] = [(), (5, 2), (1, 1.5), (5, 1.5, 1, 1.5), (2.5, 1.5), (9, 2)]
+
+
+class Look(NamedTuple):
+    colour: str
+    marker: str
+    dashes: Dashes = ()
+
+
+LOOKS = {
+    "habit": Look(INDIGO, "o"),
+    "gfp": Look(ORANGE, "s", DASHES[1]),
+    "tfp": Look(SKY, "^", DASHES[5]),
+    "pp": Look(GREY, "v", DASHES[2]),
+    "aup-np": Look(PINK, "P", DASHES[4]),
+    "aup-ap": Look(GREEN, "D", DASHES[3]),
+    "blend": Look(VERMILION, "h"),
+    "markov": Look(BLUE, "X", DASHES[1]),
+    "frecency": Look(WINE, "<", DASHES[2]),
+    "rup": Look(OLIVE, ">", DASHES[3]),
+    # The classifiers of `tcw`.
+    "tcw": Look(BLUE, "o"),
+    "split": Look(GREEN, "D"),
+    "active-days": Look(ORANGE, "^"),
+    "score": Look(VERMILION, "h"),
+}
+EVERYONE = Look(GREY, "s", DASHES[4])
+EXTERNAL = [Look(INK, marker, dashes) for marker, dashes in zip("*dp8sv", DASHES, strict=True)]

@@ -1,0 +1,126 @@
+"""`tcw`: cohorts, lifecycle and totals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from appusage_cli.core.base.arrays import Floats
+from appusage_cli.core.regularity.result import TcwResult
+from appusage_cli.report.display import number, percent
+from appusage_cli.report.plots import marks
+from appusage_cli.report.plots.groups import Groups, Timeline
+from appusage_cli.report.plots.looks import BLUE, GREEN, INK, ORANGE, SKY, Look
+from appusage_cli.report.plots.marks import Record, Row
+from appusage_cli.report.plots.sheet import Picture, Sheet
+
+ACTIVE = {"returning": BLUE, "resurrected": SKY, "new": GREEN}
+MOST_BARS = 40
+CELL_HEIGHT, LEAST_CELL_WIDTH, MOST_RULED = 18, 25, 20
+TOTALS = {"events": "events", "user_periods": "user-{unit}s", "users": "unique users"}
+
+
+def cohorts(result: TcwResult, groups: Groups) -> Picture:
+    unit, timeline = result.returns.period, Timeline(result, (r["period"] for r in groups.every))
+    later = [row["retention"] for row in groups.every if row["age"] and row["active"]]
+    # A few tiny cohorts that all came back would otherwise bleach the rest.
+    most = float(np.ceil(10 * np.quantile(later, 0.98)) / 10) if later else 1
+
+    def draw(sheet: Sheet) -> None:
+        for title, rows in zip(groups.titles, groups.rows, strict=True):
+            sheet.paragraph(title, INK, bold=True)
+            _cohorts(sheet, _cells(timeline, rows), timeline.names, most, unit)
+        marks.heat_key(sheet, marks.share(most) + "+" * (most < max(later, default=0)), "active")
+
+    return Picture(
+        "Cohorts",
+        f"Each row holds the users first seen in one {unit}, and shows how many of them were "
+        f"active later. The first also holds those who began before the log.{groups.note}",
+        f"A heat map of the share of each cohort that was active in each later {unit}.",
+        draw,
+    )
+
+
+def _cells(timeline: Timeline, rows: Sequence[Record]) -> Floats:
+    """Cohorts by ages from 1. The last cohort has no later period, and so no row."""
+    size, place = max(len(timeline.names) - 1, 1), {n: i for i, n in enumerate(timeline.names)}
+    cells = np.full((size, size), np.nan)
+    for row in rows:
+        if row["age"]:
+            cells[place[row["cohort"]], row["age"] - 1] = row["retention"]
+    return cells
+
+
+def _cohorts(sheet: Sheet, cells: Floats, names: list[str], most: float, unit: str) -> None:
+    size, ruled = len(cells), len(cells) <= MOST_RULED
+    sheet.top += 4
+    height = CELL_HEIGHT * size if ruled else 0.5 * sheet.width + 40
+    axes = sheet.axes(height, sheet.lettering.width(names[0]) + 4, right=4, below=32)
+    marks.heat(axes, cells, most, ruled)
+    step = int(np.ceil(size * 14 / height))
+    axes.set_yticks(np.arange(0, size, step) + 0.5, names[:size:step])
+    axes.set_xlabel(f"{unit}s after the first")
+    marks.name_ticks(sheet, axes, {age - 0.5: f"+{age}" for age in range(1, size + 1)})
+    if ruled and sheet.place_of(axes)[2] / size >= LEAST_CELL_WIDTH:
+        for row, column in np.argwhere(~np.isnan(cells)):
+            share = cells[row, column]
+            colour = "white" if share > 0.6 * most else INK
+            text = percent(share, 0)
+            axes.text(column + 0.5, row + 0.53, text, c=colour, ha="center", va="center", size=8)
+
+
+def lifecycle(result: TcwResult, groups: Groups) -> Picture:
+    unit, timeline = result.returns.period, Timeline(result, (r["period"] for r in groups.every))
+
+    def draw(sheet: Sheet) -> None:
+        colours = ACTIVE | {"dormant": ORANGE}
+        sheet.key({status: Look(colour, "s") for status, colour in colours.items()})
+        for axes, rows in groups.panels(sheet):
+            aligned, floor = timeline.aligned(rows), np.zeros(len(timeline.x))
+            counts = {s: np.array([row.get(s) or 0 for row in aligned], float) for s in colours}
+            for status, colour in ACTIVE.items():
+                _columns(axes, floor, floor + counts[status], colour)
+                floor = floor + counts[status]
+            _columns(axes, 0 * floor, -counts["dormant"], ORANGE)
+            low, high = -1.05 * counts["dormant"].max(), 1.05 * floor.max()
+            marks.scale(axes, low, high, lambda users: marks.amount(abs(users)), whole=True)
+            timeline.lay_out(sheet, axes)
+
+    unknown = any(row["returning"] is None for row in groups.every)
+    return Picture(
+        "Lifecycle",
+        f"Each {unit}'s active users, and below them those of the {unit} before who stayed away."
+        + timeline.note
+        + " Just after a gap, only the new can be told." * unknown
+        + groups.note,
+        f"New, returning, resurrected and dormant users, {timeline.names[0]} to "
+        f"{timeline.names[-1]}.",
+        draw,
+    )
+
+
+def _columns(axes: Axes, floor: Floats, top: Floats, colour: str) -> None:
+    if len(top) <= MOST_BARS:
+        axes.bar(range(len(top)), top - floor, 0.72, floor, color=colour)
+    else:
+        edges, dense = np.arange(len(top) + 1) - 0.5, len(top) > marks.MOST_VECTOR_POINTS
+        axes.stairs(top, edges, baseline=floor, fill=True, color=colour, rasterized=dense)
+
+
+def totals(result: TcwResult, groups: Groups) -> Picture:
+    names = {column: name.format(unit=result.returns.period) for column, name in TOTALS.items()}
+
+    def bar(name: str, row: Record, column: str) -> Row:
+        return Row(name, row[column] or 0, number(row[column]), Look(BLUE, "s"))
+
+    if result.returns.by:
+        pairs = zip(groups.titles, groups.every, strict=True)
+        rows, title = [bar(name, row, "users") for name, row in pairs], "Unique users by group"
+    else:
+        rows, title = [bar(n, groups.every[0], column) for column, n in names.items()], "Totals"
+    return Picture(
+        title,
+        f"Over the whole log.{groups.note}",
+        "Bars: " + ", ".join(f"{row.name} {row.label}" for row in rows) + ".",
+        lambda sheet: marks.bars(sheet, {"": rows}, max(row.value for row in rows)),
+    )
