@@ -51,12 +51,14 @@ def _by_bucket(launches: Launches, bucket: int) -> Ints:
 
 
 def _periodicity(launches: Launches, mining: Mining) -> tuple[Periods, SpecificTimes]:
-    recorded, exact = Timelines.of(launches), unrounded(launches, mining.seed)
-    lines = recorded if exact is launches else Timelines.of(exact)
-    found = (
-        shuffled_periods(launches, recorded, mining) if mining.by_shuffle else find_periods(lines)
-    )
-    if mining.thesis:
+    lines = recorded = Timelines.of(launches)
+    if mining.by_shuffle:
+        found = shuffled_periods(launches, recorded, mining)
+    else:
+        exact = unrounded(launches, mining.seed)
+        lines = recorded if exact is launches else Timelines.of(exact)
+        found = find_periods(lines)
+    if mining.on_raw_counts:
         times = published_times(launches, recorded, found.minutes, mining)
     else:
         times = find_times(lines, recorded, found.minutes, mining)

@@ -43,12 +43,12 @@ class Mining:
     clus: float = option(
         20,
         "Behaviours are told apart when they differ on more than this percentage of occasions;"
-        " with --thesis, in more than this many slots.",
+        " with --thesis or the shuffle test, in more than this many slots.",
     )
     var: float = option(
         50,
         "The use at a specific time and beside it must have a variance above this percentage of"
-        " their product; with --thesis, above this number.",
+        " their product; with --thesis or the shuffle test, above this number.",
     )
     thesis: bool = option(False, "Find periods and specific times as published, on raw counts.")
     seed: int = option(0, "Seed of every random choice.", metavar="N")
@@ -74,6 +74,11 @@ class Mining:
     @property
     def by_shuffle(self) -> bool:
         return self.thesis if self.period_test is None else self.period_test == "shuffle"
+
+    @property
+    def on_raw_counts(self) -> bool:
+        """Whether specific times are found as published, with absolute thresholds."""
+        return self.thesis or self.by_shuffle
 
     @property
     def shuffle_count(self) -> int:

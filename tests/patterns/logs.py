@@ -1,0 +1,81 @@
+"""Small logs with known habits. Times are in hours since a Monday's midnight."""
+
+import numpy as np
+
+from appusage_cli.core.base.arrays import offsets
+from appusage_cli.core.base.clock import SECOND
+from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.patterns.discovery import discover
+from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.patterns.words import describe
+
+MONDAY = np.datetime64("2025-03-03", "us")
+WEEKDAYS, WEEKEND = range(5), (5, 6)
+
+
+def launches_of(users):
+    """From {user: {app: hours}}."""
+    series = [np.asarray(hours, float) for apps in users.values() for hours in apps.values()]
+    wall = np.rint(np.concatenate([[], *series]) * 3600).astype(np.int64) * SECOND
+    wall += MONDAY.astype(np.int64)
+    unsorted = Launches(
+        users=list(users),
+        zones=[None] * len(users),
+        first_series=offsets(np.array([len(apps) for apps in users.values()], int)),
+        apps=[app for apps in users.values() for app in apps],
+        series=np.repeat(np.arange(len(series)), [len(hours) for hours in series]),
+        wall=wall,
+        instant=wall,
+    )
+    return unsorted.where(np.lexsort((wall, unsorted.user)))
+
+
+def mined(*series, **settings):
+    """The patterns of these series, each a user's only app."""
+    users = {f"u{number}": {"app": hours} for number, hours in enumerate(series)}
+    return discover(launches_of(users), Mining(**settings))
+
+
+def of_many(make, count=100, **settings):
+    rng = np.random.default_rng(1)
+    return mined(*(make(rng) for _ in range(count)), **settings)
+
+
+def in_words(hours, **settings):
+    patterns = mined(hours, **settings)
+    times = patterns.specific_times
+    return describe(patterns.period_hours[0], times.minute, times.weekdays)
+
+
+def rows_of(hours, user="ana", app="Alarm"):
+    times = MONDAY + np.rint(np.sort(hours) * 3600).astype("timedelta64[s]")
+    return [(user, app, str(time)) for time in times.astype("datetime64[s]")]
+
+
+def at(hours, days=28, on=range(7)):
+    return np.add.outer([24.0 * day for day in range(days) if day % 7 in on], hours).ravel()
+
+
+def loosely(rng, hours, minutes=10, kept=0.85):
+    hours = hours[rng.random(len(hours)) < kept]
+    return hours + rng.normal(0, minutes / 60, len(hours))
+
+
+def every(rng, period, days=56, noise=0.1, **looseness):
+    beats = np.arange(rng.uniform(0, period), 24 * days, period)
+    extra = rng.uniform(0, 24 * days, rng.poisson(noise * len(beats)))
+    return np.r_[loosely(rng, beats, **looseness), extra]
+
+
+def at_random(rng, count, days=56, between=(0, 24)):
+    return 24 * rng.integers(days, size=count) + rng.uniform(*between, count)
+
+
+def in_bursts(rng, starts, size=7, gap=0.3):
+    lengths = rng.geometric(1 / size, len(starts))
+    bursts = [rng.exponential(gap, length).cumsum() for length in lengths]
+    return np.repeat(starts, lengths) + np.concatenate(bursts)
+
+
+def alarm(days=28, night=23.5):
+    return np.r_[at(7, days, WEEKDAYS), at(9.5, days, WEEKEND), at(night, days)]
