@@ -31,10 +31,14 @@ def scanned(*logs, span=None, **reading):
     with open_database(Resources()) as database:
 
         def fetch(select):
-            query = f'select distinct "user", app, "time"::varchar from ({select}) order by all'
-            return database.connection.sql(query).fetchall()
+            query = f'select distinct "user", app, "time"::varchar from ({select})'
+            return in_order(database.connection.sql(query).fetchall())
 
         return scan_log(database, logs, Reading(**reading), span or Span(), fetch)
+
+
+def in_order(rows):
+    return sorted(rows, key=lambda row: (row[0], row[2]))
 
 
 def contents(folder):

@@ -21,7 +21,7 @@ from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.store import writer
 from appusage_cli.core.logs.store.settings import Forgetting
 from appusage_cli.core.logs.store.snapshot import is_store
-from tests.store import contents, day_of, events, scanned, start
+from tests.store import contents, day_of, events, in_order, scanned, start
 
 WRITES = [
     (Path, "write_bytes"),
@@ -98,8 +98,8 @@ def test_a_fault_at_each_write(add, write_log, store, tmp_path, name, fault):
     for day in days:
         add(day_of(day))
     log = write_log([(*row, "pro") for row in day_of(3)], header=("user", "app", "time", "plan"))
-    old = sorted(row for day in days for row in day_of(day))
-    new = sorted(old + day_of(3)) if adds else day_of(2, ["ana"])
+    old = in_order(row for day in days for row in day_of(day))
+    new = in_order(old + day_of(3)) if adds else day_of(2, ["ana"])
     outcomes = []
     for number in itertools.count():
         copy = tmp_path / f"copy{number}"
@@ -122,7 +122,7 @@ def test_a_fault_at_each_write(add, write_log, store, tmp_path, name, fault):
         else:
             change()
         frame = pd.read_parquet(copy)
-        assert sorted(zip(frame.user, frame.app, frame.time.astype(str), strict=True)) == new
+        assert in_order(zip(frame.user, frame.app, frame.time.astype(str), strict=True)) == new
         assert ("plan" in frame) == bool(reading.keep)
         assert not list(copy.glob("*.tmp"))
     committed = outcomes.index(new)

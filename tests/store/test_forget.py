@@ -3,7 +3,7 @@ from datetime import date, timedelta
 import pandas as pd
 import pytest
 
-from tests.store import contents, counts, day_of, events, scanned
+from tests.store import contents, counts, day_of, events, in_order, scanned
 
 GONE = "o'brien@example.org"
 
@@ -24,7 +24,7 @@ def test_a_forgotten_user_leaves_the_disk_and_stays_out(cli, add, filled):
     assert set(pd.read_parquet(filled)["user"]) == {"ana"}
     assert (filled / "ingest-0000002.parquet").stat().st_ino == untouched
     assert counts(add(day_of(1, ["ana", "ben", GONE]))) == (3, 3, 3, 0)
-    assert events(filled) == sorted(day_of(1) + day_of(2, ["ana"]))
+    assert events(filled) == in_order(day_of(1) + day_of(2, ["ana"]))
 
 
 def test_a_slip_in_the_id_is_pointed_out(cli, filled):

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from tests.store import contents, counts, day_of, events, records, scanned
+from tests.store import contents, counts, day_of, events, in_order, records, scanned
 
 WITH_PLAN = ("user", "app", "time", "plan")
 
@@ -16,7 +16,7 @@ def test_overlapping_and_late_exports_add_only_what_is_new(add, store):
     assert counts(add(day_of(2))) == (6, 0, 0, 0)
     assert counts(add(day_of(2) + day_of(3))) == (6, 6, 0, 0)
     assert counts(add(day_of(1) + day_of(1) + day_of(3))) == (6, 12, 0, 0)
-    assert events(store) == sorted(day_of(1) + day_of(2) + day_of(3))
+    assert events(store) == in_order(day_of(1) + day_of(2) + day_of(3))
 
 
 def test_a_repeated_ingest_changes_no_byte(add, store):
@@ -74,6 +74,27 @@ def test_pandas_and_duckdb_see_a_column_that_was_kept_later(add, store):
     assert plans == ([None] * 3 + ["pro"] * 3 + [None] * 3) * 2
 
 
+def test_a_store_goes_on_keeping_a_column(add, store):
+    add([(*row, "free") for row in day_of(1)], "--keep", "plan", header=WITH_PLAN)
+    add([(*row, "pro") for row in day_of(2)], header=WITH_PLAN)
+    assert list(pd.read_parquet(store)["plan"]) == ["free"] * 6 + ["pro"] * 6
+
+
+def test_options_choose_and_rename_rows_in_a_store_as_in_its_file(cli, write_log, store, tmp_path):
+    rows = [(*row, plan) for day, plan in [(1, "free"), (2, "pro")] for row in day_of(day)]
+    log = write_log(rows, header=WITH_PLAN)
+    cli("ingest", log, "--store", store, "--keep", "plan")
+    (tmp_path / "map.csv").write_text("app1,renamed\n")
+    options = {"where": "plan = pro and user != ben", "ignore": ("*0",)}
+    options["app_map"] = tmp_path / "map.csv"
+    expected = [("ana", "renamed", "2025-03-02 08:00:01"), ("ana", "app2", "2025-03-02 08:00:02")]
+    assert events(store, **options) == scanned(store, **options) == expected
+    assert events(log, **options) == expected
+    [copied] = cli.rows("ingest", store, "--store", tmp_path / "new", "--where", "plan = pro")
+    assert counts(copied) == (6, 0, 6, 0)
+    assert "--keep kind" in cli.error("tcw", store, "--where", "kind = news", status=2)
+
+
 def test_a_column_that_was_not_kept_is_named(cli, add, store):
     add(day_of(1))
     assert "--keep plan" in cli.error("tcw", store, "--by", "plan", status=2)
@@ -97,7 +118,7 @@ def test_any_folder_name_will_do(add, tmp_path, name):
     folder = tmp_path / name / "store"
     add(day_of(1), into=folder)
     assert counts(add(day_of(1) + day_of(2), into=folder)) == (6, 6, 0, 0)
-    assert events(folder) == scanned(folder) == sorted(day_of(1) + day_of(2))
+    assert events(folder) == scanned(folder) == in_order(day_of(1) + day_of(2))
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "part-0.parquet", ".profile", "_meta.json"])
@@ -144,8 +165,8 @@ def test_drafts_are_private_and_results_follow_the_umask(add, store, monkeypatch
 
 def test_a_dry_run_shows_what_it_understood_and_writes_nothing(cli, write_log, store):
     log = write_log([("ana", "Mail", "25/03/2025 08:00")], header=("User ID", "App", "Timestamp"))
-    shown = cli("ingest", log, "--store", store, "--dry-run", "--tz", "Asia/Tokyo").stdout
-    for part in "CSV", "User ID", "day first", "Asia/Tokyo", "2025-03-25 08:00:00":
+    shown = cli("ingest", log, "--store", store, "--dry-run").stdout
+    for part in "CSV", "User ID", "day first", "2025-03-25 08:00:00":
         assert part in shown
     assert cli.rows("ingest", log, "--dry-run")[0]["date_order"] == "dmy"
     assert not store.exists()

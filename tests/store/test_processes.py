@@ -7,7 +7,7 @@ import time
 import pytest
 
 from appusage_cli.core.logs.store import locks
-from tests.store import contents, day_of, events, opened, start
+from tests.store import contents, day_of, events, in_order, opened, start
 
 
 def test_concurrent_ingests_all_land_once(write_log, store):
@@ -16,7 +16,7 @@ def test_concurrent_ingests_all_land_once(write_log, store):
     added = [int(process.communicate()[0].split(",")[-4]) for process in processes]
     assert [process.returncode for process in processes] == [0] * 4
     assert sum(added) == 30
-    assert events(store) == sorted(row for day in range(1, 6) for row in day_of(day))
+    assert events(store) == in_order(row for day in range(1, 6) for row in day_of(day))
 
 
 def test_an_ingest_queues_behind_another(add, write_log, store):

@@ -11,7 +11,7 @@ from appusage_cli.core.logs.log import open_log
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.span import Span
 from appusage_cli.core.logs.store import writer
-from tests.store import day_of, events, opened, scanned
+from tests.store import day_of, events, in_order, opened, scanned
 
 USERS = [f"user{n:02}" for n in range(40)]
 
@@ -64,7 +64,7 @@ def test_a_scattered_store_is_sorted_first_to_the_same_shards(rows, store, monke
 
 def test_files_and_stores_mix(add, write_log, store):
     add(day_of(1) + day_of(2))
-    log, expected = write_log(day_of(2) + day_of(3)), sorted(day_of(1) + day_of(2) + day_of(3))
+    log, expected = write_log(day_of(2) + day_of(3)), in_order(day_of(1) + day_of(2) + day_of(3))
     assert events(log, store, store) == scanned(log, store) == expected
 
 
@@ -92,7 +92,7 @@ def test_nothing_imports_pandas_and_a_scan_not_even_pyarrow(add, write_log, stor
     add(day_of(1))
     script = f"""
 import sys
-from tests.store import opened, scanned
+from tests.store import in_order, opened, scanned
 from appusage_cli.cli.main import appusage
 store, log = {str(store)!r}, {str(write_log(day_of(1) + day_of(2)))!r}
 assert scanned(store) and "pyarrow" not in sys.modules

@@ -65,9 +65,10 @@ EVERY_KIND = at(
 )
 
 
-def test_a_store_without_a_zone_is_read_in_any_as_its_file_is(add, write_log, store):
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "-03:30"])
+def test_a_store_without_a_zone_is_read_in_any_as_its_file_is(add, write_log, store, zone):
     add(EVERY_KIND)
-    log, zone = write_log(EVERY_KIND), "Europe/Berlin"
+    log = write_log(EVERY_KIND)
     assert records(store, tz=zone) == records(log, tz=zone) != records(log)
     assert scanned(store, tz=zone) == scanned(log, tz=zone)
 

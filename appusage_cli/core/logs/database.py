@@ -1,15 +1,19 @@
 """A private DuckDB connection with its own scratch folder."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
+from appusage_cli.core.base import feedback
 from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.logs.scratch import scratch_folder
+
+POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,31 @@ class Database:
     connection: duckdb.DuckDBPyConnection
     scratch: Path
     """A private folder, removed with the database."""
+
+    @contextmanager
+    def progress(self, label: str) -> Iterator[None]:
+        """Show how far the running query is, until a step inside reports its own progress."""
+        silent = threading.Event()
+        with feedback.progress(label) as report:
+
+            def poll() -> None:
+                while not silent.wait(POLL_SECONDS):
+                    if (percent := self.connection.query_progress()) > 0:
+                        report(percent / 100)
+
+            def take_over(share: float) -> None:
+                silent.set()
+                report(share)
+
+            poller = threading.Thread(target=poll, daemon=True)
+            outer = feedback.meter.set(lambda _: nullcontext(take_over))
+            poller.start()
+            try:
+                yield
+            finally:
+                feedback.meter.reset(outer)
+                silent.set()
+                poller.join()
 
 
 @contextmanager
@@ -36,7 +65,9 @@ def open_database(resources: Resources) -> Iterator[Database]:
         }
         with duckdb.connect(config=config) as connection:
             connection.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
-            connection.execute("set enable_progress_bar = false")
+            connection.execute(
+                "set enable_progress_bar = true; set enable_progress_bar_print = false"
+            )
             yield Database(connection, scratch)
 
 
@@ -44,6 +75,11 @@ def open_database(resources: Resources) -> Iterator[Database]:
 def _plain_errors(scratch: Path) -> Iterator[None]:
     try:
         yield
+    except RuntimeError as error:
+        # DuckDB drops what a signal's handler raises during a query, and raises this.
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
     except duckdb.OutOfMemoryException as error:
         raise DataError(
             f"out of memory, or of room in {scratch.parent}; raise --memory or set TMPDIR"

@@ -1,43 +1,32 @@
 """`ingest`: adding logs to a store, and forgetting."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from itertools import chain
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-
-from appusage_cli.core.base.arrays import as_numpy
 from appusage_cli.core.base.errors import require
 from appusage_cli.core.base.feedback import note
 from appusage_cli.core.base.files import PathLike, check_outputs
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.table import Table
 from appusage_cli.core.logs.database import Database, open_database
-from appusage_cli.core.logs.events import where
-from appusage_cli.core.logs.inputs import open_inputs
+from appusage_cli.core.logs.inputs import Inputs, open_inputs
 from appusage_cli.core.logs.reading.description import Description
+from appusage_cli.core.logs.reading.plans import plan_files
 from appusage_cli.core.logs.reading.reader import describe_files
 from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.sorting import sorted_events
 from appusage_cli.core.logs.store import changes
+from appusage_cli.core.logs.store.adding import add_new
 from appusage_cli.core.logs.store.segment import (
-    INSTANT,
     TIE_ORDER,
     Layout,
     converted,
-    overlap,
-    union,
 )
 from appusage_cli.core.logs.store.settings import Forgetting
 from appusage_cli.core.logs.store.snapshot import Store, is_store
 
 COLUMNS = {"file": str, "rows": int, "added": int, "duplicate": int, "ignored": int, "bad": int}
-# The `source` of events that the store holds already.
-HELD = -1
 
 
 def ingest(
@@ -52,6 +41,7 @@ def ingest(
     _check_call(files, folder, reading)
     reading = _in_store_zone(folder, reading)
     with open_database(resources) as database, open_inputs(files, reading) as inputs:
+        inputs = _keeping_columns(database, inputs, folder)
         # Files are read before the lock is taken, so a bad one leaves no trace and holds up no one.
         staged = inputs.stage(database)
         read_as = reduce(Layout.widened, (s.layout for s in inputs.stores), inputs.layout)
@@ -63,7 +53,7 @@ def ingest(
             day = forgetting.first_day_kept(layout.zone)
             current = changes.record(current, current.manifest.forgetting(forgetting.users, day))
             rows = converted(staged.select, read_as, layout)
-            current, added, barred = _add(database, current, rows, layout)
+            current, added, barred = add_new(database, current, rows, layout)
             changes.settle(database, current)
     results = []
     for source, tally in enumerate(staged.tallies):
@@ -102,6 +92,22 @@ def _in_store_zone(folder: Path, reading: Reading) -> Reading:
     return replace(reading, tz=store.layout.zone or reading.tz)
 
 
+def _keeping_columns(database: Database, inputs: Inputs, folder: Path) -> Inputs:
+    """Keep the columns that the store does, where the files have them, without being asked."""
+    stored = Store.read(folder).layout.keep if is_store(folder) and inputs.files else ()
+    unasked = [name for name in stored if inputs.layout.stored_name(name) is None]
+    # Standard input cannot be looked at twice.
+    if unasked and "-" not in inputs.files:
+        tables = [p.table for p in plan_files(database, inputs.files, inputs.reading) if p.recipe]
+        found = [name for name in unasked if all(table.find(name) for table in tables)]
+        keep = (*inputs.reading.keep, *found)
+        inputs = replace(inputs, reading=replace(inputs.reading, keep=keep))
+    for name in unasked:
+        if name not in inputs.reading.keep:
+            note(f"these events have no {name!r}, which the store keeps; see --keep")
+    return inputs
+
+
 def _require_zone(store: Store, zone: str | None) -> None:
     """In a second zone, the naive times of an overlapping export would all look new."""
     own = store.layout.zone
@@ -109,51 +115,3 @@ def _require_zone(store: Store, zone: str | None) -> None:
         not own or zone in (None, own),
         f"{store.folder} keeps the zone {own}, not {zone}; drop --tz, or use a store for each zone",
     )
-
-
-def _add(
-    database: Database, store: Store, rows: str, layout: Layout
-) -> tuple[Store, Counter[int], Counter[int]]:
-    """Commit the new rows. Count, per source, those added and those barred as forgotten."""
-    barred = store.manifest.barred(rows)
-    refused = f"select source, count(*) from ({rows}) where {barred} group by source"
-    kept_out = Counter(dict(database.connection.sql(refused).fetchall()))
-    if kept_out:
-        note(f"ignored {kept_out.total():,} of the rows, which the store was told to forget")
-    rows = f"from ({rows}) where not {barred}"
-    bounds = f"select count(*), coalesce(min({INSTANT}), 0), coalesce(max({INSTANT}), -1) + 1"
-    size, start, stop = database.connection.sql(f"{bounds} from ({rows})").fetchall()[0]
-    with_held = union([rows, *_held(database, store, rows, range(start, stop), layout)])
-    added: Counter[int] = Counter()
-    batches = _new(sorted_events(database, with_held, layout.keep, size), added)
-    first = next(batches, None)
-    if first is not None or layout != store.layout or not store.segments:
-        store = changes.append(store, layout, chain([first] if first else [], batches), size)
-    return store, added, kept_out
-
-
-def _held(database: Database, store: Store, rows: str, moments: range, layout: Layout) -> list[str]:
-    """SQL for the stored events that the rows may repeat. Files of other days are not opened."""
-    segments = [
-        s for s in store.segments if overlap(s.instants, moments) or store.moved(s, layout.zone)
-    ]
-    if not segments:
-        return []
-    key = f'hash("user", app, {INSTANT})'
-    database.connection.execute(
-        f"""create temp table held as
-            from ({store.select(segments, layout)})
-            where {INSTANT} >= {moments.start} and {INSTANT} < {moments.stop}
-              and {key} in (select {key} from ({rows}))"""
-    )
-    return [f"select *, {HELD} as source from held"]
-
-
-def _new(batches: Iterator[pa.Table], added: Counter[int]) -> Iterator[pa.Table]:
-    for events in filter(len, batches):
-        sources = as_numpy(events["source"])
-        new = sources != HELD
-        if new.any():
-            counts = np.bincount(sources[new])
-            added.update({int(source): int(counts[source]) for source in np.flatnonzero(counts)})
-            yield where(events, new)

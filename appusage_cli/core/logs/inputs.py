@@ -5,14 +5,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from appusage_cli.core.base.errors import SettingError, require
 from appusage_cli.core.base.feedback import note
 from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.logs.database import Database
 from appusage_cli.core.logs.reading.reader import Staged, Tally, stage_files
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.span import Span, latest_credible
-from appusage_cli.core.logs.store.segment import INSTANT, Layout, no_events, union
+from appusage_cli.core.logs.store.filters import filtered, has_filters, kept_column
+from appusage_cli.core.logs.store.segment import INSTANT, Layout, Segment, in_zone, no_events, union
 from appusage_cli.core.logs.store.snapshot import Store, is_store, open_store
 
 ALL_TIME = Span().clock(None)
@@ -31,20 +31,18 @@ class Inputs:
 
     def select_stores(self, clock: range = ALL_TIME) -> list[str]:
         """SQL for each store's events, which may reach beyond `clock`."""
-        zone = self.reading.tz
-        return [store.select(store.within(clock, zone), self.layout) for store in self.stores]
+        return [self._select(store, store.within(clock, self.reading.tz)) for store in self.stores]
 
     def stage(self, database: Database, clock: range = ALL_TIME) -> Staged:
         """`stage_files` for stores too, which come first."""
-        selects = [
-            f"select *, {source} as source from ({select})"
-            for source, select in enumerate(self.select_stores(clock))
-        ]
-        tallies = [Tally(str(store.folder), store.count(database), 0, 0) for store in self.stores]
+        stores = self.select_stores(clock)
+        selects = [f"select *, {n} as source from ({select})" for n, select in enumerate(stores)]
+        tallies = [self._tally(database, *pair) for pair in zip(self.stores, stores, strict=True)]
         if self.files:
-            staged = stage_files(database, self.files, self.reading)
-            shifted = f"select * replace (source + {len(tallies)} as source) from ({staged.select})"
-            selects.append(shifted if tallies else staged.select)
+            with database.progress("Reading"):
+                staged = stage_files(database, self.files, self.reading)
+            select = in_zone(staged.select, self.reading.tz) if self.reading.tz else staged.select
+            selects.append(f"select * replace (source + {len(stores)} as source) from ({select})")
             tallies += staged.tallies
         nothing = f"select *, 0 as source from ({no_events(self.layout)})"
         return Staged(union(selects or [nothing]), tallies)
@@ -53,16 +51,31 @@ class Inputs:
         """Apply `--max-age` to the whole of the stores, and to the files' staged rows."""
         if span.max_age is None:
             return
-        limit, zone = latest_credible(), self.reading.tz
+        limit = latest_credible()
         newest, selects = [], [select] if select else []
         for store in self.stores:
-            unsure = [s for s in store.segments if s.instants.stop > limit or store.moved(s, zone)]
-            if store.settled:
-                newest += [s.instants[-1] for s in store.segments if s.rows and s not in unsure]
-            selects.append(store.select(unsure if store.settled else store.segments, self.layout))
+            # What a file says of itself spares reading it.
+            plain = self.takes_as_stored(store)
+            known = {s for s in store.segments if plain and s.instants.stop <= limit}
+            newest += [segment.instants[-1] for segment in known if segment.rows]
+            selects.append(self._select(store, [s for s in store.segments if s not in known]))
         query = f"select max({INSTANT}) from ({union(selects)}) where {INSTANT} < {limit}"
         newest += [row[0] for row in database.connection.sql(query).fetchall() if row[0]]
-        span.check_age(max(newest, default=None), zone)
+        span.check_age(max(newest, default=None), self.reading.tz)
+
+    def takes_as_stored(self, store: Store) -> bool:
+        """Whether the store's files hold the events just as they are to be read."""
+        in_its_zone = bool(store.layout.zone or not self.reading.tz)
+        return in_its_zone and store.settled and not has_filters(self.reading)
+
+    def _select(self, store: Store, segments: Sequence[Segment]) -> str:
+        return filtered(store.select(segments, self.layout), store, self.reading)
+
+    def _tally(self, database: Database, store: Store, select: str) -> Tally:
+        rows = wanted = sum(segment.rows for segment in store.segments)
+        if not self.takes_as_stored(store):
+            wanted = database.connection.sql(f"select count(*) from ({select})").fetchall()[0][0]
+        return Tally(str(store.folder), rows, rows - wanted, 0)
 
 
 @contextmanager
@@ -91,13 +104,4 @@ def _check_options(store: Store, reading: Reading) -> None:
     if zone and reading.tz not in (None, zone):
         note(f"{store.folder} keeps its own zone, {zone}, whatever --tz says")
     for name in reading.keep:
-        if store.layout.stored_name(name) is None:
-            raise SettingError(
-                f"{store.folder} has no column {name!r}; ingest the logs into a new store "
-                f"with --keep {name}"
-            )
-    for flag in "where", "ignore", "ignore_list", "exclude_system", "app_map":
-        require(
-            not getattr(reading, flag),
-            f"--{flag.replace('_', '-')} applies to files, and {store.folder} is a store",
-        )
+        kept_column(store, name)

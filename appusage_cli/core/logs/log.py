@@ -76,7 +76,8 @@ def scan_log(
             if needs_time_of_day:
                 wanted += f" and if(date_only and {wanted}, error('{NO_TIME_OF_DAY}'), true)"
             try:
-                return query(f"select * from ({events}) where {wanted}")
+                with database.progress("Counting"):
+                    return query(f"select * from ({events}) where {wanted}")
             except duckdb.InvalidInputException as error:
                 if str(error).splitlines()[0].endswith(NO_TIME_OF_DAY):
                     raise _no_time_of_day(paths) from error

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from appusage_cli.core.base.errors import DataError, require
+from appusage_cli.core.base.errors import DataError, SettingError, require
 from appusage_cli.core.base.feedback import note
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.workers import Workers
@@ -14,6 +14,7 @@ from appusage_cli.core.logs.inputs import Inputs
 from appusage_cli.core.logs.shards import Shard
 from appusage_cli.core.logs.sorting import sorted_events
 from appusage_cli.core.logs.span import Span
+from appusage_cli.core.logs.store.filters import kept_column
 from appusage_cli.core.logs.store.segment import Segment
 from appusage_cli.core.logs.store.snapshot import Store
 from appusage_cli.core.logs.store.writer import write_segment
@@ -34,9 +35,7 @@ def plan_shards(
                 inputs.check_age(database, span)
         segments = store.within(clock, None)
         census = total(_count_store(store, segments, clock, resources))
-        shards = census.shards(
-            clock, {name: store.layout.stored_name(name) or name for name in keep}
-        )
+        shards = census.shards(clock, {name: kept_column(store, name) for name in keep})
         if not _scattered(shards, segments):
             return census, shards
         if resources.scheduler:
@@ -50,8 +49,8 @@ def plan_shards(
         staged = inputs.stage(database, clock)
         inputs.check_age(database, span, staged.select if inputs.files else None)
         rows = sum(tally.rows for tally in staged.tallies)
-        batches = sorted_events(database, staged.select, keep, rows)
-        write_segment(copy, 0, inputs.layout, batches, rows)
+        with sorted_events(database, staged.select, keep, rows) as batches:
+            write_segment(copy, 0, inputs.layout, batches, rows)
     census = count_file(clock, copy)
     return census, census.shards(clock, {name: name for name in keep})
 
@@ -59,16 +58,21 @@ def plan_shards(
 def _lone_store(inputs: Inputs, resources: Resources) -> Store | None:
     """The store whose files hold the log just as it is to be read. A cluster needs one."""
     store = inputs.stores[0] if len(inputs.stores) == 1 and not inputs.files else None
-    in_its_zone = store and (store.layout.zone or not inputs.reading.tz)
-    if resources.scheduler:
-        require(store, "--scheduler needs one store as the log; make it with appusage ingest")
-        require(in_its_zone, "with --scheduler, the zone must be the store's; give --tz to ingest")
-        if store and not store.settled:
-            raise DataError(
-                f"a change to {store.folder} was cut short; finish it with: "
-                f"appusage ingest --store {store.folder}"
-            )
-    return store if store and in_its_zone and store.settled else None
+    if store and inputs.takes_as_stored(store):
+        return store
+    if not resources.scheduler:
+        return None
+    if store is None:
+        raise SettingError("--scheduler needs one store as the log; make it with appusage ingest")
+    require(
+        not store.settled,
+        "--scheduler reads a store as it is; give --tz and the options that choose or rename "
+        f"rows to: appusage ingest {store.folder} --store NEW",
+    )
+    raise DataError(
+        f"a change to {store.folder} was cut short; finish it with: "
+        f"appusage ingest --store {store.folder}"
+    )
 
 
 def _count_store(

@@ -1,9 +1,11 @@
 """Putting events in order, each one once, in bounded memory."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import pyarrow as pa
 
+from appusage_cli.core.base.feedback import ReportShare, progress
 from appusage_cli.core.logs.database import Database, identifier
 from appusage_cli.core.logs.events import without_duplicates
 from appusage_cli.core.logs.store.segment import COLUMNS, INSTANT
@@ -15,27 +17,38 @@ FEWEST_ROWS_TO_NUMBER = 500_000
 MOST_NAME_BYTES = 2**27
 
 
+@contextmanager
 def sorted_events(
     database: Database, select: str, keep: Sequence[str], rows: int
-) -> Iterator[pa.Table]:
+) -> Iterator[Iterator[pa.Table]]:
     """Batches of `select`'s rows, with their `source`, by user, instant and order of ties.
 
     Duplicates are ties, so the sort brings them together and finding them costs almost nothing.
     """
     names, numbered = {}, select
-    for column in ("user", "app") if rows >= FEWEST_ROWS_TO_NUMBER else ():
-        if (found := _names(database, select, column)) is not None:
-            names[column], numbered = found, _numbered(numbered, column)
     columns = ", ".join(map(identifier, [*COLUMNS, *keep, "source"]))
-    relation = database.connection.sql(
-        f'select {columns} from ({numbered}) order by "user", {INSTANT}, source, position'
-    )
-    with relation.to_arrow_reader(BATCH_ROWS) as batches:
-        for events in without_duplicates(batches):
-            for column, texts in names.items():
-                at = events.column_names.index(column)
-                events = events.set_column(at, column, texts.take(events[column]))
-            yield events
+    with database.progress("Sorting"):
+        for column in ("user", "app") if rows >= FEWEST_ROWS_TO_NUMBER else ():
+            if (found := _names(database, select, column)) is not None:
+                names[column], numbered = found, _numbered(numbered, column)
+        batches = database.connection.sql(
+            f'select {columns} from ({numbered}) order by "user", {INSTANT}, source, position'
+        ).to_arrow_reader(BATCH_ROWS)
+    with batches, progress("Writing") as report:
+        yield _named(without_duplicates(batches), names, rows, report)
+
+
+def _named(
+    batches: Iterator[pa.Table], names: dict[str, pa.Array], rows: int, report: ReportShare
+) -> Iterator[pa.Table]:
+    done = 0
+    for events in filter(len, batches):
+        for column, texts in names.items():
+            at = events.column_names.index(column)
+            events = events.set_column(at, column, texts.take(events[column]))
+        yield events
+        done += len(events)
+        report(done / max(rows, done))
 
 
 def _names(database: Database, select: str, column: str) -> pa.Array | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from appusage_cli.core.base.errors import DataError, require
-from appusage_cli.core.base.feedback import note, progress
+from appusage_cli.core.base.feedback import note
 from appusage_cli.core.base.files import sync, whole_file
 from appusage_cli.core.logs.database import Database
 from appusage_cli.core.logs.sorting import sorted_events
@@ -92,13 +92,12 @@ def _erased_users(database: Database, store: Store, segment: Segment) -> set[str
 
 def _rewrite(database: Database, store: Store, stale: Sequence[Segment]) -> None:
     layout, erased = store.layout, 0
-    with locks.rewriting(store.folder), progress("Rewriting") as report:
+    with locks.rewriting(store.folder), database.progress("Rewriting"):
         # The first file goes last, since other readers take their columns from it.
-        for done, old in enumerate(reversed(stale), 1):
+        for old in reversed(stale):
             events = f"select *, 0 as source from ({store.select([old], layout)})"
-            batches = sorted_events(database, events, layout.keep, old.rows)
-            erased += old.rows - _commit(store, old.number, layout, batches, old.rows).rows
-            report(done / len(stale))
+            with sorted_events(database, events, layout.keep, old.rows) as batches:
+                erased += old.rows - _commit(store, old.number, layout, batches, old.rows).rows
     if erased:
         note(f"erased {erased:,} event{'s' * (erased > 1)} from {store.folder}")
 

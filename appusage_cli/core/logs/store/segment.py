@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from appusage_cli.core.logs.database import identifier, literal
+from appusage_cli.core.logs.reading.times.zones import offset_seconds
 from appusage_cli.core.logs.store.seal import damaged, read_seal
 
 COLUMNS = {
@@ -105,21 +106,23 @@ def union(selects: Sequence[str]) -> str:
 def converted(select: str, written: Layout, wanted: Layout) -> str:
     """Events as if they had been read with the zone and the kept columns of `wanted`."""
     if wanted.zone and not written.zone:
-        select = _in_zone(select, literal(wanted.zone))
+        select = in_zone(select, wanted.zone)
     missing = written.widened(wanted).keep[len(written.keep) :]
     nulls = "".join(f", null::varchar as {identifier(name)}" for name in missing)
     return f"select * {nulls} from ({select})"
 
 
-def _in_zone(select: str, zone: str) -> str:
-    """A row's own zone wins, an instant is shown in `zone`, and a naive time stays as written."""
-    local = f"""timezone({zone}, timezone('UTC', "time"))"""
+def in_zone(select: str, zone: str) -> str:
+    """A row's own zone wins, an instant is shown in `zone`, and a naive time gains its instant."""
+    name, micros = literal(zone), 'epoch_us("time")'
+    at_instant = f"(epoch_us(timezone({name}, make_timestamptz({micros}))) - {micros}) // 1000000"
+    at_wall = f'({micros} - epoch_us(timezone({name}, "time"))) // 1000000'
+    if (fixed := offset_seconds(zone)) is not None:
+        at_instant = at_wall = str(fixed)
     return f"""
         select * replace (
-            if(zone is null and utc_offset is not null, {local}, "time") as "time",
-            case when zone is not null then utc_offset
-                 when utc_offset is not null then epoch({local} - "time")
-                 else (epoch_us("time") - epoch_us(timezone({zone}, "time"))) // 1000000
-            end::integer as utc_offset,
-            coalesce(zone, {zone}) as zone)
+            "time" + to_seconds(if(zone is null and utc_offset = 0, {at_instant}, 0)) as "time",
+            case when utc_offset is null then {at_wall} when zone is null then {at_instant}
+                 else utc_offset end::integer as utc_offset,
+            coalesce(zone, {name}) as zone)
         from ({select})"""

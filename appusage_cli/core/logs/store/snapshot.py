@@ -12,7 +12,6 @@ from pathlib import Path
 
 from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.base.files import PathLike
-from appusage_cli.core.logs.database import Database
 from appusage_cli.core.logs.span import midnight
 from appusage_cli.core.logs.store import locks
 from appusage_cli.core.logs.store.manifest import KIND, MANIFEST, Manifest
@@ -69,12 +68,6 @@ class Store:
             check_pages(segment.path)
         events = select_segments(segments, self.layout.widened(wanted))
         return f"from ({events}) where not {self.manifest.unwanted()}"
-
-    def count(self, database: Database) -> int:
-        if self.settled:
-            return sum(segment.rows for segment in self.segments)
-        events = self.select(self.segments, self.layout)
-        return database.connection.sql(f"select count(*) from ({events})").fetchall()[0][0]
 
 
 def is_store(path: PathLike) -> bool:
