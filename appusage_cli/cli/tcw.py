@@ -5,10 +5,13 @@ import click
 from appusage_cli.cli.options import Command, settings
 from appusage_cli.cli.output import Output
 from appusage_cli.core.base.errors import require
+from appusage_cli.core.base.feedback import note
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.span import Span
 from appusage_cli.core.regularity.settings import Returns, Rule
+
+ONE_TABLE = ("csv", "json")
 
 EXAMPLES = """\b
 Examples:
@@ -40,11 +43,15 @@ def tcw(
     """Tell which users come back next month: by Yamakami's rule of time slots in a window (TCW),
     and by a learned score."""
     require(
-        len(returns.views) < 2 or output.format not in ("csv", "json"),
+        len(returns.views) < 2 or output.format not in ONE_TABLE,
         f"--format {output.format} holds one table; choose one of --{', --'.join(returns.views)}",
     )
     from appusage_cli.core.regularity.analysis import tcw
     from appusage_cli.report.tcw import displays
+    from appusage_cli.report.tcw.scores import audience_sentences
 
     result = tcw(logs, rule, returns, reading, span, resources)
+    if output.format in ONE_TABLE:
+        for sentence in audience_sentences(result):
+            note(sentence)
     output.show(result.table, lambda: displays(result))

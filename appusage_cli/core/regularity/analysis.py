@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from math import gcd
 from typing import Any
 
+from appusage_cli.core.base.errors import AppusageError
+from appusage_cli.core.base.feedback import note
 from appusage_cli.core.base.files import PathLike, check_outputs
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.table import Table
 from appusage_cli.core.logs.database import open_database
-from appusage_cli.core.logs.log import log_zone
+from appusage_cli.core.logs.log import NO_TIME_OF_DAY, log_zone
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.span import Span
 from appusage_cli.core.regularity import ratios, retention, sweep
@@ -45,9 +48,23 @@ def tcw(
         reading = replace(reading, keep=(*reading.keep, by))
     grain = rule.slot if quick else gcd(rule.slot // ONE_SECOND, HOUR_SECONDS) * ONE_SECOND
     marks = Marks(grain, by, exact=returns.totals)
-    needs_time_of_day = returns.applies_rule and bool(rule.slot % ONE_DAY)
+    needs_time_of_day = returns.applies_rule and bool(returns.sweep or rule.slot % ONE_DAY)
     source = Source(logs, reading, span, resources, marks, needs_time_of_day)
-    return (_quickly if quick else _in_batches)(source, rule, returns)
+    with _advice_for_tcw():
+        return (_quickly if quick else _in_batches)(source, rule, returns)
+
+
+@contextmanager
+def _advice_for_tcw() -> Iterator[None]:
+    """The readers know `--by` as `--keep`, and not that slots of whole days need no clock."""
+    try:
+        yield
+    except AppusageError as error:
+        message = str(error).replace(" for --keep", " for --by")
+        if NO_TIME_OF_DAY in message:
+            message += "\nTo count active days in a week, give --window 7d --slot 1d"
+        error.args = (message,)
+        raise
 
 
 def _quickly(source: Source, rule: Rule, returns: Returns) -> TcwResult:
@@ -96,6 +113,8 @@ def _cover(source: Source, volume: Volume, returns: Returns) -> Coverage:
 
 def _tabulate(census: Census, coverage: Coverage, rule: Rule, returns: Returns) -> TcwResult:
     groups = census.groups()
+    if returns.by and list(groups) == [None]:
+        note(f"no event has a value in the column {returns.by!r}, so --by makes one group")
 
     def table(
         wanted: bool, columns: Mapping[str, type], rows: Iterable[tuple[Any, ...]]

@@ -68,7 +68,7 @@ def _work_on_shard(
     marks: Marks,
     events: str,
 ) -> list[T]:
-    rows = connection.execute(f"{marks.select(events)} {ORDER}").to_arrow_table()
+    rows = connection.sql(f"{marks.select(events)} {ORDER}").to_arrow_table()
     return [
         work(Activity.from_marks(batch, marks.grain, calendar))
         for batch in in_groups(rows, BATCH_ROWS)

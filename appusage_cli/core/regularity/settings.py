@@ -7,6 +7,7 @@ from typing import Literal
 
 from appusage_cli.core.base.errors import require
 from appusage_cli.core.base.settings import format_duration, option
+from appusage_cli.core.logs.reading.settings import EVENT_COLUMNS
 
 Period = Literal["month", "week", "day"]
 
@@ -62,12 +63,19 @@ class Returns:
         None, "Write each user's active periods and scores (.parquet or .csv).", metavar="FILE"
     )
     audience: Path | None = option(
-        None, "Write every user's status and chance of coming back.", metavar="FILE"
+        None,
+        "Write every user's status and chance of coming back (.parquet or .csv).",
+        metavar="FILE",
     )
     seed: int = option(0, "Picks the users that the score learns from in a large log.")
 
     def __post_init__(self) -> None:
-        require(self.by is None or self.by.strip(), "--by needs a column's name")
+        if self.by is not None:
+            require(self.by.strip(), "--by needs the name of a column")
+            require(
+                self.by.lower() == "app" or self.by.lower() not in EVENT_COLUMNS,
+                f"--by {self.by}: that name is reserved; give the column another one",
+            )
 
     @property
     def views(self) -> list[str]:

@@ -1,11 +1,12 @@
 """How the classifiers and the score did."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from appusage_cli.core.regularity.census import Label
 from appusage_cli.core.regularity.result import TcwResult
 from appusage_cli.report.display import Display, count, number, percent
-from appusage_cli.report.tcw.groups import Rows, per_group
+from appusage_cli.report.tcw.groups import Rows, by_label, label_name, per_group
 
 MEASURES = ["AUC", "Brier", "calibration error"]
 
@@ -49,6 +50,15 @@ def audience(result: TcwResult) -> list[Display]:
         *per_group(result, result.audience_quality, draw),
         *per_group(result, result.audience_calibration, calibration),
     ]
+
+
+def audience_sentences(result: TcwResult) -> Iterator[str]:
+    """The same in a line per group, for formats that hold one table."""
+    groups = by_label(result, result.audience_quality) if result.audience_quality else {}
+    for label, (everyone, *_) in groups.items():
+        group = f" for {result.returns.by} = {label_name(label)}" if result.returns.by else ""
+        figures = ", ".join(map(" ".join, zip(MEASURES, _fit(everyone), strict=True)))
+        yield f"the audience's score{group} in past {result.returns.period}s: {figures}"
 
 
 def _calibration(subject: str, unit: str, label: Label, rows: Rows) -> list[Display]:

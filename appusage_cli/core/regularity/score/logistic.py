@@ -43,17 +43,19 @@ def fit(
 ) -> Fit:
     """The most probable parameters, by Newton's method. Each period needs at least one case."""
     sizes = [len(outcomes) for _, outcomes in periods]
-    x = np.concatenate([features for features, _ in periods], dtype=float)
+    # A row per feature, so that sums over cases run along memory.
+    x = np.empty((len(prior), sum(sizes)))
+    np.concatenate([features.T for features, _ in periods], axis=1, out=x)
     y = np.concatenate([outcomes for _, outcomes in periods])
-    centre, width = x.mean(axis=0), len(prior)
-    x -= centre
+    centre, width = x.mean(axis=1), len(prior)
+    x -= centre[:, None]
     starts, counts = np.cumsum([0, *sizes[:-1]]), np.repeat(importance, sizes)
     expected = np.append(prior, np.zeros(len(sizes)))
     precision = WEIGHT_PRECISION * np.eye(len(expected))
     precision[width:, width:] = np.linalg.inv(COMMON_VARIANCE + OWN_VARIANCE * np.eye(len(sizes)))
 
     def log_odds(theta: Floats) -> Floats:
-        return x @ theta[:width] + np.repeat(theta[width:], sizes)
+        return theta[:width] @ x + np.repeat(theta[width:], sizes)
 
     def loss(theta: Floats) -> float:
         z, shift = log_odds(theta), theta - expected
@@ -64,12 +66,12 @@ def fit(
     for _ in range(MOST_STEPS):
         p = sigmoid(log_odds(theta))
         error, spread = counts * (p - y), counts * p * (1 - p)
-        gradient = np.append(error @ x, np.add.reduceat(error, starts))
+        gradient = np.append(x @ error, np.add.reduceat(error, starts))
         gradient += precision @ (theta - expected)
-        scaled = x * spread[:, None]
-        cross = np.add.reduceat(scaled, starts)
+        scaled = x * spread
+        cross = np.add.reduceat(scaled, starts, axis=1)
         own = np.diag(np.add.reduceat(spread, starts))
-        curvature = np.block([[scaled.T @ x, cross.T], [cross, own]]) + precision
+        curvature = np.block([[scaled @ x.T, cross], [cross.T, own]]) + precision
         step = np.linalg.solve(curvature, gradient)
         if step @ gradient < SETTLED:
             theta = theta - step
