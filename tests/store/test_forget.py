@@ -27,6 +27,14 @@ def test_a_forgotten_user_leaves_the_disk_and_stays_out(cli, add, filled):
     assert events(filled) == in_order(day_of(1) + day_of(2, ["ana"]))
 
 
+def test_a_merged_store_keeps_out_those_whom_its_parts_forgot(cli, add, filled, tmp_path):
+    merged = tmp_path / "merged"
+    add(day_of(9, ["ben"]), "--forget", "cy", into=merged)
+    cli("ingest", "--store", filled, "--forget", GONE)
+    cli("ingest", filled, "--store", merged)
+    assert counts(add(day_of(1, ["ana", "ben", "cy", GONE]), into=merged)) == (3, 3, 6, 0)
+
+
 def test_a_slip_in_the_id_is_pointed_out(cli, filled):
     assert "no events of 'anna'" in cli("ingest", "--store", filled, "--forget", "anna").stderr
     assert len(events(filled)) == 12

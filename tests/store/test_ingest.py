@@ -112,6 +112,15 @@ def test_stores_can_be_ingested_into_one(cli, add, store, tmp_path):
     assert "itself" in cli.error("ingest", store, "--store", store, status=2)
 
 
+def test_a_store_among_the_exports_is_passed_over(cli, write_log, store, tmp_path):
+    log = write_log(day_of(1))
+    assert [counts(row) for row in cli.rows("ingest", tmp_path, "--store", store)] == [(6, 0, 0, 0)]
+    for logs in [tmp_path], [log, store]:
+        assert [counts(row) for row in cli.rows("ingest", *logs, "--store", store)] == [
+            (0, 6, 0, 0)
+        ]
+
+
 @pytest.mark.parametrize("name", ["x[1]", "user=bob", "it's *", "é ü"])
 def test_any_folder_name_will_do(add, tmp_path, name):
     add(day_of(9), into=tmp_path / "x1" / "store")

@@ -54,6 +54,15 @@ def test_a_store_remembers_its_zone_and_refuses_another(cli, add, write_log, sto
     assert events(store, log) == at("2025-07-01 12:00:00", "2025-07-02 12:00:00")
 
 
+def test_stores_of_two_zones_keep_their_own_clocks_together(cli, add, store, tmp_path):
+    tokyo, both = tmp_path / "tokyo", tmp_path / "both"
+    add(at("2025-03-01 12:00:00"), *BERLIN)
+    add(at("2025-03-01 12:00:00"), "--tz", "Asia/Tokyo", into=tokyo)
+    cli("ingest", store, tokyo, "--store", both)
+    assert records(both) == records(store, tokyo)
+    assert [event["zone"] for event in records(both)] == ["Asia/Tokyo", "Europe/Berlin"]
+
+
 EVERY_KIND = at(
     "2025-01-15T23:30:00Z",
     "2025-03-30 02:30:00",

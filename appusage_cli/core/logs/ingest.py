@@ -1,8 +1,8 @@
 """`ingest`: adding logs to a store, and forgetting."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 
 from appusage_cli.core.base.errors import require
@@ -16,13 +16,10 @@ from appusage_cli.core.logs.reading.description import Description
 from appusage_cli.core.logs.reading.plans import plan_files
 from appusage_cli.core.logs.reading.reader import describe_files
 from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.reading.sources import may_be_log
 from appusage_cli.core.logs.store import changes
 from appusage_cli.core.logs.store.adding import add_new
-from appusage_cli.core.logs.store.segment import (
-    TIE_ORDER,
-    Layout,
-    converted,
-)
+from appusage_cli.core.logs.store.segment import TIE_ORDER, Layout, converted
 from appusage_cli.core.logs.store.settings import Forgetting
 from appusage_cli.core.logs.store.snapshot import Store, is_store
 
@@ -39,28 +36,37 @@ def ingest(
     """Add the files' new events, all or none, and say what became of each file's rows."""
     folder = Path(store)
     _check_call(files, folder, reading)
-    reading = _in_store_zone(folder, reading)
+    files, reading = list(_around(files, folder)), _in_store_zone(folder, reading)
     with open_database(resources) as database, open_inputs(files, reading) as inputs:
         inputs = _keeping_columns(database, inputs, folder)
         # Files are read before the lock is taken, so a bad one leaves no trace and holds up no one.
         staged = inputs.stage(database)
-        read_as = reduce(Layout.widened, (s.layout for s in inputs.stores), inputs.layout)
         with changes.changing(folder) as current:
             _require_zone(current, reading.tz)
-            layout = current.layout.widened(read_as)
-            if layout.zone != current.layout.zone and any(s.rows for s in current.segments):
-                note(f"{folder} had no zone; its earlier events are now in {layout.zone} too")
-            day = forgetting.first_day_kept(layout.zone)
-            current = changes.record(current, current.manifest.forgetting(forgetting.users, day))
-            rows = converted(staged.select, read_as, layout)
-            current, added, barred = add_new(database, current, rows, layout)
-            changes.settle(database, current)
+            added, barred = _change(database, current, inputs, staged.select, forgetting)
     results = []
     for source, tally in enumerate(staged.tallies):
         ignored = tally.ignored + barred[source]
         duplicate = tally.rows - added[source] - ignored - tally.bad
         results.append((tally.file, tally.rows, added[source], duplicate, ignored, tally.bad))
     return Table(COLUMNS, results)
+
+
+def _change(
+    database: Database, store: Store, inputs: Inputs, select: str, forgetting: Forgetting
+) -> tuple[Counter[int], Counter[int]]:
+    read_as, manifest = inputs.layout, store.manifest
+    for merged in inputs.stores:
+        read_as = read_as.widened(Layout(keep=merged.layout.keep))
+        manifest = manifest.barring(merged.manifest.forgotten)
+    layout = store.layout.widened(read_as)
+    if layout.zone != store.layout.zone and any(segment.rows for segment in store.segments):
+        note(f"{store.folder} had no zone; its earlier events are now in {layout.zone} too")
+    day = forgetting.first_day_kept(layout.zone)
+    store = changes.record(store, manifest.forgetting(forgetting.users, day))
+    store, added, barred = add_new(database, store, converted(select, read_as, layout), layout)
+    changes.settle(database, store)
+    return added, barred
 
 
 def preview(
@@ -70,7 +76,7 @@ def preview(
     require(files, "name at least one file")
     if store:
         changes.check_folder(Path(store))
-        reading = _in_store_zone(Path(store), reading)
+        files, reading = list(_around(files, Path(store))), _in_store_zone(Path(store), reading)
     with open_database(resources) as database:
         return describe_files(database, files, replace(reading, bad_rows=None))
 
@@ -80,8 +86,20 @@ def _check_call(files: Sequence[PathLike], folder: Path, reading: Reading) -> No
     require(TIE_ORDER not in map(str.lower, reading.keep), f"--keep {TIE_ORDER}: the name is taken")
     changes.check_folder(folder)
     check_outputs([reading.bad_rows], [*files, folder])
+    given = {Path(file).resolve() for file in files}
+    require(given != {folder.resolve()}, f"{folder} is the store itself")
+
+
+def _around(files: Iterable[PathLike], folder: Path) -> Iterator[PathLike]:
+    """Without the store, which `ingest .` or `ingest *` would meet from the second night on."""
+    store = folder.resolve()
     for file in files:
-        require(Path(file).resolve() != folder.resolve(), f"{file} is the store itself")
+        place = Path(file).resolve()
+        if file and place in store.parents and store.exists():
+            entries = (entry for entry in sorted(Path(file).iterdir()) if may_be_log(str(entry)))
+            yield from _around(entries, folder)
+        elif place != store:
+            yield file
 
 
 def _in_store_zone(folder: Path, reading: Reading) -> Reading:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
@@ -28,9 +28,8 @@ class Manifest:
     ingests: int = 0
     """At least this many segments exist, so that the loss of the newest is noticed too."""
     forget_before: str | None = None
-    salt: str = field(default_factory=lambda: os.urandom(16).hex())
-    forgotten: list[str] = field(default_factory=list)
-    """Salted hashes, which keep people out without naming them."""
+    forgotten: dict[str, list[str]] = field(default_factory=dict)
+    """By salt, hashes that keep people out without naming them. Merged stores bring their own."""
     erasing: list[str] = field(default_factory=list)
     """The ids of forgotten users, for as long as their events are on disk."""
 
@@ -61,13 +60,19 @@ class Manifest:
         sync(folder)
 
     def forgetting(self, users: Collection[str], before: str | None) -> Manifest:
-        hashes = {sha256((self.salt + user).encode()).hexdigest() for user in users}
+        salt = next(iter(self.forgotten), os.urandom(16).hex())
+        hashes = [sha256((salt + user).encode()).hexdigest() for user in users]
         return replace(
-            self,
+            self.barring({salt: hashes} if users else {}),
             forget_before=max(self.forget_before or "", before or "") or None,
-            forgotten=sorted({*self.forgotten, *hashes}),
             erasing=sorted({*self.erasing, *users}),
         )
+
+    def barring(self, forgotten: Mapping[str, list[str]]) -> Manifest:
+        joined = {
+            salt: sorted({*self.forgotten.get(salt, ()), *new}) for salt, new in forgotten.items()
+        }
+        return replace(self, forgotten=self.forgotten | joined)
 
     def unwanted(self) -> str:
         """An SQL condition for the stored events that are forgotten but may be on disk."""
@@ -80,10 +85,13 @@ class Manifest:
         """An SQL condition for the rows of `select` that must stay out of the store."""
         if not self.forgotten:
             return self._expired()
-        return f"""({self._expired()} or "user" in (
-            select "user" from (select distinct "user" from ({select}))
-            where sha256({literal(self.salt)} || "user") in (
-                select unnest(string_split({literal(" ".join(self.forgotten))}, ' ')))))"""
+        listed = " or ".join(
+            f"""sha256({literal(salt)} || "user")
+                in (select unnest(string_split({literal(" ".join(hashes))}, ' ')))"""
+            for salt, hashes in self.forgotten.items()
+        )
+        users = f'from (select distinct "user" from ({select})) where {listed}'
+        return f'({self._expired()} or "user" in ({users}))'
 
     def _expired(self) -> str:
         day = self.forget_before

@@ -1,6 +1,7 @@
 """Writing a segment."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -36,14 +37,18 @@ def write_segment(
     schema = pa.schema({**TYPES, TIE_ORDER: pa.int64(), **dict.fromkeys(layout.keep, pa.string())})
     group_rows = max(expected_rows // ROW_GROUPS, FEWEST_GROUP_ROWS)
     rows, clock, moments = 0, range(0), range(0)
-    with path.open("wb") as file, _writer(file, schema) as writer:
+    # One batch is encoded while the next is fetched.
+    with path.open("wb") as file, _writer(file, schema) as writer, ThreadPoolExecutor(1) as thread:
+        written = thread.submit(lambda: None)
         for events in filter(len, batches):
             order = numbers((number << ROW_BITS) + rows + np.arange(len(events)))
             stored = events.append_column(TIE_ORDER, order).select(schema.names)
             groups = max(round(len(events) / group_rows), 1)
-            writer.write_table(stored, row_group_size=-(-len(events) // groups))
+            written.result()
+            written = thread.submit(writer.write_table, stored, -(-len(events) // groups))
             rows += len(events)
             clock, moments = _spread(clock, wall_clock(events)), _spread(moments, instants(events))
+        written.result()
     facts = {"number": number, "zone": layout.zone, "keep": layout.keep, "rows": rows}
     bounds = {"clock": [clock.start, clock.stop], "instants": [moments.start, moments.stop]}
     add_seal(path, facts | bounds)
