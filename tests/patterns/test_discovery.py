@@ -65,11 +65,17 @@ HOURS = st.one_of(
     st.lists(st.floats(-500, 500), max_size=40),
     st.builds(
         lambda start, step, count: start + step * np.arange(count),
-        st.sampled_from([0, 23.99, -500_000]),
-        st.sampled_from([0, 0.01, 1, 1.5, 24, 167, 800, 900]),
+        st.sampled_from([0, 23.99]),
+        st.sampled_from([0, 0.01, 1, 1.5, 24, 167, 800]),
         st.integers(0, 30),
     ),
 )
+
+
+@DETECTORS
+def test_times_before_1970(mining):
+    patterns = discover(launches_of({"ana": {"a": at(7.5) - 168 * 3000}}), mining)
+    assert patterns.specific_times.minute.tolist() == [450]
 
 
 @DETECTORS

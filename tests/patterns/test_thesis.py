@@ -125,5 +125,5 @@ def test_the_segmentation(usage, threshold):
 
 def test_a_history_covers_whole_days_but_no_strays():
     minutes = at(7) * 60
-    assert covered(minutes) == covered(np.r_[-5e6, minutes, 9e6]) == (0, 28 * 1440)
-    assert covered(np.r_[-10 * 1440, minutes]) == (-10 * 1440, 28 * 1440)
+    assert covered(minutes) == covered(np.r_[-5e6, -4e6, minutes, 9e6]) == (0, 28 * 1440)
+    assert covered(np.r_[-90 * 1440, minutes]) == (-90 * 1440, 28 * 1440)

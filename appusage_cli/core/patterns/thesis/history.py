@@ -11,7 +11,7 @@ from appusage_cli.core.logs.launches import Launches
 from appusage_cli.core.patterns.timelines import Timelines
 from appusage_cli.core.patterns.week import DAY
 
-STRAY_SHARE, STRAY_DAYS = 0.01, 30
+STRAY_SHARE, STRAY_DAYS = 0.1, 365
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,12 @@ def histories(
 def covered(minute: Floats) -> tuple[int, int]:
     """From the first day's start to the last day's end, leaving out strays.
 
-    A stray is among the first or last few launches, and farther from the rest than they span.
+    Strays are among the first or last few launches, beyond a silence that is longer than a year
+    and than the others span.
     """
     day = np.sort(minute // DAY)
     few = min(int(STRAY_SHARE * len(day)) + 1, (len(day) - 1) // 2)
-    first, last = day[few], day[-1 - few]
-    reach = max(last - first, STRAY_DAYS)
-    day = day[(day >= first - reach) & (day <= last + reach)]
+    silences = np.diff(day, prepend=day[0]) > max(day[-1 - few] - day[few], STRAY_DAYS)
+    stretch = np.cumsum(silences)
+    day = day[stretch == stretch[few]]
     return int(day[0]) * DAY, int(day[-1] + 1) * DAY
