@@ -63,7 +63,7 @@ class Pictures:
             contents[self.plot] = plot(story.plot, _kind(self.plot))
         if self.report:
             # `90d` would mean other days tomorrow.
-            since, until = (day and str(day) for day in span.days(log_zone(logs, reading)))
+            since, until = (str(day) if day else None for day in span.days(log_zone(logs, reading)))
             days = replace(span, since=since, until=until, max_age=None)
             command = str(click.get_current_context().info_name)
             recipe = Recipe(command, logs, [*shaping, replace(reading, bad_rows=None), days])

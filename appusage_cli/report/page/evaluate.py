@@ -26,7 +26,7 @@ def story(result: EvaluateResult) -> Story:
         bars = [ranking(contest, "mrr")] * (len(contest.ks) > 1 and not plan.experiment.sweep)
         findings = list((_sweep if plan.experiment.sweep else _methods)(contest))
         section = Section("", findings, [*plot, *bars], headlines=_headlines(contest))
-    subtitle = f"How well each method foresaw {contest.scope}, none of which it was trained on."
+    subtitle = f"Tested on {contest.scope}, held out of training."
     return Story(
         "Which app comes next", subtitle, [section, Section("Tables", tables=tables)], plot
     )

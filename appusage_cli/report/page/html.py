@@ -16,7 +16,7 @@ from appusage_cli.report.plots.render import bare_svg
 from appusage_cli.report.plots.sheet import NARROW, WIDE, Picture
 
 PHONE = "(max-width: 700px)"
-CELL_LENGTH = 200
+SHORT_CELL, CELL_LENGTH = 18, 200
 ROWS_IN_PAGE, ROWS_IN_TABLE = 1200, 300
 OPEN_ROWS, OPEN_TABLES = 32, 4
 """Longer tables, and later ones, start folded."""
@@ -81,8 +81,10 @@ def _figure(picture: Picture) -> str:
 
 def _table(display: Display, most_rows: int, folded: bool) -> str:
     def line(cells: Sequence[str], tag: str = "td") -> str:
-        return "<tr>" + "".join(_cell(tag, *c) for c in zip(cells, display.align, strict=True))
+        pairs = zip(kinds, (_text(short(cell, CELL_LENGTH)) for cell in cells), strict=True)
+        return f"<tr>{''.join(f'<{tag}{kind}>{cell}</{tag}>' for kind, cell in pairs)}</tr>"
 
+    kinds = list(map(_column_class, display.align, zip(display.header, *display.rows, strict=True)))
     rows, notes = list(display.rows), list(display.notes)
     if (extra := len(rows) - most_rows) > 0:
         rows[most_rows // 2 : most_rows // 2 + extra] = [["…"] * len(display.align)]
@@ -96,9 +98,11 @@ def _table(display: Display, most_rows: int, folded: bool) -> str:
     )
 
 
-def _cell(tag: str, text: str, side: str) -> str:
-    kind = ' class="n"' if side == "r" else ' class="long"' if len(text) > 24 else ""
-    return f"<{tag}{kind}>{_text(short(text, CELL_LENGTH))}</{tag}>"
+def _column_class(side: str, cells: Sequence[str]) -> str:
+    """Only a column of long texts wraps."""
+    if side == "r":
+        return ' class="n"'
+    return ' class="long"' if max(map(len, cells)) > SHORT_CELL else ""
 
 
 def _text(text: str) -> str:

@@ -5,6 +5,7 @@ from statistics import median
 
 import numpy as np
 
+from appusage_cli.core.base.feedback import note
 from appusage_cli.core.base.table import Table
 from appusage_cli.core.model.crowd import Crowd
 from appusage_cli.core.model.mine import MineResult, Portraits
@@ -31,6 +32,8 @@ def story(result: MineResult, mining: Mining, app: str | None) -> Story:
     statistics, *tables = displays(replace(result, portraits=portraits))
     people = _people(portraits, app)
     why = _why(result, people, app)
+    if why and users > 1:
+        note(why[0])
     sections: list[Section] = []
     plot: list[Picture] = []
     for person in people:
@@ -84,7 +87,7 @@ def _everyone(statistics: Table, crowd: Crowd | None) -> Section:
         "apps, for the median user": number(median(statistics.column("apps"))),
     }
     periodic = sum(map(bool, statistics.column("periodic_apps")))
-    findings = [f"A period was found in at least one app for {periodic:,} of the {len(days):,}."]
+    findings = [f"An app with a period was found for {periodic:,} of the {len(days):,} users."]
     pictures = [spread(statistics)] * (len(days) >= LEAST_FOR_HISTOGRAMS)
     if crowd:
         top = favourites(crowd, 3)
@@ -92,6 +95,6 @@ def _everyone(statistics: Table, crowd: Crowd | None) -> Section:
         if len(crowd.launches) > len(top):
             names, apps = listed([short(app) for app in top]), len(crowd.launches)
             findings.insert(0, f"Of {apps:,} apps, {names} make up {share} of all launches.")
-        findings.insert(-1, f"No hour of the week is busier than {busiest_hour(crowd.week)}.")
+        findings.insert(-1, f"The week peaks on {busiest_hour(crowd.week)}.")
         pictures = [shared_week(crowd), *[top_apps(crowd)] * (len(crowd.launches) > 1), *pictures]
     return Section("", findings, pictures, headlines=headlines)

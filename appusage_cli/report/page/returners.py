@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from appusage_cli.core.regularity.result import TcwResult
 from appusage_cli.core.regularity.statistics import ratio
 from appusage_cli.report.display import count, number, percent
+from appusage_cli.report.page.story import listed
 from appusage_cli.report.plots.marks import Record
 from appusage_cli.report.plots.returns import is_chosen, rule_name
 
@@ -114,6 +115,10 @@ def cohorts(result: TcwResult, rows: Rows) -> str:
     for age in 1, 3, 6:
         if aged := [row for row in newcomers if row["age"] == age]:
             share = sum(row["active"] for row in aged) / sum(row["users"] for row in aged)
-            parts.append(f"{percent(share)} after {count(age, unit)}")
-    told = f"Of the users who joined after {first}, and have had the time, these were active: "
-    return f"{told}{', '.join(parts)}." if parts else ""
+            parts.append(f"{percent(share)} {'were active ' * (not parts)}{count(age, unit)} later")
+    if not parts:
+        return ""
+    return (
+        f"Of the users first seen after {first}, {listed(parts)}. "
+        "Each figure pools the cohorts that are old enough."
+    )

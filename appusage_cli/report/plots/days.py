@@ -1,6 +1,7 @@
 """Each top app's day, with its specific times."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ from appusage_cli.report.plots.looks import BLUE, MUTED, PALE, RULE, VERMILION, 
 from appusage_cli.report.plots.person import Person
 from appusage_cli.report.plots.sheet import Picture, Sheet
 
-MOST_APPS, MOST_PUNCTUAL = 12, 7
+TOP_APPS, MOST_PUNCTUAL, ROWS = 8, 8, 12
 STEP_MINUTES = 10
 SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16
 HILL = 0.56
@@ -24,18 +25,21 @@ DAY_SETS = {EVERY_DAY: "", WEEKDAYS: "Mon–Fri ", WEEKEND: "Sat–Sun "}
 
 
 def app_days(person: Person) -> Picture:
-    chosen = list(dict.fromkeys([*person.punctual[:MOST_PUNCTUAL], *person.series.tolist()]))
-    shown = [series for series in person.series.tolist() if series in chosen[:MOST_APPS]]
+    shown = _chosen(person)
 
     def draw(sheet: Sheet) -> None:
         if person.punctual:
             sheet.key({"a specific time": Look(VERMILION, "v")})
-        top, pitch, left = (sheet.top, 42, 0) if sheet.narrow else (sheet.top, 30, 122)
+        bold = replace(sheet.lettering, bold=True)
+        longest = max(bold.width(short(person.launches.apps[series])) for series in shown)
+        top, pitch, left = sheet.top, 30, min(max(longest + 12, 84), 180)
+        if sheet.narrow:
+            pitch, left = 44, 0
         axes = sheet.axes(pitch * len(shown), left, right=0)
         axes.set(xlim=(0, DAY), ylim=(len(shown), 0), yticks=[])
-        hours = range(3, 24, 6 if sheet.narrow else 3)
+        hours = range(6, 24, 6) if sheet.narrow else range(3, 24, 3)
         axes.set_xticks([hour * HOUR for hour in hours], [f"{hour:02}:00" for hour in hours])
-        axes.grid(not sheet.narrow, axis="x")
+        axes.grid(axis="x")
         for row, series in enumerate(shown, 1):
             rise = HILL * 30 / pitch
             _name(sheet, person, series, top + pitch * row, left)
@@ -51,6 +55,14 @@ def app_days(person: Person) -> Picture:
         " ".join(["Launches by time of day.", *habits]),
         draw,
     )
+
+
+def _chosen(person: Person) -> list[int]:
+    """The top apps and the most punctual, and more of the top while there is room."""
+    ranked = person.series.tolist()
+    needed = {*ranked[:TOP_APPS], *person.punctual[:MOST_PUNCTUAL]}
+    spare = [series for series in ranked if series not in needed][: max(ROWS - len(needed), 0)]
+    return [series for series in ranked if series in needed or series in spare]
 
 
 def _name(sheet: Sheet, person: Person, series: int, floor: float, room: float) -> None:

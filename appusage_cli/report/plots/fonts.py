@@ -1,5 +1,6 @@
 """Finding a font for each character: the one that matplotlib ships, or else an installed one."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,11 +15,20 @@ FILES = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")
 
 @cache
 def family_of(character: str) -> str | None:
-    """None if no font on this machine can draw it."""
+    """None if matplotlib can draw it with no font on this machine."""
     if all(font.get_char_index(ord(character)) for font in _shipped()):
         return FAMILY
-    having = (font for font in _installed() if font.get_char_index(ord(character)))
-    return next(map(_registered, having), None)
+    return next(map(_registered, filter(_has_outlines, _having(character))), None)
+
+
+@cache
+def viewers_draw(character: str) -> bool:
+    """Whether a browser on this machine would. Unlike matplotlib, it has a use for colour emoji."""
+    return bool(family_of(character)) or any(_having(character))
+
+
+def _having(character: str) -> Iterator[FT2Font]:
+    return (font for font in _installed() if font.get_char_index(ord(character)))
 
 
 @cache
@@ -42,12 +52,14 @@ def _installed() -> list[FT2Font]:
 def _is_usable(font: FT2Font) -> bool:
     """A last-resort font claims every character and draws a box for it."""
     return (
-        FaceFlags.SCALABLE in font.face_flags
-        and FaceFlags.COLOR not in font.face_flags
-        and font.style_flags == StyleFlags.NORMAL
+        font.style_flags == StyleFlags.NORMAL
         and font.family_name != FAMILY
         and "lastresort" not in font.family_name.replace(" ", "").lower()
     )
+
+
+def _has_outlines(font: FT2Font) -> bool:
+    return FaceFlags.SCALABLE in font.face_flags and FaceFlags.COLOR not in font.face_flags
 
 
 @cache

@@ -2,16 +2,17 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from itertools import groupby
+from unicodedata import category
 
 from anyascii import anyascii
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from appusage_cli.report.display import printable
-from appusage_cli.report.plots.fonts import FAMILY, family_of
+from appusage_cli.report.plots.fonts import FAMILY, family_of, viewers_draw
 
 SIZE = 9.0
 NAME_LENGTH, LINE_LENGTH = 40, 160
@@ -35,22 +36,28 @@ def day_name(day: date, year: bool = True) -> str:
 
 
 def legible(text: str, *, keep: bool) -> str:
-    """With a Latin spelling for what no installed font can draw: in its place or, if the text will
-    be drawn by a viewer that may have better fonts, after it."""
+    """With a Latin spelling for what no installed font can draw.
+
+    The spelling takes the characters' place, or if `keep`, follows them: the viewer of an SVG or a
+    page may have better fonts than this machine.
+    """
     text = NOT_XML.sub(lambda match: ascii(match[0])[1:-1], printable(text))
     if text.isascii():
         return text
-    runs = groupby(text, lambda character: character in JOINERS or not family_of(character))
-    text = "".join(_spelled("".join(run), keep) if lost else "".join(run) for lost, run in runs)
+    for start, stop in reversed(_lost(text, viewers_draw if keep else family_of)):
+        run = text[start:stop]
+        spelling = anyascii(run).strip() or ascii(run)[1:-1]
+        text = text[:start] + (f"{run} ({spelling})" if keep else spelling) + text[stop:]
     # The marks keep an Arabic or Hebrew name from turning round the figures beside it.
     return RIGHT_TO_LEFT.sub(rf"{LEFT_TO_RIGHT_MARK}\g<0>{LEFT_TO_RIGHT_MARK}", text)
 
 
-def _spelled(run: str, keep: bool) -> str:
-    if not run.strip(JOINERS):
-        return run
-    spelling = anyascii(run) or ascii(run)[1:-1]
-    return f"{run} ({spelling.strip()})" if keep and spelling.strip() else spelling
+def _lost(text: str, can_draw: Callable[[str], object]) -> list[tuple[int, int]]:
+    """The stretches that cannot be drawn, each with the spaces and joiners inside it."""
+    kinds = "".join(
+        " " if c == " " else "j" if c in JOINERS else "." if can_draw(c) else "x" for c in text
+    )
+    return [match.span() for match in re.finditer("x(?:[ j]*x)*j*", kinds)]
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,8 @@ class Lettering:
         return FontProperties(family=list(families), size=self.size, weight=weight)
 
     def width(self, text: str) -> float:
-        text = legible(text, keep=self.keep)
+        # A mark that the viewer will set on its letter would be measured here as a box of its own.
+        text = "".join(c for c in legible(text, keep=self.keep) if category(c) not in ("Mn", "Cf"))
         return text_to_path.get_text_width_height_descent(text, self.font(text), False)[0]
 
     def fitted(self, text: str, room: float) -> str:

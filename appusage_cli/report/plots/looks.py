@@ -43,4 +43,4 @@ LOOKS = {
     "score": Look(VERMILION, "h"),
 }
 EVERYONE = Look(GREY, "s", DASHES[4])
-EXTERNAL = [Look(INK, marker, dashes) for marker, dashes in zip("*dp8sv", DASHES, strict=True)]
+EXTERNAL = [Look(INK, marker, dashes) for marker, dashes in zip("dpsv^o", DASHES, strict=True)]

@@ -60,14 +60,14 @@ def amount(value: float) -> str:
 def scale(axes: Axes, low: float, high: float, spell: Spelling, whole: bool = False) -> None:
     """The vertical axis."""
     axes.set_ylim(low, high if high > low else low + 1)
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
     axes.yaxis.set_major_formatter(lambda value, _: spell(value))
 
 
 def name_ticks(sheet: Sheet, axes: Axes, names: Mapping[float, str]) -> None:
     """Label the horizontal axis with as many of the names as stay apart."""
     left, right = axes.get_xlim()
-    room = sheet.lettering.width(max(names.values(), key=len)) + 6
+    room = sheet.lettering.width(max(names.values(), key=len)) + 8
     apart = room * (right - left) / sheet.place_of(axes)[2]
     kept: list[float] = []
     for x in sorted(names):
@@ -80,14 +80,16 @@ def trace(axes: Axes, x: Floats, figures: Estimates, look: Look, joined: bool = 
     """A line with its intervals, broken where a figure is missing."""
     known = np.pad(~np.isnan(figures.value), 1)
     few = known.sum() <= MOST_MARKERS or not joined
-    marked = known[1:-1] & (few | ~(known[:-2] | known[2:]))
-    style: dict[str, Any] = {"color": look.colour, "rasterized": len(x) > MOST_VECTOR_POINTS}
+    alone = known[1:-1] & ~(joined & (known[:-2] | known[2:]))
+    marked = known[1:-1] if few else alone
+    dense = len(x) > MOST_VECTOR_POINTS
+    style: dict[str, Any] = {"color": look.colour, "rasterized": dense}
     if joined:
         axes.fill_between(x, figures.low, figures.high, alpha=0.16, linewidth=0, **style)
         axes.plot(
-            x, figures.value, dashes=look.dashes if few else (), lw=1.4 if few else 1, **style
+            x, figures.value, dashes=() if dense else look.dashes, lw=1.4 if few else 1, **style
         )
-    axes.vlines(x[marked], figures.low[marked], figures.high[marked], linewidth=0.9, **style)
+    axes.vlines(x[alone], figures.low[alone], figures.high[alone], linewidth=0.9, **style)
     axes.plot(x[marked], figures.value[marked], look.marker, clip_on=False, **style)
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -64,11 +63,11 @@ class Contest:
 
     @cached_property
     def looks(self) -> dict[str, Look]:
-        """Of the methods that are drawn: all of ours, and the best external ones."""
+        """Of the methods drawn: all of ours, the best first, and the best external ones."""
         ranked = sorted(self.finals, key=lambda row: -(row["mrr"] or 0))
         best = [row["method"] for row in ranked if row["sees"] == "external"][: len(EXTERNAL)]
         own = {row["method"]: LOOKS[row["method"]] for row in ranked if row["sees"] != "external"}
-        return own | dict(zip(sorted(best), cycle(EXTERNAL)))
+        return own | dict(zip(sorted(best), EXTERNAL, strict=False))
 
     def groups(self, rows: list[Record]) -> dict[str, dict[str, list[Record]]]:
         """The rows that are drawn, by what their method sees and then by method."""
@@ -121,7 +120,7 @@ def _curves(contest: Contest, measure: str) -> Picture:
 def _draw_curves(contest: Contest, measure: str, sheet: Sheet) -> None:
     sweep = contest.result.plan.experiment.sweep
     rows = contest.finals if sweep else contest.rows
-    groups, every = contest.groups(rows), np.array(Estimates.of(rows, measure))
+    groups, every = _panels(contest, rows), np.array(Estimates.of(rows, measure))
     low, high = np.nanmin(every), np.nanmax(every)
     slack = max(0.06 * (high - low), 0.005)
     room = 15 + min(max(sheet.lettering.width(short(name)) for name in contest.looks), 72)
@@ -139,6 +138,16 @@ def _draw_curves(contest: Contest, measure: str, sheet: Sheet) -> None:
             marks.trace(axes, x + aside, figures, look, joined)
             ends.append((figures.value[-1], name, look))
         marks.end_labels(sheet, axes, ends, room)
+
+
+def _panels(contest: Contest, rows: list[Record]) -> dict[str, dict[str, list[Record]]]:
+    """External rankings share theirs with the leader of each other panel, for comparison."""
+    groups = contest.groups(rows)
+    if external := groups.pop(SEES["external"], None):
+        leaders = [min(methods, key=list(contest.looks).index) for methods in groups.values()]
+        beside = {name: group[name] for name, group in zip(leaders, groups.values(), strict=True)}
+        groups[SEES["external"] + ", and the leaders" * bool(beside)] = beside | external
+    return groups
 
 
 def _horizontal(contest: Contest, sheet: Sheet, axes: Axes) -> np.ndarray:

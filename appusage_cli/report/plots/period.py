@@ -28,21 +28,21 @@ def period_pictures(person: Person, series: int, mining: Mining) -> list[Picture
     launches = count(person.count(series), "launch", "launches")
     history = Picture(
         f"{app}, as {person.name} uses it",
-        f"{launches}, in slots of {slot}. Habit: {person.habit(series)}.",
+        f"{launches}, counted in slots of {slot}. Habit: {person.habit(series)}.",
         f"The {launches} of {app} over time.",
         partial(_history, figure),
     )
     if len(figure.history) < LEAST_SLOTS or not np.ptp(figure.history):
         return [history]
     test = (
-        "A period must rise above it."
+        "A period must rise above the cut."
         if mining.by_shuffle
-        else "It is a guide here, since only --thesis and --period-test shuffle decide by it."
+        else "Only --thesis and --period-test shuffle decide by the cut."
     )
     copies = count(mining.shuffle_count, "shuffled copy", "shuffled copies")
     periodogram = Picture(
         "Periodogram",
-        f"How strongly each period shows. The cut is the highest power in {copies}. {test}",
+        f"Each period's power, as a multiple of the cut: the top power of {copies}. {test}",
         f"Power by period: the highest is at {_length(figure.hours[figure.power.argmax()])}, "
         f"{'above' if figure.power.max() > figure.cut else 'not above'} the cut.",
         partial(_periodogram, figure),
@@ -82,7 +82,7 @@ def _stems(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _periodogram(figure: PeriodFigure, sheet: Sheet) -> None:
-    _key(figure, sheet, "the period found")
+    _key(figure, sheet, "")
     axes = sheet.axes(HEIGHT, right=28, below=32)
     x, power = np.log(figure.hours[::-1]), figure.power[::-1] / (figure.cut or 1)
     column = ((x - x[0]) / np.ptp(x) * MOST_POINTS).astype(int)
@@ -99,7 +99,7 @@ def _periodogram(figure: PeriodFigure, sheet: Sheet) -> None:
 
 
 def _autocorrelation(figure: PeriodFigure, sheet: Sheet) -> None:
-    _key(figure, sheet, "the period found, and its multiples")
+    _key(figure, sheet, ", and its multiples")
     axes = sheet.axes(HEIGHT, right=28, below=32)
     period, step = figure.period_hours, figure.slot_hours
     reach = 15 * 24 if isnan(period) else 8.5 * period
@@ -116,9 +116,9 @@ def _autocorrelation(figure: PeriodFigure, sheet: Sheet) -> None:
         axes.plot(lags, [top] * len(lags), FOUND.marker, color=FOUND.colour, clip_on=False)
 
 
-def _key(figure: PeriodFigure, sheet: Sheet, meaning: str) -> None:
+def _key(figure: PeriodFigure, sheet: Sheet, more: str) -> None:
     if not isnan(figure.period_hours):
-        sheet.key({f"{meaning}: {_length(figure.period_hours)}": FOUND})
+        sheet.key({f"the period found, {_length(figure.period_hours)}{more}": FOUND})
     sheet.top += 4
 
 

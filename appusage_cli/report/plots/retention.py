@@ -15,56 +15,62 @@ from appusage_cli.report.plots.marks import Record, Row
 from appusage_cli.report.plots.sheet import Picture, Sheet
 
 ACTIVE = {"returning": BLUE, "resurrected": SKY, "new": GREEN}
-MOST_BARS = 40
+MOST_BARS, MOST_COHORTS = 40, 120
 CELL_HEIGHT, LEAST_CELL_WIDTH, MOST_RULED = 18, 25, 20
 TOTALS = {"events": "events", "user_periods": "user-{unit}s", "users": "unique users"}
 
 
 def cohorts(result: TcwResult, groups: Groups) -> Picture:
-    unit, timeline = result.returns.period, Timeline(result, (r["period"] for r in groups.every))
-    later = [row["retention"] for row in groups.every if row["age"] and row["active"]]
+    unit, later = result.returns.period, [row for row in groups.every if row["age"]]
+    if not later:
+        return Picture.absent(f"No cohort has had a second whole {unit} yet.")
+    every = sorted({row["cohort"] for row in later})
+    names, oldest = every[-MOST_COHORTS:], max(row["age"] for row in later)
+    grids = [_cells(rows, names, min(oldest, MOST_COHORTS)) for rows in groups.rows]
+    shares = np.concatenate([[0.0], *(cells[cells > 0] for cells in grids)])
     # A few tiny cohorts that all came back would otherwise bleach the rest.
-    most = float(np.ceil(10 * np.quantile(later, 0.98)) / 10) if later else 1
+    most = max(float(np.ceil(10 * np.quantile(shares, 0.98, method="higher")) / 10), 0.1)
 
     def draw(sheet: Sheet) -> None:
-        for title, rows in zip(groups.titles, groups.rows, strict=True):
+        for title, cells in zip(groups.titles, grids, strict=True):
             sheet.paragraph(title, INK, bold=True)
-            _cohorts(sheet, _cells(timeline, rows), timeline.names, most, unit)
-        marks.heat_key(sheet, marks.share(most) + "+" * (most < max(later, default=0)), "active")
+            _cohorts(sheet, cells, names, most, unit)
+        marks.heat_key(sheet, marks.share(most) + "+" * bool(most < shares.max()), "active")
 
+    cut = f" At most {MOST_COHORTS} cohorts and {unit}s are drawn." * (oldest > MOST_COHORTS)
+    first = " The first also holds those who began before the log." * (names == every)
     return Picture(
         "Cohorts",
         f"Each row holds the users first seen in one {unit}, and shows how many of them were "
-        f"active later. The first also holds those who began before the log.{groups.note}",
+        f"active later.{first}{cut}{groups.note}",
         f"A heat map of the share of each cohort that was active in each later {unit}.",
         draw,
     )
 
 
-def _cells(timeline: Timeline, rows: Sequence[Record]) -> Floats:
-    """Cohorts by ages from 1. The last cohort has no later period, and so no row."""
-    size, place = max(len(timeline.names) - 1, 1), {n: i for i, n in enumerate(timeline.names)}
-    cells = np.full((size, size), np.nan)
+def _cells(rows: Sequence[Record], names: list[str], ages: int) -> Floats:
+    """Cohorts by ages from 1; NaN where nothing is known."""
+    cells, place = np.full((len(names), ages), np.nan), {n: i for i, n in enumerate(names)}
     for row in rows:
-        if row["age"]:
+        if 0 < row["age"] <= ages and row["cohort"] in place:
             cells[place[row["cohort"]], row["age"] - 1] = row["retention"]
     return cells
 
 
 def _cohorts(sheet: Sheet, cells: Floats, names: list[str], most: float, unit: str) -> None:
-    size, ruled = len(cells), len(cells) <= MOST_RULED
+    (size, ages), ruled = cells.shape, max(cells.shape) <= MOST_RULED
     sheet.top += 4
-    height = CELL_HEIGHT * size if ruled else 0.5 * sheet.width + 40
-    axes = sheet.axes(height, sheet.lettering.width(names[0]) + 4, right=4, below=32)
+    height = min(CELL_HEIGHT * size, CELL_HEIGHT * MOST_RULED if ruled else sheet.width / 2 + 40)
+    axes = sheet.axes(height, sheet.lettering.width(names[0]) + 4, right=10, below=32)
     marks.heat(axes, cells, most, ruled)
     step = int(np.ceil(size * 14 / height))
-    axes.set_yticks(np.arange(0, size, step) + 0.5, names[:size:step])
+    axes.set_yticks(np.arange(0, size, step) + 0.5, names[::step])
     axes.set_xlabel(f"{unit}s after the first")
-    marks.name_ticks(sheet, axes, {age - 0.5: f"+{age}" for age in range(1, size + 1)})
-    if ruled and sheet.place_of(axes)[2] / size >= LEAST_CELL_WIDTH:
+    marks.name_ticks(sheet, axes, {age - 0.5: f"+{age}" for age in range(1, ages + 1)})
+    if ruled and sheet.place_of(axes)[2] / ages >= LEAST_CELL_WIDTH:
         for row, column in np.argwhere(~np.isnan(cells)):
             share = cells[row, column]
-            colour = "white" if share > 0.6 * most else INK
+            colour = "white" if share > 0.6 * most else "black"
             text = percent(share, 0)
             axes.text(column + 0.5, row + 0.53, text, c=colour, ha="center", va="center", size=8)
 

@@ -5,7 +5,7 @@ Placing things by arithmetic, with no layout solver, is quick and gives the same
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -46,7 +46,8 @@ class Sheet:
         self._figure = figure = Figure()
         self._places: dict[Axes, tuple[float, float, float, float]] = {}
         inches = Affine2D().translate(margin, margin).scale(1, -1).scale(1 / POINTS_PER_INCH)
-        self._points = inches + figure.dpi_scale_trans + ScaledTranslation(0, 1, figure.transFigure)
+        corner = ScaledTranslation(0, 1, cast(Affine2D, figure.transFigure))
+        self._points = inches + figure.dpi_scale_trans + corner
 
     def paragraph(self, text: str, colour: str = MUTED, **style: Any) -> None:
         lettering = replace(self.lettering, **style)
@@ -88,11 +89,9 @@ class Sheet:
         self.top += height + below
         return axes
 
-    def panels(
-        self, titles: Sequence[str], height: float, right: float = 8, across: int = 2
-    ) -> Iterator[Axes]:
+    def panels(self, titles: Sequence[str], height: float, right: float = 8) -> Iterator[Axes]:
         """Side by side where there is room, each under its title."""
-        across = 1 if self.narrow else min(across, len(titles))
+        across = 1 if self.narrow else min(2, len(titles))
         width = (self.width + GUTTER) / across - GUTTER
         for first in range(0, len(titles), across):
             row = titles[first : first + across]

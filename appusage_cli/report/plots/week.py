@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats
+from appusage_cli.core.base.arrays import Floats, Ints
 from appusage_cli.core.patterns.thesis.history import covered
 from appusage_cli.core.patterns.week import DAY
 from appusage_cli.core.patterns.words import DAY_NAMES
@@ -16,7 +16,7 @@ MOST_DAYS = 182
 STEP_MINUTES = 15
 
 
-def busiest_hour(cells: Floats) -> str:
+def busiest_hour(cells: Floats | Ints) -> str:
     weekday, hour = divmod(int(cells.argmax()), 24)
     return f"{WEEKDAYS[weekday]} from {hour:02}:00 to {hour + 1:02}:00"
 
@@ -33,7 +33,7 @@ def week(title: str, caption: str, cells: Floats, meaning: str) -> Picture:
         axes.set_yticks(np.arange(7) + 0.5, DAY_NAMES)
         heat_key(sheet, amount(float(f"{most:.2g}")), meaning)
 
-    alt = f"A heat map of weekdays by hours. No hour is busier than {busiest_hour(cells)}."
+    alt = f"A heat map of weekdays by hours. The peak is on {busiest_hour(cells)}."
     return Picture(title, caption, alt, draw)
 
 

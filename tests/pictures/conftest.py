@@ -1,0 +1,46 @@
+import pytest
+
+from appusage_cli.report.plots import fonts, sheet
+from tests.pictures import Page, svg_texts
+
+
+@pytest.fixture
+def report(cli, tmp_path):
+    def run(*arguments, **options):
+        cli(*arguments, "--report", tmp_path / "page.html", **options)
+        return Page(tmp_path / "page.html")
+
+    return run
+
+
+@pytest.fixture
+def plot(cli, tmp_path, monkeypatch):
+    """Give a plot's figure, with the texts of its SVG as `words`."""
+    figures, finish = [], sheet.Sheet.finished
+    monkeypatch.setattr(sheet.Sheet, "finished", lambda s: figures.append(finish(s)) or figures[-1])
+
+    def run(*arguments, kind="svg"):
+        path = tmp_path / f"plot.{kind}"
+        cli(*arguments, "--plot", path)
+        figure = figures.pop()
+        figure.words = svg_texts(path) if kind == "svg" else [t.get_text() for t in figure.texts]
+        figure.prose = " ".join(figure.words)
+        return figure
+
+    return run
+
+
+@pytest.fixture
+def install_fonts(monkeypatch):
+    """Make these files the machine's only fonts."""
+
+    def forget():
+        for cached in fonts._installed, fonts.family_of, fonts.viewers_draw:
+            cached.cache_clear()
+
+    def install(*paths):
+        monkeypatch.setattr(fonts.font_manager, "findSystemFonts", lambda: list(map(str, paths)))
+        forget()
+
+    yield install
+    forget()
