@@ -120,10 +120,12 @@ def test_screen_time_is_read_with_its_write_ahead_log(read, tmp_path):
         database.executescript(
             f"""pragma journal_mode = wal;
             create table ZSOURCE (Z_PK, ZDEVICEID);
-            create table ZOBJECT (Z_PK, ZSTREAMNAME, ZVALUESTRING, ZSTARTDATE, ZSECONDSFROMGMT, ZSOURCE);
+            create table ZOBJECT (
+                Z_PK, ZSTREAMNAME, ZVALUESTRING, ZSTARTDATE, ZSECONDSFROMGMT, ZSOURCE);
             insert into ZSOURCE values (1, 'phone');
             insert into ZOBJECT values (1, '/app/usage', 'Mail', {start}.5, 32400, 1),
-                (2, '/app/inFocus', 'Mail', {start}, 0, 1), (3, '/app/usage', 'Maps', {start}, null, 9);"""
+                (2, '/app/inFocus', 'Mail', {start}, 0, 1),
+                (3, '/app/usage', 'Maps', {start}, null, 9);"""
         )
         result = read(path, tz="Europe/Paris")
     assert result.rows == [("me", "Maps", PARIS), ("phone", "Mail", f"{TOKYO}.500000")]
@@ -135,3 +137,9 @@ def test_options_win_over_a_preset(read):
         ("d", "Play", PARIS)
     ]
     assert len(read(EXPORTS[0][1], preset="none").rows) == 2
+
+
+def test_a_new_kind_of_event_does_not_pass_as_a_quiet_day(read):
+    renamed = EXPORTS[0][1].replace("Opened", "Launched")
+    assert "line 2: unknown kind of event: 'Launched'" in read.error(renamed)
+    assert "every row of" in read(lines({"buckets": {"a": bucket("window", "Mail")}})).notes

@@ -1,7 +1,8 @@
 """The SQL that turns a batch of like files into events, and says why a row is not one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from appusage_cli.core.logs.database import identifier, literal
 from appusage_cli.core.logs.reading.apps import Apps
@@ -17,6 +18,19 @@ from appusage_cli.core.logs.reading.times.local import add_local_time
 UNREADABLE_TIME = "unreadable time"
 OUT_OF_RANGE = "time out of range"
 EVENT = ("user", "app", "time", "utc_offset", "zone", "date_only")
+STAMP = "stamp::varchar"
+LAST_TICK = "23:59:59.999999"
+
+
+class Check(NamedTuple):
+    cause: str
+    test: str
+    """SQL that is true of a good row."""
+    value: str = "null::varchar"
+
+
+HAS_STAMP = Check("no time", f"trim({STAMP}) <> ''")
+HAS_CLOCK = Check(UNREADABLE_TIME, "clock is not null", STAMP)
 
 
 @dataclass(frozen=True)
@@ -39,20 +53,12 @@ class Batch:
     def checked(self, cells: str, date_order: str) -> Query:
         """Every row, with `ignored`, and for a bad one its `cause` and the `value` at fault."""
         query = self._events(cells, date_order, thorough=True)
+        checks = [HAS_STAMP, HAS_CLOCK, *self._checks(query)]
+        causes = " ".join(f"when ({c.test}) is not true then '{c.cause}'" for c in checks)
+        values = " ".join(f"when '{check.cause}' then {check.value}" for check in checks)
         query.add(ignored=f"coalesce(flaw = '{NOT_AN_EVENT}', {self._unwanted()})")
-        causes = " ".join(
-            f"when ({test}) is not true then '{cause}'" for cause, test in self._tests(query)
-        )
-        query.add(
-            cause=f"""case when ignored then null when flaw is not null then flaw
-                when trim(coalesce(stamp::varchar, '')) = '' then 'no time'
-                when clock is null then '{UNREADABLE_TIME}' {causes} end"""
-        )
-        query.add(
-            value=f"""case when cause = 'unknown time zone' then coalesce(zone_text, offset_text)
-                when cause in ('{UNREADABLE_TIME}', '{OUT_OF_RANGE}', 'no time of day')
-                then stamp::varchar end"""
-        )
+        query.add(cause=f"case when ignored then null when flaw is not null then flaw {causes} end")
+        query.add(value=f"case cause {values} end")
         return query
 
     def trusted(self, cells: str, date_order: str = "null") -> Query:
@@ -62,7 +68,7 @@ class Batch:
         """
         query = self._events(cells, date_order, thorough=False)
         query.add(ignored=self._unwanted())
-        tests = [test for _, test in self._tests(query)]
+        tests = [check.test for check in self._checks(query)]
         if self.recipe.trim and not self._fields(thorough=False).trim_names:
             tests += [_is_trimmed('"user"'), *[_is_trimmed("app")] * bool(self.recipe.layout.app)]
         query.sql = f"""select * replace (
@@ -85,27 +91,30 @@ class Batch:
         add_local_time(query, recipe.layout, recipe.spelling.zone or self.reading.tz)
         return query
 
-    def _tests(self, query: Query) -> list[tuple[str, str]]:
-        """What a good row passes, each test with the cause of its failure."""
-        first, last = self.reading.min_year, self.reading.max_year
-        tests = {
-            "unknown time zone": "bad_zone" not in query.constants and "not bad_zone",
-            OUT_OF_RANGE: f"\"time\" between '{first}-01-01' and '{last}-12-31 23:59:59.999999'",
-            "no time of day": not (
-                self.recipe.spelling.dates_only or "date_only" in query.constants
-            )
-            and "not date_only",
-            "no user": "\"user\" <> ''",
-            "no app": self.recipe.layout.app and "app <> ''",
-        }
-        return [(cause, test) for cause, test in tests.items() if isinstance(test, str)]
+    def _checks(self, query: Query) -> Iterator[Check]:
+        """What a row with a readable time must pass, short of what every row here will."""
+        layout = self.recipe.layout
+        if layout.other_kinds:
+            known = f"list_contains({sql_list(layout.known_kinds)}, kind)"
+            yield Check("unknown kind of event", known, "kind_text")
+        if "bad_zone" not in query.constants:
+            yield Check("unknown time zone", "not bad_zone", "coalesce(zone_text, offset_text)")
+        span = f"'{self.reading.min_year}-01-01' and '{self.reading.max_year}-12-31 {LAST_TICK}'"
+        yield Check(OUT_OF_RANGE, f'"time" between {span}', STAMP)
+        if not (self.recipe.spelling.dates_only or "date_only" in query.constants):
+            yield Check("no time of day", "not date_only", STAMP)
+        yield Check("no user", "\"user\" <> ''")
+        if layout.app:
+            yield Check("no app", "app <> ''")
 
     def _unwanted(self) -> str:
         layout = self.recipe.layout
         tests = [self.apps.is_ignored(layout)]
-        if layout.kind:
-            launches = sql_list(kind.lower() for kind in layout.launches)
-            tests.append(f"list_contains({launches}, kind) is not true")
+        if layout.other_kinds:
+            others = sql_list(kind.lower() for kind in layout.other_kinds)
+            tests.append(f"list_contains({others}, kind) is true")
+        elif layout.kind:
+            tests.append(f"list_contains({sql_list(layout.known_kinds)}, kind) is not true")
         if condition := self.reading.condition:
             sql = "".join(map(self._piece, condition))
             # A test of the time must not hide the rows whose time cannot be read.

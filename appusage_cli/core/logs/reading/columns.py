@@ -74,7 +74,7 @@ def _time_candidates(table: Table) -> Iterator[list[str]]:
     yield shaped(table.columns, "moment")
     yield complete(shaped(table.columns, "clock")) if not likely else []
     yield shaped(likely, "date") or shaped(table.columns, "date")
-    yield names.surest(table.columns, names.DATE) or likely
+    yield names.surest(table.columns, names.DATE) or (likely if len(table.columns) > 1 else [])
 
 
 def _dates(table: Table) -> list[str]:

@@ -24,11 +24,12 @@ class Fields:
             query.fix(source=str(sources[0]))
         else:
             query.add(source=f"{sources}[file_index::bigint + 1]")
+        query.add(kind_text=self.first(layout.kind))
+        query.add(kind="lower(trim(kind_text))")
         query.add(
             user=self._user(),
             app=self._app(),
             stamp=self._stamp(),
-            kind=f"lower({self.first(layout.kind)})",
             zone_text=self.first(layout.zone),
             offset_text=self.first(layout.offset),
         )
@@ -62,13 +63,13 @@ class Fields:
             return self._name(layout.app)
         cases = (f"when {literal(kind)} then {self.first(c)}" for kind, c in layout.app_by_kind)
         usual = self._name(layout.app)
-        return f"case lower({self.first(layout.kind)}) {' '.join(cases)} else {usual} end"
+        return f"case kind {' '.join(cases)} else {usual} end"
 
     def _stamp(self) -> str:
         layout = self.recipe.layout
         if layout.date:
             date = f"regexp_replace({self.first(layout.date)}, '{MIDNIGHT}', '')"
             return f"nullif(concat_ws(' ', {date}, {self.first(layout.time)}), '')"
-        if self.recipe.spelling.kind in ("typed", "iso"):
+        if self.recipe.spelling.kind in ("typed", "iso", "iso with offset"):
             return self._cell(layout.time[0])
         return self._text(layout.time[0], self.trim_names)

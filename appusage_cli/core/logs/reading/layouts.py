@@ -60,8 +60,8 @@ def _is_recognised(table: Table, preset: Layout) -> bool:
         return False
     if not preset.other_kinds:
         return True
-    known = {kind.lower() for kind in preset.launches + preset.other_kinds}
-    return any(kind.lower() in known for kind in table.sample(table.find(preset.kind[0]) or ""))
+    kinds = table.sample(table.find(preset.kind[0]) or "")
+    return any(kind.lower() in preset.known_kinds for kind in kinds)
 
 
 def _has(table: Table, mark: str) -> bool:

@@ -25,7 +25,8 @@ class Layout:
     launches: tuple[str, ...] = ()
     """The values of `kind` whose rows are kept."""
     other_kinds: tuple[str, ...] = ()
-    """Where the marks are common names, a file must also show a known kind to be recognised."""
+    """All the others, if they are known. A file must then show one of the kinds to be recognised,
+    and a row of any other kind is bad."""
     app_by_kind: tuple[tuple[str, Columns], ...] = ()
     time_format: str | None = None
     clock: Literal["as written", "utc", "local"] = "as written"
@@ -39,6 +40,10 @@ class Layout:
     user_optional: bool = False
     undated_footers: bool = False
     backslash_quotes: bool = False
+
+    @property
+    def known_kinds(self) -> list[str]:
+        return [kind.lower() for kind in self.launches + self.other_kinds]
 
 
 GENERIC = Layout("none", ignore_list=True)
@@ -167,7 +172,7 @@ PRESETS = (
         clock="utc",
         kind=("type",),
         launches=("track", "screen", "page"),
-        other_kinds=("identify", "group", "alias"),
+        other_kinds=("identify", "group", "alias", "delete"),
     ),
 )
 

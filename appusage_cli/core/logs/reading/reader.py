@@ -125,17 +125,23 @@ def _judge(database: Database, outcomes: list[Outcome], reading: Reading) -> Non
             raise DataError(problem)
     if skipped := sum((outcome.causes for outcome in outcomes), Counter[str]()):
         note(f"skipped bad rows: {tallies.causes(skipped)}")
+    if names := [o.plan.name for o in outcomes if o.ignored and not o.good and not reading.where]:
+        note(f"every row of {_some(names)} was ignored; ingest --dry-run shows by which rules")
     if names := [outcome.plan.name for outcome in outcomes if outcome.in_utc]:
-        others = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
-        note(f"the times in {names[0]}{others} carry no zone and are shown in UTC; see --tz")
+        note(f"the times in {_some(names)} carry no zone and are shown in UTC; see --tz")
+
+
+def _some(names: list[str]) -> str:
+    return names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
 
 
 def _can_stream(batch: Batch) -> bool:
     """Whether all that must be known or told of a batch is known before its rows are read."""
     recipe = batch.recipe
     varies = recipe.layout.zone or recipe.layout.offset or recipe.layout.clock == "local"
-    regular = recipe.spelling.kind in ("typed", "iso", "number")
-    return bool(recipe.scan and regular and (batch.reading.tz or not varies))
+    kind = recipe.spelling.kind
+    varies = varies or kind in ("iso with offset", "pattern")
+    return bool(recipe.scan and kind != "text" and (batch.reading.tz or not varies))
 
 
 def _is_in_utc(batch: Batch) -> bool:

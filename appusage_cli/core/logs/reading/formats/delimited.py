@@ -1,13 +1,14 @@
 """CSV and its kin, as people and spreadsheets save them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from appusage_cli.core.logs.database import literal
 from appusage_cli.core.logs.reading import limits
+from appusage_cli.core.logs.reading.formats import footers
 from appusage_cli.core.logs.reading.formats.csv_rows import Row, split_rows
+from appusage_cli.core.logs.reading.formats.footers import is_blank
 from appusage_cli.core.logs.reading.formats.header import Header, find_header
 from appusage_cli.core.logs.reading.formats.table import HEAD_ROWS, NOT_AN_EVENT, Record, Table
 from appusage_cli.core.logs.reading.formats.text import Text
@@ -17,12 +18,6 @@ from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.reading.times.shapes import shape_of
 
 FORMATS = {",": "CSV", "\t": "TSV"}
-FOOTER_LINES = 20
-FOOTER = re.compile(
-    r"[#(]|((grand |sub)?totals?|sum|summe|gesamt|count|rows|end|generated|exported|created|source)"
-    r"($|[ :])|\d+ (rows|records|events)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -51,14 +46,11 @@ class Delimited(Table):
         super().__init__(text.file, kind, list(header.columns), text=text, layout=header.layout)
         self.width = len(self.columns)
         self.named = max((n for n, name in enumerate(self.columns, 1) if name), default=0)
-        rows = [cells for _, cells in self._rows(iter(lines)) if not _is_blank(cells)]
-        self.head = [cells for cells in rows[:HEAD_ROWS] if cells and len(cells) == self.width]
-        self.head = self.head or [
-            [*cells, *[None] * self.width] for cells in rows if cells and not self._flaw(cells)
-        ]
+        rows = [cells for _, cells in self._rows(iter(lines)) if not is_blank(cells)]
+        sound = (cells for cells in rows[:HEAD_ROWS] if cells and not self._flaw(cells))
+        self.head = [cells + [""] * (self.width - len(cells)) for cells in sound]
         self.empty = not rows and len(lines) < limits.TITLE_LINES + HEAD_ROWS
-        plain_text = text.first_encoding in ("ascii", "utf-8", "utf-8-sig")
-        if plain_text and header.line <= 1 and (not header.padded or delimiter == " "):
+        if text.is_plain and header.line <= 1 and (not header.padded or delimiter == " "):
             self.scan = CsvScan(header)
 
     def trims(self, layout: Layout) -> bool:
@@ -73,14 +65,15 @@ class Delimited(Table):
         # Rows with no date are held back: they are a footer only if no dated row follows.
         held: list[Row] = []
         for number, cells in self._rows(lines):
-            if cells and len(cells) == self.width and cells[dated][:2].isdigit() and not held:
+            if cells and len(cells) == self.width and cells[dated][:1].isdigit() and not held:
                 yield number, None, [cells[place] for place in places]
                 continue
             held.append((number, cells))
-            if len(held) > FOOTER_LINES or _is_dated(cells, dated, self.named):
+            if len(held) > footers.MOST_LINES or _is_dated(cells, dated, self.named):
                 yield from self._judge(held, places, footer_from=len(held), layout=layout)
                 held = []
-        yield from self._judge(held, places, _footer_start(held), layout)
+        footer_from = footers.footer_start(held, self.named, layout.undated_footers)
+        yield from self._judge(held, places, footer_from, layout)
 
     def _rows(self, lines: Iterator[str]) -> Iterator[Row]:
         header = self.header
@@ -96,7 +89,7 @@ class Delimited(Table):
         self, rows: list[Row], places: list[int], footer_from: int, layout: Layout
     ) -> Iterator[Record]:
         for index, (number, cells) in enumerate(rows):
-            if _is_blank(cells):
+            if is_blank(cells):
                 continue
             flaw = self._flaw(cells)
             if index >= footer_from or (cells and self._is_aside(cells, flaw, layout)):
@@ -112,28 +105,14 @@ class Delimited(Table):
 
     def _is_aside(self, cells: list[str], flaw: str | None, layout: Layout) -> bool:
         """A comment, the header again where files were joined, or a preset's own footer."""
-        if layout.undated_footers and not any(map(str.strip, cells[1:])):
+        row = dict(zip(self.columns, cells, strict=False))
+        timeless = not any(row.get(column, "").strip() for column in layout.date + layout.time)
+        if layout.undated_footers and timeless:
             return True
         if flaw:
             return cells[0].startswith("# ")
         return list(map(plain, cells[: self.width])) == list(map(plain, self.columns))
 
 
-def _is_blank(cells: list[str] | None) -> bool:
-    return cells is not None and not "".join(cells).strip(" \t\xa0\x1a")
-
-
 def _is_dated(cells: list[str] | None, place: int, width: int) -> bool:
     return bool(cells and len(cells) >= width and shape_of(cells[place].strip()))
-
-
-def _footer_start(rows: list[Row]) -> int:
-    """Where a total or a remark begins. A last row that is merely cut short is no footer."""
-    after_gap = False
-    for index, (_, cells) in enumerate(rows):
-        filled = [cell.strip() for cell in cells or () if cell.strip()]
-        is_remark = len(filled) == 1 and (after_gap or len(filled[0].split()) > 2)
-        if is_remark or (filled and FOOTER.match(filled[0])):
-            return index
-        after_gap = _is_blank(cells)
-    return len(rows)

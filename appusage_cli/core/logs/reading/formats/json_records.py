@@ -8,13 +8,14 @@ from typing import Any
 
 from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.logs.reading import limits
+from appusage_cli.core.logs.reading.formats.json_scan import JsonScan
 from appusage_cli.core.logs.reading.formats.table import HEAD_ROWS, Record, Table
 from appusage_cli.core.logs.reading.formats.text import Text
 from appusage_cli.core.logs.reading.presets import Layout
 
 # Numbers keep their digits: the id `1.10` is not `1.1`.
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None)
-DOCUMENT = re.compile(r'\s*(\[\s*[{\]]|\{\s*[\r\n]|\{\s*"buckets"\s*:\s*\{)')
+DOCUMENT = re.compile(r'\s*(\[\s*[{\]]|\{\s*[\r\n]|\{.*"buckets"\s*:\s*\{)')
 LINES = re.compile(r'(.*\n){0,3}\s*\{\s*"')
 BETWEEN_VALUES = re.compile(r"[\s,]*")
 
@@ -34,8 +35,12 @@ class Json(Table):
         super().__init__(text.file, kind, [], text=text, sparse=True)
         values = [value for _, value in islice(self._values(head=True), HEAD_ROWS)]
         flat = [_flatten(value) for value in values if isinstance(value, dict)]
+        if values and not flat:
+            raise DataError(f"{text.file.name} starts like JSON, but has no object to a line")
         self.columns = list(dict.fromkeys(key for record in flat for key in record))
         self.head, self.empty = flat, not values
+        if text.is_plain and not self.is_document:
+            self.scan = JsonScan()
 
     def sample(self, column: str) -> list[str]:
         values = (record.get(column) for record in self.head)
@@ -65,9 +70,7 @@ class Json(Table):
     def _values(self, head: bool) -> Values:
         if self.is_document:
             return self._document()
-        return self._lines(
-            iter(self.text.first_lines(2 * HEAD_ROWS)) if head else self.text.lines()
-        )
+        return self._lines(iter(self.text.first_lines(HEAD_ROWS)) if head else self.text.lines())
 
     def _lines(self, lines: Iterator[str]) -> Values:
         for number, line in enumerate(lines, 1):

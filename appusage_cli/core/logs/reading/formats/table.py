@@ -14,7 +14,7 @@ from appusage_cli.core.logs.reading.formats.text import Text
 from appusage_cli.core.logs.reading.names import plain
 from appusage_cli.core.logs.reading.presets import Layout
 
-HEAD_ROWS = 100
+HEAD_ROWS = 30
 NOT_AN_EVENT = "not an event"
 """The flaw of a footer or a repeated header: such a row is ignored, not bad."""
 

@@ -35,6 +35,11 @@ class Text:
         known = self.chosen_encoding or self.first_encoding != "ascii"
         return self.first_encoding if known else self._detect(blocks=None)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether DuckDB may try it as UTF-8."""
+        return self.first_encoding in ("ascii", "utf-8", "utf-8-sig")
+
     def start(self) -> str:
         with self._open(self.first_encoding) as stream:
             return stream.read(BLOCK // 16).removeprefix("\ufeff")

@@ -7,9 +7,7 @@ from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.logs.database import Database
 from appusage_cli.core.logs.reading.query import Query
 from appusage_cli.core.logs.reading.settings import DateOrder
-from appusage_cli.core.logs.reading.times.clock import add_parts
-from appusage_cli.core.logs.reading.times.spelling import Spelling
-from appusage_cli.core.logs.reading.times.written import date_in
+from appusage_cli.core.logs.reading.times.written import add_parts, date_in
 
 FIX = "pass --date-order dmy or --date-order mdy, or a --time-format"
 
@@ -34,7 +32,7 @@ def settle_date_orders(
                  '(?:^|[^\d:])(\d\d?[-/., ]+\d\d?[-/., ]+(?:\d{{4}}|\d\d))(?:$|\D)', 1) as stamp
              from ({stamps}) where not regexp_matches(stamp, '^\d{{4}}')"""
     )
-    add_parts(query, Spelling("text"))
+    add_parts(query, "stamp")
     query.add(dmy=date_in("dmy"), mdy=date_in("mdy"), ymd=date_in("ymd"))
     rows = database.connection.sql(
         f"""select source, min(stamp) filter (mdy is null), min(stamp) filter (dmy is null),

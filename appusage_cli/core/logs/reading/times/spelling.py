@@ -18,15 +18,16 @@ NUMBERS = {
     "apple": "seconds since 2001",
     "excel": "spreadsheet days",
 }
-ISO = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d(:\d\d)?(\.\d{1,6})?(Z|\+00:00|\+00| UTC)?")
+ISO = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d(:\d\d)?(\.\d{1,6})?(Z|\+00| UTC|[+-]\d\d:\d\d)?")
+UTC_ENDINGS = ("Z", "+00:00", "+00", " UTC")
 ENDS_IN_OFFSET = re.compile(r" ?(%:?z|%Z|(?<!%)Z)$")
 SAMPLE = 20
 
 
 @dataclass(frozen=True)
 class Spelling:
-    kind: Literal["typed", "number", "iso", "pattern", "text"]
-    """`iso` and `number` are shortcuts: a row that they do not fit is still tried as `text`."""
+    kind: Literal["typed", "number", "iso", "iso with offset", "pattern", "text"]
+    """Numbers and ISO are shortcuts: a row that they do not fit is still tried as `text`."""
     detail: tuple[str, ...] = ()
     """The unit of a number, or patterns for `strptime`."""
     utc: bool = False
@@ -39,8 +40,10 @@ class Spelling:
             return NUMBERS[self.detail[0]]
         if self.kind == "pattern":
             return self.detail[0]
-        words = {"typed": "timestamps", "iso": "ISO 8601", "text": "dates and times as text"}
-        return "dates with no time of day" if self.dates_only else words[self.kind]
+        words = {"typed": "timestamps", "text": "dates and times as text"}.get(
+            self.kind, "ISO 8601"
+        )
+        return "dates with no time of day" if self.dates_only else words
 
 
 def given_spelling(time_format: str) -> Spelling:
@@ -64,18 +67,24 @@ def given_spelling(time_format: str) -> Spelling:
 def spelling_of(values: list[str]) -> Spelling:
     values = values[:SAMPLE]
     matches = [match for value in values if (match := ISO.fullmatch(value))]
-    if values and len(matches) == len(values) and len({m.group(1, 4) for m in matches}) == 1:
-        return _iso(matches[0])
+    if values and len(matches) == len(values) and (iso := _iso(matches)):
+        return iso
     shape = usual_shape(values)
     if shape == "epoch":
         return Spelling("number", (_unit(values),), utc=True)
     return Spelling("text", dates_only=shape == "date")
 
 
-def _iso(first: re.Match[str]) -> Spelling:
-    endings = [":%S", ":%S.%f"] if first[2] else [""]
-    patterns = [f"%Y-%m-%d{first[1]}%H:%M{ending}{first[4] or ''}" for ending in endings]
-    return Spelling("iso", tuple(patterns[::-1] if first[3] else patterns), utc=bool(first[4]))
+def _iso(stamps: list[re.Match[str]]) -> Spelling | None:
+    separator, seconds, fraction, _ = stamps[0].groups()
+    clocks = [":%S.%f", ":%S"] if fraction else [":%S", ":%S.%f"] if seconds else [""]
+    patterns = tuple(f"%Y-%m-%d{separator}%H:%M{clock}" for clock in clocks)
+    endings = {stamp[4] or "" for stamp in stamps}
+    if len(endings) == 1 and (ending := min(endings)) in ("", *UTC_ENDINGS):
+        return Spelling("iso", tuple(pattern + ending for pattern in patterns), utc=bool(ending))
+    if all(ending == "Z" or len(ending) == len("+01:00") for ending in endings):
+        return Spelling("iso with offset", patterns)
+    return None
 
 
 def _unit(values: list[str]) -> str:
