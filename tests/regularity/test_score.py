@@ -58,6 +58,13 @@ def test_later_events_change_no_earlier_score(
     assert early.items() <= scores(listed("--users", log, *options)).items()
 
 
+def test_a_later_group_changes_no_earlier_score(listed, write_log, events):
+    early = [(user, "old", time) for user, _, time in events]
+    before = scores(listed("--users", write_log(early), "--by", "app", *WHOLE))
+    after = scores(listed("--users", write_log(early + at("2025-07-01")), "--by", "app"))
+    assert before.items() <= after.items()
+
+
 def test_order_duplicates_batches_and_stores_change_nothing(
     cli, listed, write_log, log, events, tmp_path, monkeypatch, small_samples
 ):

@@ -1,5 +1,6 @@
 """Lifecycle and cohorts."""
 
+from appusage_cli.core.base.table import Table
 from appusage_cli.core.regularity.census import Label
 from appusage_cli.core.regularity.result import TcwResult
 from appusage_cli.core.regularity.retention import STATUSES
@@ -24,11 +25,16 @@ def lifecycle(result: TcwResult) -> list[Display]:
 
 
 def cohorts(result: TcwResult) -> list[Display]:
-    unit = result.returns.period
+    assert result.cohorts
+    unit, table = result.returns.period, result.cohorts
+    young = [
+        row for row, age in zip(table.rows, table.column("age"), strict=True) if age <= MOST_AGES
+    ]
+    notes = [f"The first cohort also holds those who began before the log's first {unit}."]
+    notes += [f"--format csv gives the later {unit}s too."] * (len(young) < len(table.rows))
 
     def draw(label: Label, rows: Rows) -> list[Display]:
-        oldest = max((row["age"] for row in rows), default=0)
-        ages = range(1, min(oldest, MOST_AGES) + 1)
+        ages = range(1, max((row["age"] for row in rows), default=0) + 1)
         cells = {(row["cohort"], row["age"]): percent(row["retention"], 0) for row in rows}
         lines = [
             [
@@ -39,10 +45,8 @@ def cohorts(result: TcwResult) -> list[Display]:
             for row in rows
             if row["age"] == 0
         ]
-        notes = [f"The first cohort also holds those who began before the log's first {unit}."]
-        notes += [f"--format csv gives all {oldest:,} later {unit}s."] * (oldest > MOST_AGES)
         title = f"Share of each cohort that is active so many {unit}s after its first"
         header = ["cohort", "users", *(f"+{age}" for age in ages)]
         return [Display(title, header, lines, "lr" + "r" * len(ages), notes)]
 
-    return per_group(result, result.cohorts, draw)
+    return per_group(result, Table(table.columns, young), draw)

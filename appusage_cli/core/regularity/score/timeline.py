@@ -79,6 +79,11 @@ class Timeline:
 
 def _loyalty(returned: Ints, users: Ints) -> Floats:
     returned, users = (counts.cumsum(axis=1) - counts for counts in (returned, users))
-    usual = (returned.sum(axis=0) + 1) / (users.sum(axis=0) + 2)
+    usual = returned.sum(axis=0) / np.maximum(users.sum(axis=0), 1)
     own = (returned + BALLAST * usual) / (users + BALLAST)
-    return np.log(own / (1 - own) * (1 - usual) / usual) * (len(users) > 1)
+    return _log_odds(own) - _log_odds(usual)
+
+
+def _log_odds(share: Floats) -> Floats:
+    share = np.clip(share, 0.01, 0.99)
+    return np.log(share / (1 - share))
