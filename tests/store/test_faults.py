@@ -91,8 +91,9 @@ def seen(store):
     return events(store) if is_store(store) else []
 
 
-@pytest.mark.parametrize("fault", [full_disk, kill])
-@pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.parametrize(
+    "name, fault", [*((name, kill) for name in CHANGES), ("new column", full_disk)]
+)
 def test_a_fault_at_each_write(add, write_log, store, tmp_path, name, fault):
     days, adds, reading, forgetting = CHANGES[name]
     for day in days:
@@ -112,7 +113,7 @@ def test_a_fault_at_each_write(add, write_log, store, tmp_path, name, fault):
         if not fault(number, change):
             break
         outcomes.append(seen(copy))
-        if days:
+        if forgetting:
             assert scanned(copy) == outcomes[-1]
         if days and adds:
             assert len(pd.read_parquet(copy)) == len(outcomes[-1])

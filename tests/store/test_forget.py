@@ -68,6 +68,7 @@ def test_a_bad_file_stops_the_forgetting_too(cli, write_log, filled):
         ["--forget-before", "soon"],
         ["--forget-before", ""],
         ["--forget", ""],
+        ["--forget", "caf\udce9"],
         ["--forget", "ana", "--dry-run"],
     ],
 )

@@ -143,6 +143,7 @@ def test_wrong_calls(cli, write_log, store):
     log = write_log(day_of(1))
     assert "--store" in cli.error("ingest", log, status=2)
     assert "not a folder" in cli.error("ingest", log, "--store", write_log([], "x.csv"), status=2)
+    assert "UTF-8" in cli.error("ingest", log, "--store", store / "caf\udce9", status=2)
     assert "no store" in cli.error("ingest", "--store", store, "--forget", "ana", status=2)
     assert not store.exists()
 

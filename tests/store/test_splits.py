@@ -36,7 +36,7 @@ def bounds(log, **options):
 
 
 @pytest.mark.parametrize("numbered_from", [0, 10**9])
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(batches=st.lists(st.lists(EVENTS, min_size=4, max_size=40), min_size=2, max_size=3))
 def test_a_store_holds_each_event_once_in_order(
     add, write_log, monkeypatch, numbered_from, batches

@@ -77,6 +77,8 @@ def preview(
     if store:
         changes.check_folder(Path(store))
         files, reading = list(_around(files, Path(store))), _in_store_zone(Path(store), reading)
+    for file in files:
+        require(not is_store(file), f"{file} is a store, and --dry-run shows how files are read")
     with open_database(resources) as database:
         return describe_files(database, files, replace(reading, bad_rows=None))
 

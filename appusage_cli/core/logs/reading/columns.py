@@ -10,7 +10,7 @@ from appusage_cli.core.logs.reading.times.shapes import Shape, usual_shape
 from appusage_cli.core.logs.reading.times.zones import zone_name
 
 SHOWN_COLUMNS = 12
-SAMPLE = 10
+SAMPLE = 7
 
 
 def find_user(table: Table) -> Columns:

@@ -22,6 +22,8 @@ class Fields:
         sources = [plan.source for plan in self.plans]
         if len(sources) == 1:
             query.fix(source=str(sources[0]))
+        elif sources[-1] - sources[0] == len(sources) - 1:
+            query.add(source=f"file_index::integer + {sources[0]}")
         else:
             query.add(source=f"{sources}[file_index::bigint + 1]")
         query.add(kind_text=self.first(layout.kind))
@@ -52,10 +54,12 @@ class Fields:
         return self._text(columns[0], self.trim_names) if len(columns) == 1 else self.first(columns)
 
     def _user(self) -> str:
-        layout, names = self.recipe.layout, sql_list(plan.user for plan in self.plans)
+        layout, names = self.recipe.layout, [plan.user for plan in self.plans]
         if layout.user and not layout.user_optional:
             return self._name(layout.user)
-        return f"coalesce({self.first(layout.user)}, {names}[file_index::bigint + 1])"
+        by_file = f"{sql_list(names)}[file_index::bigint + 1]"
+        name = literal(names[0]) if len(set(names)) == 1 else by_file
+        return f"coalesce({self.first(layout.user)}, {name})" if layout.user else name
 
     def _app(self) -> str:
         layout = self.recipe.layout

@@ -11,7 +11,8 @@ from appusage_cli.core.logs.reading.settings import Reading
 
 def layout_of(table: Table, reading: Reading) -> Layout:
     """A layout whose names are the table's own. Options win over presets, presets over guesses."""
-    layout = _bound(table, _preset(table, reading.preset))
+    preset = _preset(table, reading.preset)
+    layout = _bound(table, preset)
     chosen = {
         role: (column_for(table, name, f"--{role}-col"),)
         for role, name in reading.chosen_columns.items()
@@ -29,7 +30,7 @@ def layout_of(table: Table, reading: Reading) -> Layout:
             time=layout.time or columns.find_time(table),
             zone=layout.zone or columns.find_zone(table),
         )
-    _check_roles(table, layout, reading.preset)
+    _check_roles(table, layout, preset)
     return replace(layout, date=layout.date or columns.find_date(table, layout.time[0]))
 
 
@@ -80,10 +81,9 @@ def _bound(table: Table, preset: Layout) -> Layout:
     )
 
 
-def _check_roles(table: Table, layout: Layout, demanded: str | None) -> None:
+def _check_roles(table: Table, layout: Layout, preset: Layout) -> None:
     for column in layout.user + layout.app + layout.time:
-        table.find(column)
-    preset = _preset(table, demanded)
+        table.find(column)  # It refuses a name that two columns share.
     for role in (
         ("time", "app", "kind") if preset.user_optional else ("time", "app", "kind", "user")
     ):

@@ -18,6 +18,7 @@ from appusage_cli.core.logs.store import locks
 from appusage_cli.core.logs.store.manifest import Manifest
 from appusage_cli.core.logs.store.seal import check_pages
 from appusage_cli.core.logs.store.segment import Layout, Segment, file_name, select_segments
+from appusage_cli.core.logs.store.settings import check_path
 from appusage_cli.core.logs.store.snapshot import Store, is_store
 from appusage_cli.core.logs.store.writer import write_segment
 
@@ -27,6 +28,7 @@ HARMLESS = (locks.WRITERS, locks.READERS, "lost+found")
 
 def check_folder(folder: Path) -> None:
     """Refuse to write into anything but a store, an empty folder or a new one."""
+    check_path(folder)
     if folder.exists():
         require(folder.is_dir(), f"{folder} is not a folder; --store names a folder")
         # In this order, since another ingest may be making the store right now.

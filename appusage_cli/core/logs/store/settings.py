@@ -1,6 +1,8 @@
-"""What to remove from a store."""
+"""What a call says about a store, checked before any work."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from appusage_cli.core.base.errors import require
 from appusage_cli.core.logs.span import read_days, today
@@ -14,7 +16,8 @@ class Forgetting:
     before: str | None = None
 
     def __post_init__(self) -> None:
-        require(all(self.users), "--forget needs a user's id")
+        for user in self.users:
+            require(user and is_utf8(user), f"--forget {user!r} is not a user's id")
         self.first_day_kept(None)
 
     def __bool__(self) -> bool:
@@ -27,3 +30,12 @@ class Forgetting:
         # A slip in the year would erase everything, and then keep new events out.
         require((day - today(zone)).days <= 1, f"--forget-before {day} is in the future")
         return day.isoformat()
+
+
+def is_utf8(text: object) -> bool:
+    """False for an argument or a path with bytes of another encoding, which SQL cannot hold."""
+    return not re.search(r"[\ud800-\udfff]", str(text))
+
+
+def check_path(folder: Path) -> None:
+    require(is_utf8(folder.absolute()), f"{folder}: the path of a store must be valid UTF-8")

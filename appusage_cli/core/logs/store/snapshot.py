@@ -24,6 +24,7 @@ from appusage_cli.core.logs.store.segment import (
     overlap,
     select_segments,
 )
+from appusage_cli.core.logs.store.settings import check_path
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Store:
 
     @classmethod
     def read(cls, folder: Path) -> Store:
+        check_path(folder)
         manifest = Manifest.read(folder)
         # Segments are numbered without gaps, so one that is lost cannot pass unnoticed.
         last = max([manifest.ingests, *map(_number, folder.glob("*.parquet"))])

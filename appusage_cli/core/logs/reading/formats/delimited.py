@@ -46,8 +46,9 @@ class Delimited(Table):
         super().__init__(text.file, kind, list(header.columns), text=text, layout=header.layout)
         self.width = len(self.columns)
         self.named = max((n for n, name in enumerate(self.columns, 1) if name), default=0)
-        rows = [cells for _, cells in self._rows(iter(lines)) if not is_blank(cells)]
-        sound = (cells for cells in rows[:HEAD_ROWS] if cells and not self._flaw(cells))
+        filled = (cells for _, cells in self._rows(iter(lines)) if not is_blank(cells))
+        rows = list(islice(filled, HEAD_ROWS))
+        sound = (cells for cells in rows if cells and not self._flaw(cells))
         self.head = [cells + [""] * (self.width - len(cells)) for cells in sound]
         self.empty = not rows and len(lines) < limits.TITLE_LINES + HEAD_ROWS
         if text.is_plain and header.line <= 1 and (not header.padded or delimiter == " "):

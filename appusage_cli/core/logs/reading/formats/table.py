@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, Protocol
@@ -80,10 +81,17 @@ class Table:
     def find(self, name: str) -> str | None:
         """The column that goes by `name`, give or take case, spaces and punctuation."""
         found = [column for column in self.columns if column == name]
-        found = found or [c for c in self.columns if plain(c) and plain(c) == plain(name)]
+        found = found or self._by_plain_name.get(plain(name), [])
         if len(found) > 1:
             raise DataError(f"{self.file.name} has two columns called {name!r}; rename one")
         return found[0] if found else None
+
+    @cached_property
+    def _by_plain_name(self) -> dict[str, list[str]]:
+        columns: dict[str, list[str]] = {}
+        for column in filter(plain, self.columns):
+            columns.setdefault(plain(column), []).append(column)
+        return columns
 
 
 def path_list(files: Sequence[File], scratch: Path) -> str:
