@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from math import gcd
-from typing import Any
 
 from appusage_cli.core.base.errors import AppusageError
-from appusage_cli.core.base.feedback import note
 from appusage_cli.core.base.files import PathLike, check_outputs
 from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.base.table import Table
 from appusage_cli.core.logs.database import open_database
 from appusage_cli.core.logs.log import NO_TIME_OF_DAY, log_zone
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.span import Span
-from appusage_cli.core.regularity import ratios, retention, sweep
 from appusage_cli.core.regularity.census import Census
 from appusage_cli.core.regularity.coverage import Coverage, Volume, explain
 from appusage_cli.core.regularity.marks import ONE_DAY, Marks
 from appusage_cli.core.regularity.periods import Calendar, day_of
 from appusage_cli.core.regularity.quick import is_quick, quick_census
-from appusage_cli.core.regularity.result import TcwResult, grouped_table
+from appusage_cli.core.regularity.result import TcwResult
 from appusage_cli.core.regularity.settings import ONE_SECOND, Returns, Rule
 from appusage_cli.core.regularity.source import Source
+from appusage_cli.core.regularity.tables import tabulate
 
 HOUR_SECONDS = 3600
 
@@ -78,7 +75,7 @@ def _quickly(source: Source, rule: Rule, returns: Returns) -> TcwResult:
     else:
         with open_database(source.resources) as database:
             volume, census = source.scan(database, query)
-    return _tabulate(census, _cover(source, volume, returns), rule, returns)
+    return tabulate(census, _cover(source, volume, returns), rule, returns)
 
 
 def _in_batches(source: Source, rule: Rule, returns: Returns) -> TcwResult:
@@ -90,11 +87,10 @@ def _in_batches(source: Source, rule: Rule, returns: Returns) -> TcwResult:
 
     with open_batches(source, Calendar(returns.period)) as (volume, over_batches):
         coverage, census = _cover(source, volume, returns), Census()
-        for part in over_batches(
-            partial(count_batch, rule, returns, coverage.reported), "Counting"
-        ):
+        count = partial(count_batch, rule, returns, coverage.reported)
+        for part in over_batches(count, "Counting"):
             census.add(part)
-        result = _tabulate(census, coverage, rule, returns)
+        result = tabulate(census, coverage, rule, returns)
         if not returns.scored:
             return result
         timeline = Timeline.of(coverage, census.groups(), census.daily_users)
@@ -109,37 +105,3 @@ def _cover(source: Source, volume: Volume, returns: Returns) -> Coverage:
     if returns.applies_rule or returns.lifecycle or returns.cohorts:
         explain(coverage, needs_outcomes=returns.applies_rule)
     return coverage
-
-
-def _tabulate(census: Census, coverage: Coverage, rule: Rule, returns: Returns) -> TcwResult:
-    groups = census.groups()
-    if returns.by and list(groups) == [None]:
-        note(f"no event has a value in the column {returns.by!r}, so --by makes one group")
-
-    def table(
-        wanted: bool, columns: Mapping[str, type], rows: Iterable[tuple[Any, ...]]
-    ) -> Table | None:
-        return grouped_table(returns.by, columns, rows) if wanted else None
-
-    return TcwResult(
-        rule=rule,
-        returns=returns,
-        gaps=list(map(coverage.span_name, coverage.gaps)),
-        totals=grouped_table(
-            returns.by, ratios.TOTAL_COLUMNS, ratios.total_rows(groups, census, coverage)
-        ),
-        ratios=table(
-            returns.applies_rule, ratios.RATIO_COLUMNS, ratios.ratio_rows(groups, coverage)
-        ),
-        sweep=table(returns.sweep, sweep.COLUMNS, sweep.sweep_rows(census, rule, groups)),
-        lifecycle=table(
-            returns.lifecycle,
-            retention.LIFECYCLE_COLUMNS,
-            retention.lifecycle_rows(groups, coverage),
-        ),
-        cohorts=table(
-            returns.cohorts,
-            retention.COHORT_COLUMNS,
-            retention.cohort_rows(groups, census, coverage),
-        ),
-    )

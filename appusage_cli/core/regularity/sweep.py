@@ -15,7 +15,7 @@ WINDOW_HOURS = (12, 24, 48, 168)
 SLOT_HOURS = (1, 2, 3, 6, 12, 24)
 THRESHOLDS = (2, 3, 4)
 
-COLUMNS = {
+SWEEP_COLUMNS = {
     "window": str,
     "slot": str,
     "threshold": int,

@@ -14,6 +14,7 @@ from appusage_cli.core.base.table import Table
 from appusage_cli.core.base.table_file import table_file
 from appusage_cli.core.regularity.activity import Activity
 from appusage_cli.core.regularity.batches import OverBatches
+from appusage_cli.core.regularity.census import Label
 from appusage_cli.core.regularity.result import TcwResult, grouped_table
 from appusage_cli.core.regularity.score import lists, measures
 from appusage_cli.core.regularity.score.features import Kind, replay
@@ -44,7 +45,11 @@ def with_scores(result: TcwResult, over_batches: OverBatches, timeline: Timeline
         if not timeline.periods:
             add_users(pa.Table.from_batches([], lists.users_schema(returns)))
             add_audience(pa.Table.from_batches([], lists.audience_schema(returns)))
-    labels, groups = list(timeline.labels), list(tally.groups())
+    return _judged(result, tally, list(timeline.labels))
+
+
+def _judged(result: TcwResult, tally: Tally, labels: list[Label]) -> TcwResult:
+    returns, groups = result.returns, list(tally.groups())
 
     def table(
         columns: Mapping[str, type], rows: Callable[[measures.Rankings], measures.Rows]
@@ -80,10 +85,8 @@ def _score_batch(
     }
     stay_steps, latest_steps = np.zeros(len(stays.member), int), np.zeros(len(group), int)
     for cases in replay(activity, timeline, set(models)):
-        period, steps = (
-            timeline.periods[cases.turn],
-            models[cases.kind, cases.turn].steps(cases.features),
-        )
+        period = timeline.periods[cases.turn]
+        steps = models[cases.kind, cases.turn].steps(cases.features)
         values = {"absent" if cases.kind.absent else "score": steps}
         if not cases.kind.absent:
             stay = stays.find(cases.member, period)
@@ -91,8 +94,9 @@ def _score_batch(
             values |= {name: value[stay] for name, value in rivals.items()}
         if period == timeline.periods[-1]:
             latest_steps[cases.member] = steps
-        for ranking, value in values.items() if period in coverage.reported else ():
-            tally.count(ranking, cases.turn, group[cases.member], value, cases.back)
+        if period in coverage.reported:
+            for ranking, value in values.items():
+                tally.count(ranking, cases.turn, group[cases.member], value, cases.back)
     regular = split if rule.split else tcw
     return Scored(
         tally,
