@@ -16,9 +16,9 @@ from appusage_cli.core.prediction.protocol import Queries, Weights
 
 MOST_EXAMPLES = 20_000
 MOST_STEPS, PASSES, BATCH = 400, 4, 128
-RATE = 0.004
+RATE = 0.005
 # Adam's first steps are as long on noise as on signal. A tiny log ends before they are.
-WARM_UP = 40
+WARM_UP = 10
 
 
 class Examples(NamedTuple):
