@@ -1,0 +1,87 @@
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from tests.logs import PHONES
+
+SERVICE = PHONES.with_name("service.csv")
+VIEWS = ["--totals", "--compare", "--sweep", "--lifecycle", "--cohorts"]
+
+
+def visits(months, users=8, app="a"):
+    """On each month's 1st and 28th. The even users come twice a day, and so are regular."""
+    return [
+        (f"{app}{user}", app, datetime(2025, month, day, hour))
+        for month in months
+        for user in range(users)
+        for day in (1, 28)
+        for hour in (8, 14)[: 2 - user % 2]
+    ]
+
+
+def test_the_lines_and_the_sentence_are_the_tables_ratios(cli, plot, report):
+    rows = cli.rows("tcw", SERVICE)
+    everyone, _, regular, _ = plot("tcw", SERVICE).axes[0].lines
+    assert list(everyone.get_ydata()) == [row["r_all"] for row in rows]
+    assert list(regular.get_ydata()) == [row["r_tcw"] for row in rows]
+    pooled = sum(row["regular_returned"] for row in rows) / sum(row["regular"] for row in rows)
+    assert f"{pooled:.1%} of regular users came back" in report("tcw", SERVICE).findings
+
+
+def test_a_gap_breaks_the_line_and_keeps_its_width(cli, plot, write_log):
+    call = "tcw", write_log(visits([1, 2, 3, 7, 8, 9])), "--until", "2025-09-30"
+    figure, months = plot(*call), [int(row["period"][5:]) for row in cli.rows(*call)]
+    x, y = figure.axes[0].lines[0].get_data()
+    assert (x[~np.isnan(y)] + 1).tolist() == months == [1, 2, 7, 8]
+    assert "Shaded stretches have no figures." in figure.prose
+
+
+def test_only_the_largest_groups_are_drawn(plot, write_log):
+    rows = [row for size in range(1, 10) for row in visits([1, 2, 3], size, f"${size}$")]
+    figure = plot("tcw", write_log(rows), "--by", "app")
+    assert [word for word in figure.words if word.startswith("app = ")] == [
+        f"app = ${size}$" for size in range(9, 3, -1)
+    ]
+    assert "Not drawn: 3 smaller groups." in figure.prose
+
+
+def test_the_sweep_joins_the_unbeaten_rules(cli, plot):
+    rows = cli.rows("tcw", SERVICE, "--sweep")
+    _, _, unbeaten, chosen = plot("tcw", SERVICE, "--sweep").axes[0].lines
+    points = {(row["window"], row["slot"], row["threshold"]): row for row in rows}
+    best = sorted([row["recall"], row["revisit"]] for row in rows if row["best"])
+    assert unbeaten.get_xydata().tolist() == best
+    own = points["24h", "3h", 2]
+    assert chosen.get_xydata().tolist() == [[own["recall"], own["revisit"]]]
+
+
+def test_each_cohort_cell_holds_its_share(cli, plot):
+    rows = [row for row in cli.rows("tcw", SERVICE, "--cohorts") if row["age"]]
+    cells = plot("tcw", SERVICE, "--cohorts").axes[0].texts
+    assert [text.get_text() for text in cells] == [f"{row['retention']:.0%}" for row in rows]
+
+
+def test_every_view_has_a_picture_a_sentence_and_a_table(report, tmp_path):
+    page = report("tcw", SERVICE, *VIEWS, "--audience", tmp_path / "audience.csv")
+    assert len(page.texts("li")) == len(VIEWS)
+    assert {"Totals", "Precision against recall", "Lifecycle", "Cohorts"} <= set(page.texts("h3"))
+    assert {"Totals", "Lifecycle", "Calibration of the score"} <= set(page.texts("summary"))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("views", [[], VIEWS[:1] + VIEWS[2:]])
+@pytest.mark.parametrize("months", [[1], [1, 2, 3]])
+def test_a_log_with_little_to_show_still_gets_its_plot(plot, write_log, months, views):
+    nobody_regular = [row for row in visits(months, users=2) if row[0] == "a1"]
+    figure = plot("tcw", write_log(nobody_regular), *views)
+    assert ("Nothing to draw" in figure.words) == (len(months) == 1)
+
+
+def test_years_of_days_give_a_small_page(report, write_log):
+    start = datetime(2020, 1, 1, 9).toordinal()
+    days = [datetime.fromordinal(start + day).replace(hour=9) for day in range(1000)]
+    rows = [(user, "a", day) for n, day in enumerate(days) for user in range(1 + n % 5)]
+    page = report("tcw", write_log(rows), "--period", "day")
+    assert len(page.source) < 600_000
+    assert any("rows in the middle" in note for note in page.texts("p"))
