@@ -111,7 +111,7 @@ def cohorts(result: TcwResult, rows: Rows) -> str:
     """The first cohort is left out, since it also holds those who began before the log."""
     first, unit = min(result.totals.column("first_period")), result.returns.period
     newcomers = [row for row in rows if row["cohort"] != first]
-    parts = []
+    parts: list[str] = []
     for age in 1, 3, 6:
         if aged := [row for row in newcomers if row["age"] == age]:
             share = sum(row["active"] for row in aged) / sum(row["users"] for row in aged)
