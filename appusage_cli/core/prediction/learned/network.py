@@ -39,7 +39,7 @@ class Network(NamedTuple):
     @classmethod
     def from_weights(cls, weights: Weights) -> "Network":
         """With no weights, the built-in ones."""
-        weights = weights or _prior()
+        weights = weights or built_in_weights()
         return cls(*(np.array(weights[name], np.float32) / WEIGHT_GRID for name in cls._fields))
 
     def weights(self) -> Weights:
@@ -73,5 +73,5 @@ def total(rows: Floats) -> Floats:
 
 
 @cache
-def _prior() -> Weights:
+def built_in_weights() -> Weights:
     return json.loads(PRIOR.read_text(encoding="utf-8"))
