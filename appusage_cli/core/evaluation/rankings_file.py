@@ -1,7 +1,6 @@
 """Reading and checking the files of `--external`."""
 
-import csv
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +8,15 @@ import pyarrow as pa
 
 from appusage_cli.core.base.csv_text import FORMULA_STARTS
 from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.logs.database import Database, open_database
+from appusage_cli.core.logs.reading.containers import unpack
+from appusage_cli.core.logs.reading.failures import reading_errors
+from appusage_cli.core.logs.reading.formats.opening import open_table
+from appusage_cli.core.logs.reading.formats.table import NOT_AN_EVENT, Table, path_list
+from appusage_cli.core.logs.reading.presets import GENERIC, Layout
+from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.logs.reading.sources import Source, shown, stem
 from appusage_cli.core.prediction.registry import METHODS
 
 NEEDED = ["user", "launch", "rank", "app"]
@@ -18,7 +26,8 @@ SCHEMA = pa.schema(
 
 
 def read_rankings(paths: Sequence[Path]) -> pa.Table:
-    rows = pd.concat([_checked(path, _unguarded(_read(path))) for path in paths], ignore_index=True)
+    with open_database(Resources(jobs=1)) as database:
+        rows = pd.concat([each for path in paths for each in _read(database, path)])
     for column in "rank", "app":
         if len(twice := rows[rows.duplicated(["method", "user", "launch", column])]):
             row = twice.iloc[0]
@@ -29,15 +38,42 @@ def read_rankings(paths: Sequence[Path]) -> pa.Table:
     return pa.Table.from_pandas(rows, SCHEMA, preserve_index=False).sort_by("user")
 
 
-def _read(path: Path) -> pd.DataFrame:
-    try:
-        if path.suffix.lower() == ".parquet":
-            return pd.read_parquet(path).fillna("").astype(str)
-        with path.open(encoding="utf-8-sig") as file:
-            separator = csv.Sniffer().sniff(file.readline(), ",;\t|").delimiter
-        return pd.read_csv(path, sep=separator, dtype=str, keep_default_na=False)
-    except (csv.Error, ValueError, pa.ArrowException) as error:
-        raise DataError(f"{path} cannot be read as CSV or Parquet: {error}") from None
+def _read(database: Database, path: Path) -> Iterator[pd.DataFrame]:
+    if not (files := unpack(Source(shown(str(path)), Path(path)), database.scratch)):
+        raise DataError(f"{path} holds no ranking")
+    for file in files:
+        with reading_errors(file.name):
+            table = open_table(file, database, Reading(preset=GENERIC.name))
+            columns = _columns(table)
+            rows = _cells(database, table, list(columns.values()))
+        yield _checked(table, _unguarded(rows.set_axis(list(columns), axis=1)))
+
+
+def _columns(table: Table) -> dict[str, str]:
+    """The file's own name for each of ours."""
+    columns = {name: column for name in SCHEMA.names if (column := table.find(name))}
+    if missing := [name for name in NEEDED if name not in columns]:
+        raise DataError(
+            f"{table.file.name} has no column {missing[0]!r}; it needs {', '.join(NEEDED)}"
+        )
+    return columns
+
+
+def _cells(database: Database, table: Table, columns: list[str]) -> pd.DataFrame:
+    """As text, indexed by line."""
+    if table.scan and table.scan_only:
+        select = table.scan.select(path_list([table.file], database.scratch), columns)
+        rows = database.connection.sql(f"select * exclude (file_index) from ({select})").df()
+        return rows.set_index("line").fillna("").astype(str)
+    # Like a log's times, the launch numbers tell rows from footers.
+    layout, lines, cells = Layout("rankings", time=(columns[NEEDED.index("launch")],)), [], []
+    for line, flaw, row in table.records(columns, layout):
+        if not flaw:
+            lines.append(line)
+            cells.append(row)
+        elif flaw != NOT_AN_EVENT:
+            raise DataError(f"{table.file.name}, {table.unit} {line}: {flaw}")
+    return pd.DataFrame(cells, lines, columns).fillna("").astype(str)
 
 
 def _unguarded(rows: pd.DataFrame) -> pd.DataFrame:
@@ -46,21 +82,20 @@ def _unguarded(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.apply(lambda texts: texts.mask(texts.str.startswith(guarded), texts.str[1:]))
 
 
-def _checked(path: Path, rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows.rename(columns=lambda name: str(name).strip().lower())
-    if missing := [name for name in NEEDED if name not in rows]:
-        raise DataError(f"{path} has no column {missing[0]!r}; it needs {', '.join(NEEDED)}")
-    rows = rows[(rows != "").any(axis=1)]
+def _checked(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
+    name = table.file.name
     if rows.empty:
-        raise DataError(f"{path} holds no ranking")
+        raise DataError(f"{name} holds no ranking")
+    if table.trims(GENERIC):
+        rows = rows.apply(lambda texts: texts.str.strip(" "))
     for column in "launch", "rank":
         numbers = pd.to_numeric(rows[column], errors="coerce")
         if len(bad := rows[~(numbers.between(1, 2**31) & (numbers % 1 == 0))]):
             raise DataError(
-                f"{path}, row {bad.index[0] + 1}: {column} {bad[column].iloc[0]!r} "
+                f"{name}, {table.unit} {bad.index[0]}: {column} {bad[column].iloc[0]!r} "
                 "is not a whole number from 1"
             )
         rows[column] = numbers.astype("int64")
-    methods = rows["method"] if "method" in rows else pd.Series(path.stem, rows.index)
+    methods = rows["method"] if "method" in rows else pd.Series(stem(name), rows.index)
     rows["method"] = methods.mask(methods.isin(list(METHODS)), methods + " (external)")
     return rows[SCHEMA.names]

@@ -7,10 +7,8 @@ from appusage_cli.core.base.errors import DataError
 
 def read_candidates(path: Path) -> set[str]:
     """One name a line. `adb shell pm list packages` writes `package:` before each."""
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise DataError(f"{path} is not UTF-8 text; save it as that") from None
-    if not (names := {line.strip().removeprefix("package:") for line in lines} - {""}):
+    from appusage_cli.core.logs.reading.name_files import forms_of, read_names
+
+    if not (names := read_names(path)):
         raise DataError(f"{path} names no app; --candidates takes one name a line")
-    return names
+    return {form for name in names for form in forms_of(name.removeprefix("package:"))}

@@ -1,17 +1,10 @@
 """Which names are not launches, and what apps are renamed to."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.logs.reading.containers import File
-from appusage_cli.core.logs.reading.failures import reading_errors
-from appusage_cli.core.logs.reading.formats.csv_rows import split_rows
-from appusage_cli.core.logs.reading.formats.header import DELIMITERS
-from appusage_cli.core.logs.reading.formats.text import Text
+from appusage_cli.core.logs.reading.name_files import forms_of, read_names, read_renamings
 from appusage_cli.core.logs.reading.presets import Layout
 from appusage_cli.core.logs.reading.query import matches, sql_list
 from appusage_cli.core.logs.reading.settings import Reading
@@ -54,9 +47,8 @@ class Apps:
     reading: Reading
 
     def ignored(self, layout: Layout) -> tuple[str, ...]:
-        listed = self._own_list
-        if listed is None:
-            listed = NOT_LAUNCHES if layout.ignore_list else ()
+        usual = NOT_LAUNCHES if layout.ignore_list else ()
+        listed = usual if self._own_list is None else self._own_list
         return (*listed, *self.reading.ignore, *(SYSTEM if self.reading.exclude_system else ()))
 
     def is_ignored(self, layout: Layout) -> str:
@@ -77,44 +69,15 @@ class Apps:
             on events.app = renaming.old"""
 
     @cached_property
-    def _own_list(self) -> tuple[str, ...] | None:
-        if not self.reading.ignore_list:
-            return None
-        names = map(str.strip, _lines(self.reading.ignore_list))
-        return tuple(name for name in names if name and not name.startswith("# "))
+    def _own_list(self) -> list[str] | None:
+        return read_names(self.reading.ignore_list) if self.reading.ignore_list else None
 
     @cached_property
     def _renamings(self) -> dict[str, str]:
-        path, renamings = self.reading.app_map, dict[str, str]()
-        lines = _lines(path) if path else []
-        delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
-        for number, cells in split_rows(iter(lines), delimiter, padded=True):
-            names = [name for cell in cells or () if (name := cell.strip())]
-            if cells is not None and (not names or names[0].startswith("# ")):
-                continue
-            if len(names) != 2:
-                raise DataError(f"{path}, line {number}: expected an app and its new name")
-            for old in _forms(names[0]):
-                if renamings.setdefault(old, names[1]) != names[1]:
-                    raise DataError(f"{path}, line {number}: {old!r} already has another name")
-        return renamings
-
-
-def _lines(path: Path) -> list[str]:
-    if not Path(path).is_file():
-        raise DataError(f"{path}: no such file")
-    with reading_errors(str(path)):
-        lines = list(Text(File(str(path), Path(path)), None).lines())
-        "".join(lines).encode()
-    return lines
-
-
-def _forms(name: str) -> set[str]:
-    """macOS writes an accent as a character of its own."""
-    return {name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)}
+        return read_renamings(self.reading.app_map) if self.reading.app_map else {}
 
 
 def _matches_any(names: list[str]) -> str:
-    forms = sorted(form for name in names for form in _forms(name))
+    forms = sorted(form for name in names for form in forms_of(name))
     patterns = (re.sub(r"([^\w\s*\x80-\U0010ffff])", r"\\\1", f).replace("*", ".*") for f in forms)
     return matches("app", f"(?s){'|'.join(patterns)}") if forms else "false"

@@ -18,14 +18,11 @@ from appusage_cli.core.logs.reading.formats.table import Scan, Table
 from appusage_cli.core.logs.reading.layouts import column_for, layout_of, missing_column
 from appusage_cli.core.logs.reading.presets import GENERIC, Layout
 from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.reading.sources import expand
+from appusage_cli.core.logs.reading.sources import expand, stem
 from appusage_cli.core.logs.reading.times.spelling import Spelling, given_spelling, spelling_of
 
 SOLE_USER = "me"
 ROLES = ("user", "app", "time")
-ENDINGS = re.compile(
-    r"(\.(csv|tsv|txt|log|jsonl?|ndjson|parquet|db|sqlite|gz|tgz|tar|zip))+$", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -111,10 +108,7 @@ def _user_name(file: str, reading: Reading) -> str:
         return template
     require(file != "-", "standard input has no name; give --user-name the user's own name")
     path = Path(file).absolute()
-    parts = {
-        "{file}": ENDINGS.sub("", path.name) or path.name,
-        "{folder}": ENDINGS.sub("", path.parent.resolve().name) or "/",
-    }
+    parts = {"{file}": stem(path), "{folder}": stem(path.parent.resolve()) or "/"}
     return re.sub(r"\{file\}|\{folder\}", lambda match: parts[match[0]], template)
 
 

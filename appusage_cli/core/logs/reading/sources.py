@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -17,6 +18,9 @@ STORE_MARKER = "_meta.json"
 BOOKKEEPING = ("_success", "_metadata", "_common_metadata", "__macosx", "thumbs.db", "desktop.ini")
 SIDE_FILES = ("-wal", "-shm", "-journal", ".crc", "~")
 DOCUMENTS = (".md", ".pdf", ".html", ".png", ".jpg", ".svg", ".py", ".sh", ".ipynb")
+ENDINGS = re.compile(
+    r"(\.(csv|tsv|txt|log|jsonl?|ndjson|parquet|db|sqlite|gz|tgz|tar|zip))+$", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,12 @@ def expand(paths: Iterable[PathLike]) -> list[Source]:
 def shown(name: str) -> str:
     """A file's name as valid text, whatever bytes it is made of."""
     return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def stem(path: PathLike) -> str:
+    """A file's name without endings such as `.csv.gz`."""
+    name = PurePath(path).name
+    return ENDINGS.sub("", name) or name
 
 
 def may_be_log(entry: str) -> bool:

@@ -7,6 +7,8 @@ from typing import Self
 
 from appusage_cli.core.logs.reading import limits
 
+DELIMITERS = ",;\t|"
+
 Row = tuple[int, list[str] | None]
 """The line on which a row starts, and its cells; None if its quotes are broken."""
 

@@ -7,11 +7,10 @@ from functools import lru_cache
 
 from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.logs.reading import limits, names
+from appusage_cli.core.logs.reading.formats.csv_rows import DELIMITERS
 from appusage_cli.core.logs.reading.presets import PRESETS, Layout
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.reading.times.shapes import shape_of
-
-DELIMITERS = ",;\t|"
 
 
 @dataclass(frozen=True)

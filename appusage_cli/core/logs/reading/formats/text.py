@@ -1,23 +1,17 @@
 """A file as lines of text."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import TextIO
 
 from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.base.feedback import note
 from appusage_cli.core.logs.reading import limits
 from appusage_cli.core.logs.reading.containers import File
+from appusage_cli.core.logs.reading.formats.encoding import encoding_of, is_ascii
 
 BLOCK = 2**16
-UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-CODE_PAGES = [*(f"cp{page}" for page in range(1250, 1257)), "cp932", "cp949", "gb18030"]
-UTF8_WORD = re.compile(
-    rb"(?:^| )(?:[!-~]|[\xc3-\xc5\xd0\xd1][\x80-\xbf]|[\xe2-\xe9][\x80-\xbf]{2})+ "
-)
 
 
 @dataclass
@@ -27,13 +21,14 @@ class Text:
 
     @cached_property
     def first_encoding(self) -> str:
-        """The encoding as far as the start of the file shows it."""
-        return self.chosen_encoding or self._detect(blocks=1)
+        """The encoding as far as the first block shows it. A clean file needs no more."""
+        return self.chosen_encoding or encoding_of(next(self._blocks(), b""), self.file.name)
 
     @cached_property
     def encoding(self) -> str:
-        known = self.chosen_encoding or self.first_encoding != "ascii"
-        return self.first_encoding if known else self._detect(blocks=None)
+        if self.chosen_encoding or self.first_encoding != "ascii":
+            return self.first_encoding
+        return encoding_of(next(filterfalse(is_ascii, self._blocks()), b""), self.file.name)
 
     @property
     def is_plain(self) -> bool:
@@ -73,31 +68,6 @@ class Text:
                     )
                 yield line.removeprefix("\ufeff")
 
-    def _detect(self, blocks: int | None) -> str:
-        if not (sample := self._sample(blocks)):
-            return "ascii"
-        import chardet
-
-        name = chardet.detect(sample, include_encodings=UNICODE + CODE_PAGES)["encoding"]
-        if name and name.lower().startswith("utf"):
-            return name.lower()
-        if not name or UTF8_WORD.search(sample):
-            raise DataError(f"{self.file.name} is not text in one encoding; pass --encoding")
-        words = sample.decode(name, "replace").split()[:3]
-        note(
-            f"{self.file.name} was read as {name}, with words such as "
-            f"{', '.join(word[:30] for word in words)}; if they look wrong, pass --encoding"
-        )
-        return name
-
-    def _sample(self, blocks: int | None) -> bytes:
-        """The first words that are not ASCII. The ids and times around them would drown them."""
+    def _blocks(self) -> Iterator[bytes]:
         with self.file.path.open("rb") as stream:
-            read = iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), b"")
-            for number, block in enumerate(islice(read, blocks)):
-                if number == 0 and b"\0" in block[:4]:
-                    return block
-                if not block.isascii():
-                    words = dict.fromkeys(re.split(rb'[\s,;"]+', block))
-                    return b"".join(word + b" " for word in words if not word.isascii())
-        return b""
+            yield from iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), b"")

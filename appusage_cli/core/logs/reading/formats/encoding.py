@@ -1,0 +1,27 @@
+"""The encoding of some bytes, which is chardet's to tell."""
+
+import re
+
+from appusage_cli.core.base.feedback import note
+
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+CODE_PAGES = [*(f"cp{page}" for page in range(1250, 1257)), "cp932", "cp949", "gb18030"]
+
+
+def is_ascii(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data
+
+
+def encoding_of(data: bytes, name: str, fix: str = "pass --encoding") -> str:
+    if is_ascii(data):
+        return "ascii"
+    import chardet
+
+    # Ids and times say nothing of a language, and would drown the few words that do.
+    words = [word for word in dict.fromkeys(re.split(rb'[\s,;"]', data)) if not is_ascii(word)]
+    found = chardet.detect(b" ".join([*words, b""]), include_encodings=UNICODE + CODE_PAGES)
+    encoding = (found["encoding"] or "utf-8").lower()
+    if not encoding.startswith("utf"):
+        shown = ", ".join(word.decode(encoding, "replace")[:30] for word in words[:3])
+        note(f"{name} was read as {encoding}; if {shown} looks wrong, {fix}")
+    return encoding
