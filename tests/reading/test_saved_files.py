@@ -81,6 +81,21 @@ def test_one_damaged_byte_does_not_turn_utf8_into_a_code_page(read):
     assert read.error(damaged, encoding="utf-8").startswith("log.csv, line 4: bytes that are not")
 
 
+@pytest.mark.parametrize("rows_between", [0, 5000])
+@pytest.mark.parametrize("damaged", [b"nu\xffll", b"M\xc3t\xc3\xa9o", b"\xa9"])
+def test_a_damaged_byte_costs_one_row_and_garbles_no_other(read, damaged, rows_between):
+    apps = [damaged, *[b"Mail"] * rows_between, "Météo".encode()]
+    log = b"user,app,time\n" + b"".join(b"ana,%s,2024-01-15 09:05:00\n" % app for app in apps)
+    result = read(log, skip_bad_rows=True, max_bad=0.5)
+    assert (result["app"][-1], result.tallies) == ("Météo", [(len(apps), 0, 1)])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("app", ["Mail", "Почта Погода", "微信"])
+def test_utf16_needs_no_byte_order_mark(read, encoding, app):
+    assert read(f"user,app,time\nana,{app},2024-01-15 09:05\n".encode(encoding))["app"] == [app]
+
+
 def test_ids_and_names_stay_text(read):
     names = ["007", "7", "NA", "None", "null", "1.10", "1e5", "12345678901234567890", "a\nb", "'"]
     rows = "".join(f'"{name}","{name}",2024-01-15 09:05:00\n' for name in names)

@@ -15,13 +15,22 @@ def is_ascii(data: bytes) -> bool:
 def encoding_of(data: bytes, name: str, fix: str = "pass --encoding") -> str:
     if is_ascii(data):
         return "ascii"
+    if _is_mostly_utf8(data):
+        return "utf-8"
     import chardet
 
     # Ids and times say nothing of a language, and would drown the few words that do.
-    words = [word for word in dict.fromkeys(re.split(rb'[\s,;"]', data)) if not is_ascii(word)]
-    found = chardet.detect(b" ".join([*words, b""]), include_encodings=UNICODE + CODE_PAGES)
+    words = [word for word in dict.fromkeys(re.split(rb'[\s,;"]', data)) if not word.isascii()]
+    sample = data if b"\0" in data else b" ".join([*words, b""])
+    found = chardet.detect(sample, include_encodings=UNICODE + CODE_PAGES)
     encoding = (found["encoding"] or "utf-8").lower()
     if not encoding.startswith("utf"):
         shown = ", ".join(word.decode(encoding, "replace")[:30] for word in words[:3])
         note(f"{name} was read as {encoding}; if {shown} looks wrong, {fix}")
     return encoding
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """chardet rules UTF-8 out at one bad byte, which would garble every name to save one row."""
+    sound = len(data.decode(errors="ignore").encode())
+    return sound - len(data.decode("ascii", "ignore")) > len(data) - sound

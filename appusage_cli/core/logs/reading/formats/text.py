@@ -12,6 +12,8 @@ from appusage_cli.core.logs.reading.containers import File
 from appusage_cli.core.logs.reading.formats.encoding import encoding_of, is_ascii
 
 BLOCK = 2**16
+TELLING_BLOCKS = 2
+"""More than one, as the first may owe its only odd byte to damage."""
 
 
 @dataclass
@@ -22,13 +24,14 @@ class Text:
     @cached_property
     def first_encoding(self) -> str:
         """The encoding as far as the first block shows it. A clean file needs no more."""
-        return self.chosen_encoding or encoding_of(next(self._blocks(), b""), self.file.name)
+        if self.chosen_encoding or not is_ascii(next(self._blocks(), b"")):
+            return self.encoding
+        return "ascii"
 
     @cached_property
     def encoding(self) -> str:
-        if self.chosen_encoding or self.first_encoding != "ascii":
-            return self.first_encoding
-        return encoding_of(next(filterfalse(is_ascii, self._blocks()), b""), self.file.name)
+        telling = islice(filterfalse(is_ascii, self._blocks()), TELLING_BLOCKS)
+        return self.chosen_encoding or encoding_of(b"".join(telling), self.file.name)
 
     @property
     def is_plain(self) -> bool:
