@@ -143,3 +143,53 @@ def test_a_new_kind_of_event_does_not_pass_as_a_quiet_day(read):
     renamed = EXPORTS[0][1].replace("Opened", "Launched")
     assert "line 2: unknown kind of event: 'Launched'" in read.error(renamed)
     assert "every row of" in read(lines({"buckets": {"a": bucket("window", "Mail")}})).notes
+
+
+CHRONICLE = "participant_id,app_package_name,interaction_type,event_timestamp,timezone\n"
+ODD_EXPORTS = {
+    "a phone with old rules for its zone": (
+        CHRONICLE + "1,p,Activity Resumed,2023-06-03T01:30:00-05:00,America/Mexico_City\n",
+        [("1", "p", "2023-06-03 01:30:00")],
+    ),
+    "dates that would lie closer with the year first": (
+        "App name,Date,Time,Duration\nA,13/01/24,09:05:00,0\nB,13/01/23,09:05:00,0\n",
+        [("me", "B", "2023-01-13 09:05:00"), ("me", "A", "2024-01-13 09:05:00")],
+    ),
+    "a footer in the column of dates": (
+        'Date,Time,App,Duration\n1/15/24,09:05:00,A,0\n"Activity history, January 15, 2024",,,\n',
+        [("me", "A", AT)],
+    ),
+    "a browser with no zone": (
+        lines({**POSTHOG, "properties": {"$timezone": "Etc/Unknown"}}),
+        [("007", "$pageview", PARIS)],
+    ),
+    "a key of another export": (
+        lines({**SEGMENT, "type": "track", "event": "Buy", "distinct_id": "x"}),
+        [("a", "Buy", PARIS)],
+    ),
+    "no pseudonymous id": (
+        lines(
+            {"event_name": "view", "event_timestamp": SECONDS * 10**6, "user_id": "u"}
+            | {"event_bundle_sequence_id": 1, "device": {"time_zone_offset_seconds": 32400}}
+        ),
+        [("u", "view", TOKYO)],
+    ),
+    "many empty lines first": ("\n" * 200 + lines(GA4), [("1.10", "view", PARIS)]),
+}
+
+
+@pytest.mark.parametrize("name", ODD_EXPORTS)
+def test_an_odd_export_is_read_like_any_other(read, name):
+    export, rows = ODD_EXPORTS[name]
+    assert read(export, tz="Europe/Paris").rows == rows
+    assert read.scan(export, tz="Europe/Paris") == sorted(rows)
+
+
+def test_screen_time_ties_follow_the_key_whatever_the_other_streams_do(read, tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "knowledgeC.db")) as database:
+        database.executescript(
+            """create table ZOBJECT (Z_PK, ZSTREAMNAME, ZVALUESTRING, ZSTARTDATE);
+            insert into ZOBJECT values (1, '/app/usage', 'Maps', 9), (2, '/app/usage', 'Mail', 9),
+                (3, '/display/isBacklit', null, 8), (4, '/device/isLocked', null, 7);"""
+        )
+    assert read(path)["app"] == ["Maps", "Mail"]

@@ -12,8 +12,8 @@ INSTANT = 'epoch_us("time") - coalesce(utc_offset, 0)::bigint * 1000000'
 
 def newest_first(database: Database, stage: Stage, sizes: dict[int, int]) -> list[int]:
     direction = stage.batch.recipe.layout.direction
-    if direction == "newest first":
-        return list(sizes)
+    if direction in ("newest first", "oldest first"):
+        return list(sizes) if direction == "newest first" else []
     rows = f"""select source, "user", ordinal, {INSTANT} as instant
                from ({stage.rows}) where cause is null and "time" is not null"""
     if direction == "by ends":

@@ -50,7 +50,8 @@ def _preset(table: Table, name: str | None) -> Layout:
     if name:
         named = [preset for preset in (*PRESETS, GENERIC) if preset.name == name]
         return max(named, key=lambda preset: sum(_has(table, mark) for mark in preset.marks))
-    return table.layout or next((p for p in PRESETS if _is_recognised(table, p)), GENERIC)
+    recognised = (preset for preset in PRESETS if _is_recognised(table, preset))
+    return table.layout or max(recognised, key=lambda preset: len(preset.marks), default=GENERIC)
 
 
 def _is_recognised(table: Table, preset: Layout) -> bool:

@@ -29,9 +29,11 @@ class Layout:
     and a row of any other kind is bad."""
     app_by_kind: tuple[tuple[str, Columns], ...] = ()
     time_format: str | None = None
+    year_last: bool = False
+    """In a date such as `13/01/23`."""
     clock: Literal["as written", "utc", "local"] = "as written"
     """`utc`: a time with no offset is in UTC. `local`: even a `Z` is the user's own offset."""
-    direction: Literal["by steps", "by ends", "newest first"] = "by steps"
+    direction: Literal["by steps", "by ends", "newest first", "oldest first"] = "by steps"
     header: Columns = ()
     row: str = ""
     """A pattern for the rows of a format that has no header, with spaces between the fields."""
@@ -100,6 +102,7 @@ PRESETS = (
         app=("App name", "App"),
         time=("Time",),
         date=("Date",),
+        year_last=True,
         direction="by ends",
         ignore_list=True,
         undated_footers=True,
@@ -115,6 +118,7 @@ PRESETS = (
         offset=("ZSECONDSFROMGMT",),
         kind=("ZSTREAMNAME",),
         launches=("/app/usage",),
+        direction="oldest first",
     ),
     Layout(
         "activitywatch",
@@ -129,7 +133,7 @@ PRESETS = (
     ),
     Layout(
         "ga4",
-        marks=("event_name", "event_timestamp", "user_pseudo_id"),
+        marks=("event_name", "event_timestamp", "user_pseudo_id|event_bundle_sequence_id"),
         user=("user_id", "user_pseudo_id"),
         app=("event_name",),
         time=("event_timestamp",),

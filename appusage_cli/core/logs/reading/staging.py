@@ -86,7 +86,7 @@ def _date_orders(
     if order := batch.reading.date_order:
         return {plan.source: order for plan in batch.plans}
     names = {plan.source: plan.name for plan in batch.plans}
-    return settle_date_orders(database, batch.stamps(select), names)
+    return settle_date_orders(database, batch.stamps(select), names, batch.recipe.layout.year_last)
 
 
 def _store(database: Database, query: Query, names: list[str]) -> str:

@@ -39,7 +39,7 @@ class Delimited(Table):
     text: Text
 
     def __init__(self, text: Text, reading: Reading) -> None:
-        lines = text.first_lines(limits.TITLE_LINES + HEAD_ROWS)
+        lines = list(islice(text.first_lines(), limits.TITLE_LINES + HEAD_ROWS))
         self.header = find_header(text.file.name, lines, reading)
         header, delimiter = self.header, self.header.delimiter
         kind = FORMATS.get(delimiter, f"text separated by {delimiter!r}")
@@ -108,7 +108,7 @@ class Delimited(Table):
         """A comment, the header again where files were joined, or a preset's own footer."""
         row = dict(zip(self.columns, cells, strict=False))
         timeless = not any(row.get(column, "").strip() for column in layout.date + layout.time)
-        if layout.undated_footers and timeless:
+        if layout.undated_footers and (timeless or footers.is_remark(cells)):
             return True
         if flaw:
             return cells[0].startswith("# ")

@@ -17,12 +17,17 @@ def footer_start(undated: list[Row], width: int, expected: bool) -> int:
     after_gap = False
     for index, (_, cells) in enumerate(undated):
         filled = [cell.strip() for cell in cells or () if cell.strip()]
-        is_prose = len(filled) == 1 and len(filled[0].split()) > 2 and not filled[0][0].isdigit()
         stands_apart = after_gap and (expected or len(filled) < width)
-        if filled and (is_prose or stands_apart or OPENING.match(filled[0])):
+        if filled and (is_remark(filled) or stands_apart or OPENING.match(filled[0])):
             return index
         after_gap = is_blank(cells)
     return len(undated)
+
+
+def is_remark(cells: list[str]) -> bool:
+    """A few words, alone in their row."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    return len(filled) == 1 and len(filled[0].split()) > 2 and not filled[0][0].isdigit()
 
 
 def is_blank(cells: list[str] | None) -> bool:

@@ -33,7 +33,7 @@ class Json(Table):
         self.is_document = bool(DOCUMENT.match(text.start()))
         kind = "JSON" if self.is_document else "JSON Lines"
         super().__init__(text.file, kind, [], text=text, sparse=True)
-        values = [value for _, value in islice(self._values(head=True), HEAD_ROWS)]
+        values = [value for _, value in islice(self._values(text.first_lines()), HEAD_ROWS)]
         flat = [_flatten(value) for value in values if isinstance(value, dict)]
         if values and not flat:
             raise DataError(f"{text.file.name} starts like JSON, but has no object to a line")
@@ -55,7 +55,7 @@ class Json(Table):
         return {} if self.is_document else self.text.quote(lines)
 
     def records(self, columns: Sequence[str], layout: Layout) -> Iterator[Record]:
-        for number, value in self._values(head=False):
+        for number, value in self._values(self.text.lines()):
             if not isinstance(value, dict):
                 yield number, "not a JSON object", ()
                 continue
@@ -67,10 +67,8 @@ class Json(Table):
             else:
                 yield number, None, [str(c).lower() if type(c) is bool else c for c in cells]
 
-    def _values(self, head: bool) -> Values:
-        if self.is_document:
-            return self._document()
-        return self._lines(iter(self.text.first_lines(HEAD_ROWS)) if head else self.text.lines())
+    def _values(self, lines: Iterator[str]) -> Values:
+        return self._document() if self.is_document else self._lines(lines)
 
     def _lines(self, lines: Iterator[str]) -> Values:
         for number, line in enumerate(lines, 1):

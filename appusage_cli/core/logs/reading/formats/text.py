@@ -42,8 +42,9 @@ class Text:
         with self._open(self.first_encoding) as stream:
             return stream.read(BLOCK // 16).removeprefix("\ufeff")
 
-    def first_lines(self, count: int) -> list[str]:
-        return list(islice(self._lines(self.first_encoding), count))
+    def first_lines(self) -> Iterator[str]:
+        """For a look at the start, with no search of the whole file for its encoding."""
+        return self._lines(self.first_encoding)
 
     def lines(self) -> Iterator[str]:
         """With their ends. A byte that is not text comes as a lone surrogate."""

@@ -23,7 +23,7 @@ class Evidence(NamedTuple):
 
 
 def settle_date_orders(
-    database: Database, stamps: str, names: Mapping[int, str]
+    database: Database, stamps: str, names: Mapping[int, str], year_last: bool
 ) -> dict[int, DateOrder]:
     """The order of each source that needs one. `stamps` selects `source` and `stamp`."""
     # Days are few and times are many, so only the former are taken apart.
@@ -33,7 +33,9 @@ def settle_date_orders(
              from ({stamps}) where not regexp_matches(stamp, '^\d{{4}}')"""
     )
     add_parts(query, "stamp")
-    query.add(dmy=date_in("dmy"), mdy=date_in("mdy"), ymd=date_in("ymd"))
+    query.add(
+        dmy=date_in("dmy"), mdy=date_in("mdy"), ymd="null::date" if year_last else date_in("ymd")
+    )
     rows = database.connection.sql(
         f"""select source, min(stamp) filter (mdy is null), min(stamp) filter (dmy is null),
                    min(stamp) filter (dmy <> mdy),

@@ -13,6 +13,8 @@ from appusage_cli.core.logs.reading.times.written import offset_in
 from appusage_cli.core.logs.reading.times.zones import LARGEST_OFFSET, offset_seconds, zone_names
 
 NO_ZONE = "null::varchar"
+UNKNOWN_ZONE = "Etc/Unknown"
+"""What a browser reports when it has no zone."""
 
 
 def add_local_time(query: Query, layout: Layout, tz: str | None) -> None:
@@ -42,7 +44,7 @@ def _add_own_zone(query: Query, layout: Layout) -> None:
         names = "|".join(map(re.escape, zone_names().values()))
         name = f"case when {matches('zone_text', names)} then zone_text end"
         offsets.append(offset_in("lower(zone_text)"))
-        given.append("zone_text")
+        given.append(f"nullif(zone_text, {literal(UNKNOWN_ZONE)})")
     if layout.offset:
         seconds = "try_cast(offset_text as double)"
         offsets.append(f"case when abs({seconds}) <= {LARGEST_OFFSET} then {seconds}::integer end")
@@ -60,7 +62,9 @@ def _add_offset(query: Query, layout: Layout, tz: str | None) -> None:
         at_wall = "((epoch_us(sane) - epoch_us(timezone(own_zone, sane))) // 1000000)::integer"
         in_own_zone = f"""case when own_zone is null then null when instant is null then {at_wall}
                                else {_offset_at("own_zone")} end"""
-    query.add(carried=f"coalesce(own_offset, {in_own_zone}, {stamped})")
+    # A phone with old rules for its zone still showed the time that it wrote down.
+    shown = "nullif(stamp_offset, 0)" if layout.clock == "local" else NAIVE
+    query.add(carried=f"coalesce(own_offset, {shown}, {in_own_zone}, {stamped})")
     fixed = offset_seconds(tz) if tz and tz != "UTC" else 0
     in_tz = _offset_at(_text(tz)) if fixed is None else fixed
     spelled = """case when carried < 0 then '-' else '+' end
