@@ -81,3 +81,10 @@ def test_kept_columns_come_as_text(read):
     log = f'user,app,time,Plan,"it""s"\nana,Mail,{AT},01,x\nbo,Mail,{AT},,y\n'
     result = read(log, keep=("plan", 'it"s'))
     assert (result["plan"], result['it"s']) == (["01", None], ["x", "y"])
+
+
+def test_users_who_appear_late_in_a_json_file_are_not_taken_for_one(read):
+    record = '{"app": "Mail", "time": "2024-01-15 09:05:00"%s}\n'
+    assert set(read(record % "" * 50)["user"]) == {"me"}
+    error = read.error(record % "" * 50 + record % ', "user_id": "ana"')
+    assert "line 51" in error and "--user-col user_id" in error

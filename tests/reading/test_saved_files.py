@@ -40,6 +40,8 @@ SAVED = {
     "a remark": CLEAN + "\nMade with Logger\nPage 1 of 1\n",
     "joined files": CLEAN.replace("\nNA", "\n\ufeffuser,app,time\nNA"),
     "date and time apart": CLEAN.replace("time", "date,time").replace(" ", ","),
+    "AM and PM apart": "user,app,date,time,\n007,Météo,2024-01-15,9:05,AM\n"
+    "007,Paramètres,2024-01-15,9:30:10,PM\nNA,null,2024-01-16,12:00:01,AM\n",
     "midnight dates": CLEAN.replace("time", "date,time").replace(" ", " 00:00:00,"),
 }
 

@@ -92,3 +92,23 @@ def test_a_long_file_is_judged_by_a_sample_of_its_users(read, monkeypatch, step)
     rows = [f"u{users.randrange(50)},Mail,{1_700_000_000 + second}" for second in range(8000)]
     rows += ["a,Z,1800000000", "a,A,1800000000"]
     assert read(log(*rows[::step]))["app"][:2] == ["Z", "A"]
+
+
+@pytest.mark.parametrize(
+    ("offsets", "clocks"),
+    [
+        (["0", "-5", "1"], ["09:05", "04:05", "10:05"]),
+        (["05:30"], ["14:35"]),
+        ([""] * 50 + ["+01:00"], ["18:05"] * 50 + ["10:05"]),
+    ],
+)
+def test_a_column_of_offsets_may_lack_signs_or_start_empty(read, offsets, clocks):
+    rows = "".join(f"{n:02},Mail,1705309500,{offset}\n" for n, offset in enumerate(offsets))
+    times = read("user,app,time,utc_offset\n" + rows, tz="Asia/Tokyo")["time"]
+    assert [time[11:16] for time in times] == clocks
+
+
+@pytest.mark.parametrize(("column", "value"), [("utc_offset", "60"), ("timezone", "PST")])
+def test_a_column_of_zones_is_never_passed_over_in_silence(read, column, value):
+    result = read(f"user,app,time,{column}\nana,Mail,1705309500,{value}\n", tz="UTC")
+    assert f"{column!r} was not used, as {value!r}" in result.notes

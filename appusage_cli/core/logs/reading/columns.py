@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.base.feedback import note
 from appusage_cli.core.logs.reading import names
 from appusage_cli.core.logs.reading.formats.table import Table
 from appusage_cli.core.logs.reading.presets import Columns
@@ -24,9 +25,15 @@ def find_app(table: Table) -> Columns:
 def find_zone(table: Table) -> Columns:
     """A `zone` may as well be a fare zone, so the values must agree."""
     named = [column for column in table.columns if names.is_among(column, names.ZONE)]
-    zoned = [column for column in named if any(map(zone_name, table.sample(column)))]
-    blank = [c for c in names.surest(named, names.ZONE[:1]) if not table.sample(c)]
-    return _only(table, names.surest(zoned, names.ZONE) or blank, "zone")
+    sure = names.surest(named, names.ZONE[:2])
+    zoned = [column for column in named if _holds_zones(table, column)]
+    found = names.surest(zoned, names.ZONE) or [c for c in sure if not table.sample(c)]
+    if sure and not found:
+        note(
+            f"{table.file.name}: {sure[0]!r} was not used, as {table.sample(sure[0])[0][:40]!r} "
+            "is no zone such as Europe/Paris or +05:30"
+        )
+    return _only(table, found, "zone")
 
 
 def find_time(table: Table) -> Columns:
@@ -48,6 +55,14 @@ def find_date(table: Table, time: str) -> Columns:
             f"{table.file.name}: {time!r} holds times of day; name their dates with --date-col"
         )
     return _only(table, names.surest(dates, names.DATE) or dates, "date")
+
+
+def find_half_day(table: Table, time: str) -> Columns:
+    """AM and PM in the next column, where splitting times at their spaces leaves them."""
+    after = table.columns[table.columns.index(time) + 1 :][:1] if time in table.columns else []
+    halves = {names.plain(value) for column in after for value in table.sample(column)}
+    bare = not any(names.plain(value).endswith("m") for value in table.sample(time))
+    return tuple(after) if bare and halves and halves <= {"am", "pm"} else ()
 
 
 def listing(table: Table) -> str:
@@ -75,6 +90,15 @@ def _time_candidates(table: Table) -> Iterator[list[str]]:
     yield complete(shaped(table.columns, "clock")) if not likely else []
     yield shaped(likely, "date") or shaped(table.columns, "date")
     yield names.surest(table.columns, names.DATE) or (likely if len(table.columns) > 1 else [])
+
+
+def _holds_zones(table: Table, column: str) -> bool:
+    """A spreadsheet drops the plus of an offset."""
+    values = table.sample(column)
+    if any(map(zone_name, values)):
+        return True
+    is_offset = names.plain(column) == "utcoffset"
+    return is_offset and bool(values) and all(zone_name(f"+{value}") for value in values)
 
 
 def _dates(table: Table) -> list[str]:

@@ -73,7 +73,8 @@ class Fields:
         layout = self.recipe.layout
         if layout.date:
             date = f"regexp_replace({self.first(layout.date)}, '{MIDNIGHT}', '')"
-            return f"nullif(concat_ws(' ', {date}, {self.first(layout.time)}), '')"
+            parts = date, self.first(layout.time), self.first(layout.half_day)
+            return f"nullif(concat_ws(' ', {', '.join(parts)}), '')"
         if self.recipe.spelling.kind in ("typed", "iso", "iso with offset"):
             return self._cell(layout.time[0])
         return self._text(layout.time[0], self.trim_names)

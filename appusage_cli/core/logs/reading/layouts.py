@@ -31,7 +31,9 @@ def layout_of(table: Table, reading: Reading) -> Layout:
             zone=layout.zone or columns.find_zone(table),
         )
     _check_roles(table, layout, preset)
-    return replace(layout, date=layout.date or columns.find_date(table, layout.time[0]))
+    date = layout.date or columns.find_date(table, layout.time[0])
+    half_day = columns.find_half_day(table, layout.time[0]) if date else ()
+    return replace(layout, date=date, half_day=half_day)
 
 
 def column_for(table: Table, name: str, flag: str) -> str:

@@ -2,31 +2,32 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
 from io import StringIO
+from itertools import dropwhile
 from pathlib import Path
 
 from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.logs.reading.formats.csv_rows import DELIMITERS, split_rows
 from appusage_cli.core.logs.reading.formats.encoding import encoding_of
+from appusage_cli.core.logs.reading.formats.footers import is_blank
+from appusage_cli.core.logs.reading.names import APP, is_among
 
 COMMENT = "# "
 QUOTED = re.compile(r'"((?:[^"]|"")+)"')
 FIX = "save it as UTF-8"
+OLD_NAME = (*APP, frozenset(["old", "oldname", "from", "name"]))
 
 
 def read_names(path: Path) -> list[str]:
-    """One name a line, which a spreadsheet may have put in quotes."""
-    lines = (line.strip() for line in _lines(path))
+    """One name a line, which a spreadsheet may have put in quotes or before empty cells."""
+    lines = (line.strip().rstrip(DELIMITERS) for line in _lines(path))
     return [_unquoted(line) for line in lines if line and not line.startswith(COMMENT)]
 
 
 def read_renamings(path: Path) -> dict[str, str]:
-    lines, renamings = _lines(path), dict[str, str]()
-    delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
-    for number, cells in split_rows(iter(lines), delimiter, padded=True):
-        names = [name for cell in cells or () if (name := cell.strip())]
-        if cells is not None and (not names or names[0].startswith(COMMENT)):
-            continue
+    renamings: dict[str, str] = {}
+    for number, names in _pairs(list(_rows(path))):
         if len(names) != 2:
             raise DataError(f"{path}, line {number}: expected an app and its new name")
         for old in forms_of(names[0]):
@@ -38,6 +39,36 @@ def read_renamings(path: Path) -> dict[str, str]:
 def forms_of(name: str) -> set[str]:
     """macOS writes an accent as a character of its own."""
     return {name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)}
+
+
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    lines = _lines(path)
+    delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
+    for number, cells in split_rows(iter(lines), delimiter, padded=True):
+        if cells is None:
+            raise DataError(f"{path}, line {number}: broken quotes")
+        if not is_blank(cells) and not cells[0].startswith(COMMENT):
+            yield number, [cell.strip() for cell in cells]
+
+
+def _pairs(rows: list[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """Each row's names, without the title above them or the remarks that a header announces."""
+    rows = list(dropwhile(lambda row: len(_filled(row[1])) < 2, rows)) or rows
+    header = rows.pop(0)[1] if rows and _is_header(rows[0][1]) else []
+    used = [n for n, name in enumerate(header) if name and any(any(r[n : n + 1]) for _, r in rows)]
+    remarks = used[2:]
+    for number, cells in rows:
+        yield number, _filled(cell for n, cell in enumerate(cells) if n not in remarks)
+
+
+def _is_header(cells: list[str]) -> bool:
+    """Only a wide one matters: a header of two cells renames an app that no log has."""
+    names = _filled(cells)
+    return len(names) > 2 and is_among(names[0], OLD_NAME)
+
+
+def _filled(cells: Iterable[str]) -> list[str]:
+    return [cell for cell in cells if cell]
 
 
 def _lines(path: Path) -> list[str]:

@@ -28,7 +28,7 @@ APP = _tiers(
 )
 TIME = _tiers("time timestamp datetime ts")
 DATE = _tiers("date day datum fecha jour")
-ZONE = _tiers("timezone tz tzid timezoneid timezonename", "zone utcoffset")
+ZONE = _tiers("timezone tz tzid timezoneid timezonename", "utcoffset", "zone")
 
 TIME_LIKE = re.compile(
     r"time|date|stamp|epoch|start|begin|when|created|opened|launched|occurred|clock|^(ts|t|at|day)$"

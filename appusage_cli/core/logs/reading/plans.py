@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from appusage_cli.core.base.errors import DataError, require
@@ -23,6 +24,7 @@ from appusage_cli.core.logs.reading.times.spelling import Spelling, given_spelli
 
 SOLE_USER = "me"
 ROLES = ("user", "app", "time")
+USER_KEYS = ("user", "user_id", "userId", "uid", "username")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Recipe:
     def columns(self) -> list[str]:
         layout = self.layout
         roles = layout.user, layout.app, layout.time, layout.date, layout.zone, layout.offset
-        groups = *roles, layout.kind, *(apps for _, apps in layout.app_by_kind)
+        groups = *roles, layout.half_day, layout.kind, *(apps for _, apps in layout.app_by_kind)
         used = [column for group in groups for column in group]
         return list(dict.fromkeys(used + [column for _, column in self.named]))
 
@@ -123,16 +125,24 @@ def _check_users(plans: list[Plan], reading: Reading) -> None:
             f"{nameless[0].name} and {nameless[1].name} name no user, and may be one person or two"
             "\nPass --user-name NAME for one, or --user-name '{file}' or '{folder}' for one each."
         )
-    elif nameless and _has_spare_columns(nameless[0].table, layouts[nameless[0]]):
+    elif nameless and layouts[nameless[0]].name == GENERIC.name:
+        _check_sole_user(nameless[0].table, layouts[nameless[0]])
+
+
+def _check_sole_user(table: Table, layout: Layout) -> None:
+    """Many people must not pass for one, as where a JSON file starts before anyone signs in."""
+    for line, _, users in table.records(USER_KEYS, layout) if table.sparse else ():
+        if key := next(compress(USER_KEYS, users), None):
+            raise DataError(
+                f"{table.file.name}, {table.unit} {line} has a user, unlike the first rows; "
+                f"pass --user-col {key}"
+            )
+    used = {"", *layout.app, *layout.time, *layout.date, *layout.half_day, *layout.zone}
+    if not used.issuperset(table.columns):
         note(
-            f"{nameless[0].name} has no column known to hold users, so all its rows are "
+            f"{table.file.name} has no column known to hold users, so all its rows are "
             f"{SOLE_USER!r}; pass --user-col if it has one"
         )
-
-
-def _has_spare_columns(table: Table, layout: Layout) -> bool:
-    used = {"", *layout.app, *layout.time, *layout.date, *layout.zone}
-    return layout.name == GENERIC.name and not used.issuperset(table.columns)
 
 
 def _check_sparse_names(plans: list[Plan], reading: Reading) -> None:

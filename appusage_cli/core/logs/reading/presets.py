@@ -18,6 +18,8 @@ class Layout:
     app: Columns = ()
     time: Columns = ()
     date: Columns = ()
+    half_day: Columns = ()
+    """AM or PM."""
     zone: Columns = ()
     offset: Columns = ()
     """Seconds east of UTC."""

@@ -43,7 +43,8 @@ def _add_own_zone(query: Query, layout: Layout) -> None:
     if layout.zone:
         names = "|".join(map(re.escape, zone_names().values()))
         name = f"case when {matches('zone_text', names)} then zone_text end"
-        offsets.append(offset_in("lower(zone_text)"))
+        query.add(signed_zone=r"regexp_replace(lower(zone_text), '^\d', '+\0')")
+        offsets.append(offset_in("signed_zone"))
         given.append(f"nullif(zone_text, {literal(UNKNOWN_ZONE)})")
     if layout.offset:
         seconds = "try_cast(offset_text as double)"
