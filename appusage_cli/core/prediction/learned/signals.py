@@ -55,7 +55,7 @@ class Scene:
         self.first_use = tally.order[tally.first[series]]
         self.last_use = tally.order[tally.first[series] + count - 1]
         self.count = count.astype(np.float32) * self.real
-        self.share = self.count / (launches.position[self.last] + 1).astype(np.float32)
+        self.share = np.divide(self.count, launches.position[self.last] + 1, dtype=np.float32)
         self.ago = (self.last - self.last_use).astype(np.float32)
         elapsed = launches.instant[self.last] - launches.instant[self.last_use]
         self.age = past.seconds(elapsed) + self.gap
