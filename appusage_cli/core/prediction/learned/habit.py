@@ -17,6 +17,7 @@ PRIOR = {
     "always": 0.15,
     "days in use": 0.1,
     "lately": 0.25,
+    "evenly": 0.02,
     "new apps": 2.0,
     "last hour": 1.0,
     "last hours": 0.5,

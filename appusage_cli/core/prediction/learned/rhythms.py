@@ -58,6 +58,7 @@ class Rhythms:
             "always": self._shares(self.entry, owner, totals),
             "days in use": self._shares(self.entry[days], owner[days], np.ones(len(days))),
             "lately": self._shares(self.entry, owner, lately),
+            "evenly": self._shares(self.entry, owner, np.sign(totals)),
             "new apps": self._novelty(totals),
         } | {name: self._shares(own, user, _left(age, half)) for name, half in PASSING.items()}
         self._index_clock(age)

@@ -3,10 +3,13 @@
 import numpy as np
 
 from appusage_cli.core.base.arrays import Floats, Ints
+from appusage_cli.core.prediction.learned.network import total
 from appusage_cli.core.prediction.lists import padded, repeats
 from appusage_cli.core.prediction.protocol import Past, Queries, Scores
+from appusage_cli.core.prediction.recency.tally import Tally
 
-# The chance of "some other app" is spread over the user's known apps and this many new ones.
+# The chance of "some other app" is spread over the known apps that are not listed, and over up to
+# this many new ones: the more of a user's apps were launched only once, the more are yet to come.
 NEW_APPS = 30
 
 
@@ -16,25 +19,35 @@ class Roster:
     def __init__(self, past: Past, queries: Queries, depth: int) -> None:
         launches, self._queries, self._depth = past.launches, queries, depth
         self._stride, self._first = len(launches) + 2, launches.first_series
-        known_from = np.full(len(launches.apps), self._stride - 1)
-        np.minimum.at(known_from, launches.series, launches.position + 1)
         training = launches.series[launches.position < past.trained[launches.user]]
         # The patterns also count the launches that came before those at hand.
         earlier = past.patterns.launches - np.bincount(training, minlength=len(launches.apps))
-        known_from[earlier > 0] = 0
-        marks = launches.series_user * self._stride + known_from
-        self._series = np.lexsort((-np.maximum(earlier, 0), marks))
-        self._marks = marks[self._series]
+        earlier = np.maximum(earlier, 0)
+        count = earlier[launches.series] + Tally(launches.series).nth + 1
+
+        def reached(times: int) -> Ints:
+            """Per series, its user and how many launches it takes to see it so many times."""
+            known = np.where(earlier >= times, 0, self._stride - 1)
+            known[launches.series[count == times]] = launches.position[count == times] + 1
+            return launches.series_user * self._stride + known
+
+        once = reached(1)
+        self._series = np.lexsort((-earlier, once))
+        self._once, self._twice = once[self._series], np.sort(reached(2))
 
     def scores(self, block: Ints, series: Ints, chances: Floats) -> Scores:
         """Finish a block of queries by shortlists, whose first column stands for other apps."""
         user, known = self._queries.user[block], self._queries.known[block]
-        first = self._first[user]
-        apps = np.searchsorted(self._marks, user * self._stride + known, "right") - first
-        unlisted, wanted = chances[:, 0] / (apps + NEW_APPS), np.minimum(apps, self._depth)
-        series, chances = series[:, 1:], chances[:, 1:]
-        if ((series >= 0).sum(axis=1) < wanted).any():
+        first, now = self._first[user], user * self._stride + known
+        apps, repeated = (m.searchsorted(now, "right") - first for m in (self._once, self._twice))
+        series, other, chances = series[:, 1:], chances[:, 0], chances[:, 1:]
+        listed, wanted = (series >= 0).sum(axis=1), np.minimum(apps, self._depth)
+        unlisted = other / (apps - listed + 1 + NEW_APPS * (1 - repeated / apps))
+        # A listed app is lifted above the unlisted ones, at their expense.
+        lift = (np.hypot(chances, unlisted[:, None]) - chances) * (series >= 0)
+        unlisted *= other / (other + total(lift.T))
+        if (listed < wanted).any():
             series = np.hstack([series, padded(self._series, first, wanted)])
             series[repeats(series)] = -1
             chances = np.pad(chances, [(0, 0), (0, wanted.max())])
-        return Scores(block, series, (chances + unlisted[:, None]) * (series >= 0), unlisted)
+        return Scores(block, series, np.hypot(chances, unlisted[:, None]) * (series >= 0), unlisted)
