@@ -1,5 +1,7 @@
 """The files that options take, as people save them."""
 
+import os
+
 import pandas as pd
 import pytest
 
@@ -69,3 +71,9 @@ def test_an_app_map_may_have_more_columns_under_a_header(read, log):
 def test_an_app_map_does_not_guess_at_a_new_name(read, log, text, line):
     error = read.error(log, app_map=read.write("map.csv", text))
     assert error == f"map.csv, line {line}: expected an app and its new name"
+
+
+@pytest.mark.parametrize("flag", ["--app-map", "--ignore-list"])
+def test_a_pipe_is_refused_as_it_would_serve_only_the_first_log(cli, log, tmp_path, flag):
+    os.mkfifo(tmp_path / "pipe")
+    assert "not a pipe" in cli.error("tcw", log, flag, tmp_path / "pipe", status=2)

@@ -80,6 +80,17 @@ def test_a_store_goes_on_keeping_a_column(add, store):
     assert list(pd.read_parquet(store)["plan"]) == ["free"] * 6 + ["pro"] * 6
 
 
+def test_a_pipe_loses_no_rows_to_a_store_that_keeps_a_column(cli, add, store):
+    add([(*row, "free") for row in day_of(1)], "--keep", "plan", header=WITH_PLAN)
+    out, into = os.pipe()
+    os.write(into, b"user,app,time,plan\nana,Mail,2025-03-02 08:00:00,pro\n")
+    os.close(into)
+    result = cli("ingest", f"/dev/fd/{out}", "--store", store)
+    os.close(out)
+    assert ("ana", "Mail", "2025-03-02 08:00:00") in events(store)
+    assert "see --keep" in result.stderr
+
+
 def test_options_choose_and_rename_rows_in_a_store_as_in_its_file(cli, write_log, store, tmp_path):
     rows = [(*row, plan) for day, plan in [(1, "free"), (2, "pro")] for row in day_of(day)]
     log = write_log(rows, header=WITH_PLAN)

@@ -16,7 +16,7 @@ from appusage_cli.core.logs.reading.description import Description
 from appusage_cli.core.logs.reading.plans import plan_files
 from appusage_cli.core.logs.reading.reader import describe_files
 from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.reading.sources import may_be_log
+from appusage_cli.core.logs.reading.sources import expand, may_be_log
 from appusage_cli.core.logs.store import changes
 from appusage_cli.core.logs.store.adding import add_new
 from appusage_cli.core.logs.store.segment import TIE_ORDER, Layout, converted
@@ -116,8 +116,8 @@ def _keeping_columns(database: Database, inputs: Inputs, folder: Path) -> Inputs
     """Keep the columns that the store does, where the files have them, without being asked."""
     stored = Store.read(folder).layout.keep if is_store(folder) and inputs.files else ()
     unasked = [name for name in stored if inputs.layout.stored_name(name) is None]
-    # Standard input cannot be looked at twice.
-    if unasked and "-" not in inputs.files:
+    # A look at a pipe would use up its rows.
+    if unasked and all(source.path and source.path.is_file() for source in expand(inputs.files)):
         tables = [p.table for p in plan_files(database, inputs.files, inputs.reading) if p.recipe]
         found = [name for name in unasked if all(table.find(name) for table in tables)]
         keep = (*inputs.reading.keep, *found)

@@ -73,6 +73,9 @@ class Reading:
         if self.where is not None:
             parse_condition(self.where)
         self._check_names()
+        for flag, path in ("--app-map", self.app_map), ("--ignore-list", self.ignore_list):
+            is_pipe = path and Path(path).is_fifo()
+            require(not is_pipe, f"{flag} may be read more than once, so give a file, not a pipe")
         require(self.date_order in (None, *get_args(DateOrder)), "--date-order is dmy, mdy or ymd")
         require(0 <= self.max_bad <= 1, "--max-bad must be a share such as 5% or 0.05")
         require(self.skip_bad_rows or not self.bad_rows, "--bad-rows needs --skip-bad-rows")
