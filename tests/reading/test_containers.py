@@ -106,3 +106,8 @@ def test_standard_input_and_pipes(cli, read, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[log("ana")], daemon=True).start()
     assert read(pipe)["user"] == ["ana"]
+
+
+def test_a_write_ahead_log_is_not_left_behind_in_an_archive(read):
+    archive = zipped({"knowledgeC.db": b"SQLite format 3\0", "knowledgeC.db-wal": b"rows"})
+    assert read.error(archive).endswith("newest rows apart; unpack it first")

@@ -132,5 +132,7 @@ def _log_name(archive: File, member: str) -> str | None:
     path = PurePosixPath(shown(member).lstrip("/"))
     if path.name == STORE_MARKER:
         raise DataError(f"{archive.name} holds a store; unpack it and name its folder")
+    if path.name.endswith(".db-wal"):
+        raise DataError(f"{archive.name} holds a database's newest rows apart; unpack it first")
     name = f"{archive.name}/{path}"
     return name if "__MACOSX" not in path.parts and may_be_log(name) else None

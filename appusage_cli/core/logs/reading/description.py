@@ -70,7 +70,7 @@ def _columns(plan: Plan) -> dict[str, str]:
     columns = {
         "user": ", else ".join([*layout.user, *([f"the name {plan.user!r}"] if nameless else [])]),
         "app": ", else ".join(layout.app) or "none",
-        "time": " and ".join(layout.date + layout.time),
+        "time": " and ".join(layout.date + layout.time + layout.half_day),
         "zone": ", else ".join(layout.zone + layout.offset),
         "launches": layout.kind and f"{layout.kind[0]} is {' or '.join(layout.launches)}",
     }
