@@ -23,19 +23,31 @@ def displays(result: EvaluateResult) -> list[Display]:
         return [_per_user(result)]
     methods, experiment = _by_method(result.figures.records()), result.plan.experiment
     prefix = "planted_" if experiment.synthetic else ""
-    first = methods[0][0]
-    noun = "switch" if result.plan.evaluation.switches else "launch"
-    queries = count(first[f"{prefix}queries"], noun, f"{noun}es")
-    if experiment.synthetic:
-        scope = f"{queries} of {first['planted_apps']:,} planted {experiment.synthetic} apps"
-    else:
-        scope = f"{queries} of {count(first['users'], 'user')}"
+    notes = [SEES, *cautions(result)]
     return [
-        _against_k(f"Precision at K, on {scope}", methods, f"{prefix}precision", [SEES]),
+        _against_k(f"Precision at K, on {scope(result)}", methods, f"{prefix}precision", notes),
         _against_k("MRR at K", methods, f"{prefix}mrr", []),
         _certainty(result, methods, prefix),
         *([] if experiment.sweep or experiment.synthetic else _probabilities(methods)),
     ]
+
+
+def scope(result: EvaluateResult) -> str:
+    """What was asked about: `7,624 launches of 6 users`."""
+    column, feature = result.figures.column, result.plan.experiment.synthetic
+    noun = "switch" if result.plan.evaluation.switches else "launch"
+    queries, whose = column("queries"), count(max(column("users")), "user")
+    if feature:
+        queries = column("planted_queries")
+        whose = count(column("planted_apps")[0], f"planted {feature} app")
+    fewest = f"{min(queries):,} to " * (min(queries) < max(queries))
+    return f"{fewest}{count(max(queries), noun, f'{noun}es')} of {whose}"
+
+
+def cautions(result: EvaluateResult) -> list[str]:
+    """What a reader must know before comparing the rows."""
+    unlike = "Each --merge-gap leaves other launches to predict, so a higher figure may only mean "
+    return [f"{unlike}easier queries."] * (len(set(result.figures.column("queries"))) > 1)
 
 
 def _by_method(records: Sequence[Record]) -> list[Method]:

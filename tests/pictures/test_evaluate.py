@@ -22,11 +22,26 @@ def column(rows, method, name):
     return [row[name] for row in rows if row["method"] == method]
 
 
-def test_every_method_has_a_look_of_its_own():
-    for a, b in combinations(METHODS, 2):
+def test_no_two_methods_look_alike():
+    for a, b in combinations(METHODS.keys() & LOOKS, 2):
         assert LOOKS[a].marker != LOOKS[b].marker
         assert np.linalg.norm(np.subtract(to_rgb(LOOKS[a].colour), to_rgb(LOOKS[b].colour))) > 0.2
         assert LOOKS[a].dashes != LOOKS[b].dashes or predictor(a).sees != predictor(b).sees
+
+
+def test_a_new_predictor_is_drawn_the_same_in_any_company(plot, write_log, monkeypatch):
+    for name in "first", "second":
+        monkeypatch.setitem(METHODS, name, METHODS["gfp"])
+    call = "evaluate", write_log(named_apps(["Alarm", "Mail"])), "--method", "second"
+    alone, both = (set(curves(plot(*call, *more).axes[0])) for more in ([], ["--method=first"]))
+    assert alone < both and not both & {look.colour for look in LOOKS.values()}
+
+
+def test_a_sweep_that_changes_the_queries_says_so(cli, plot, report):
+    call = "evaluate", PHONES, "--method", "gfp", "--sweep", "merge-gap=0,300"
+    most, fewest = column(cli.rows(*call, "-k", 1), "gfp", "queries")
+    for text in " ".join(cli(*call).stdout.split()), plot(*call).prose, report(*call).source:
+        assert f"{fewest:,} to {most:,} launches" in text and "easier queries" in text
 
 
 def test_the_curves_and_their_bands_are_the_tables_figures(cli, plot):

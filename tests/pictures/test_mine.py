@@ -28,7 +28,7 @@ def test_planted_habits_are_marked(plot):
 
 
 def test_the_busiest_user_is_shown_and_the_table_stays_as_it_was(cli, plot, two_users, tmp_path):
-    assert "Of the 2 users, ben is the busiest" in plot("mine", two_users).prose
+    assert "User ben is the busiest of the 2" in plot("mine", two_users).prose
     pictured = cli("mine", two_users, "--plot", tmp_path / "a.svg", "--format", "csv")
     plain = cli("mine", two_users, "--out", tmp_path / "a.parquet", "--format", "csv")
     assert pictured.stdout == plain.stdout

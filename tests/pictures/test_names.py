@@ -53,6 +53,12 @@ def test_without_fonts_an_svg_keeps_the_name_beside_its_spelling(plot, write_log
     assert "微信 (WeiXin)" in plot("mine", write_log(named_apps(SCRIPTS))).words
 
 
+def test_a_shortened_name_is_spelled_once(install_fonts):
+    install_fonts()
+    fitted = Lettering(keep=True).fitted("हिन्दी समाचार", 110)
+    assert fitted.startswith("हिन्") and "…" in fitted and fitted.endswith("smacar)")
+
+
 def test_an_installed_font_is_used(plot, write_log, install_fonts, tmp_path):
     (tmp_path / "damaged.ttf").write_text("not a font")
     install_fonts(

@@ -56,6 +56,16 @@ def test_the_sweep_joins_the_unbeaten_rules(cli, plot):
     assert chosen.get_xydata().tolist() == [[own["recall"], own["revisit"]]]
 
 
+def test_rare_regulars_still_fill_the_sweep_and_have_a_share(plot, write_log):
+    once_a_day = [row for row in visits(range(1, 7), users=500) if row[2].hour == 8]
+    leavers = [(f"{m}/{n}", "a", datetime(2025, m, 5)) for m in range(1, 7) for n in range(30)]
+    log = write_log(once_a_day + leavers + visits(range(1, 7), users=1, app="b"))
+    figure = plot("tcw", log, "--sweep", "--compare", "--until", "2025-06-30")
+    assert "100.0% of 0.2%" in figure.words
+    _, every_rule, *_ = figure.axes[-1].lines
+    assert 0.8 < max(every_rule.get_xdata()) / figure.axes[-1].get_xlim()[1] < 1
+
+
 def test_each_cohort_cell_holds_its_share(cli, plot):
     rows = [row for row in cli.rows("tcw", SERVICE, "--cohorts") if row["age"]]
     cells = plot("tcw", SERVICE, "--cohorts").axes[0].texts

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from appusage_cli.core.evaluation.evaluate import EvaluateResult
 from appusage_cli.report.display import number, percent
-from appusage_cli.report.evaluate import displays
+from appusage_cli.report.evaluate import cautions, displays, scope
 from appusage_cli.report.page.story import Section, Story, listed
 from appusage_cli.report.plots.lettering import short
 from appusage_cli.report.plots.marks import Record
@@ -26,7 +26,7 @@ def story(result: EvaluateResult) -> Story:
         bars = [ranking(contest, "mrr")] * (len(contest.ks) > 1 and not plan.experiment.sweep)
         findings = list((_sweep if plan.experiment.sweep else _methods)(contest))
         section = Section("", findings, [*plot, *bars], headlines=_headlines(contest))
-    subtitle = f"Tested on {contest.scope}, held out of training."
+    subtitle = f"Tested on {scope(result)}."
     return Story(
         "Which app comes next", subtitle, [section, Section("Tables", tables=tables)], plot
     )
@@ -88,6 +88,7 @@ def _sweep(contest: Contest) -> Iterator[str]:
             f"its lowest, {own[-1]['mrr']:.3f}, with {own[-1]['value']}. "
             + _verdict(contest, best["value"], close, "value")
         )
+    yield from cautions(contest.result)
     yield "A value that is picked on these launches may do less well on others."
     yield from _caution(contest)
 

@@ -74,7 +74,7 @@ def _why(result: MineResult, people: list[Person], app: str | None) -> list[str]
     if users == 1:
         return [f"{name} is the only user in the log."]
     most = "is the busiest" if app is None else f"launches {short(app)} the most"
-    return [f"Of the {users:,} users, {name} {most}; --user ID shows another."]
+    return [f"User {name} {most} of the {users:,}; --user ID shows another."]
 
 
 def _everyone(statistics: Table, crowd: Crowd | None) -> Section:

@@ -115,10 +115,10 @@ def cohorts(result: TcwResult, rows: Rows) -> str:
     for age in 1, 3, 6:
         if aged := [row for row in newcomers if row["age"] == age]:
             share = sum(row["active"] for row in aged) / sum(row["users"] for row in aged)
-            parts.append(f"{percent(share)} {'were active ' * (not parts)}{count(age, unit)} later")
+            parts.append(f"{percent(share)} {'were active ' * (not parts)}after {count(age, unit)}")
     if not parts:
         return ""
     return (
-        f"Of the users first seen after {first}, {listed(parts)}. "
+        f"Of the users first seen later than {first}, {listed(parts)}. "
         "Each figure pools the cohorts that are old enough."
     )

@@ -74,17 +74,21 @@ class Lettering:
         return FontProperties(family=list(families), size=self.size, weight=weight)
 
     def width(self, text: str) -> float:
+        return self._drawn_width(legible(text, keep=self.keep))
+
+    def _drawn_width(self, text: str) -> float:
         # A mark that the viewer will set on its letter would be measured here as a box of its own.
-        text = "".join(c for c in legible(text, keep=self.keep) if category(c) not in ("Mn", "Cf"))
+        text = "".join(c for c in text if category(c) not in ("Mn", "Cf"))
         return text_to_path.get_text_width_height_descent(text, self.font(text), False)[0]
 
     def fitted(self, text: str, room: float) -> str:
-        text = short(text, LINE_LENGTH)
-        if self.width(text) > room:
-            lengths = range(2, len(text))
-            fitting = bisect_left(lengths, room, key=lambda n: self.width(short(text, n)))
-            text = short(text, fitting + 1)
-        return legible(text, keep=self.keep)
+        """Spelled first and shortened after, since half a word has no spelling worth reading."""
+        text = legible(short(text, LINE_LENGTH), keep=self.keep)
+        if self._drawn_width(text) <= room:
+            return text
+        lengths = range(2, len(text))
+        fitting = bisect_left(lengths, room, key=lambda n: self._drawn_width(short(text, n)))
+        return short(text, fitting + 1)
 
     def wrapped(self, text: str, room: float) -> list[str]:
         lines: list[str] = []

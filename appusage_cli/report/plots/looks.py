@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 from matplotlib.colors import LinearSegmentedColormap
 
+from appusage_cli.core.prediction.registry import METHODS
+
 INK, MUTED, RULE, WASH = "#1c2530", "#5a6572", "#dde2e8", "#f1f4f7"
 BLUE, SKY, PALE, GREEN = "#0072b2", "#56b4e9", "#a9d0ea", "#009e73"
 ORANGE, VERMILION, PINK, GREY = "#e69f00", "#d55e00", "#cc79a7", "#7d8590"
 INDIGO, OLIVE, WINE = "#332288", "#999933", "#882255"
+PURPLE, TEAL, SAND = "#aa4499", "#44aa99", "#ddcc77"
 
 HEAT = LinearSegmentedColormap.from_list("heat", [WASH, PALE, "#4a9ed1", "#0b62a0", "#0b2a55"])
 
@@ -44,3 +47,12 @@ LOOKS = {
 }
 EVERYONE = Look(GREY, "s", DASHES[4])
 EXTERNAL = [Look(INK, marker, dashes) for marker, dashes in zip("dpsv^o", DASHES, strict=True)]
+SPARE = [Look(PURPLE, "p", DASHES[4]), Look(TEAL, "d", DASHES[5]), Look(SAND, "*")]
+
+
+def look_of(method: str) -> Look:
+    """A predictor with no look of its own takes a spare one, by its place in the registry."""
+    if method in LOOKS:
+        return LOOKS[method]
+    newcomers = [name for name in METHODS if name not in LOOKS]
+    return SPARE[newcomers.index(method) % len(SPARE)]

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 
 from appusage_cli.core.evaluation.evaluate import EvaluateResult
 from appusage_cli.report.display import count, number, percent
+from appusage_cli.report.evaluate import cautions, scope
 from appusage_cli.report.plots import marks
 from appusage_cli.report.plots.lettering import short
-from appusage_cli.report.plots.looks import EXTERNAL, LOOKS, Look
+from appusage_cli.report.plots.looks import EXTERNAL, Look, look_of
 from appusage_cli.report.plots.marks import Estimates, Record, Row
 from appusage_cli.report.plots.sheet import Picture, Sheet
 
@@ -51,23 +52,15 @@ class Contest:
         """The rows at the largest K."""
         return [row for row in self.rows if row["k"] == self.ks[-1]]
 
-    @property
-    def scope(self) -> str:
-        plan, first = self.result.plan, self.rows[0]
-        noun = "switch" if plan.evaluation.switches else "launch"
-        whose = count(first["users"], "user")
-        if plan.experiment.synthetic:
-            whose = count(self.result.figures.column("planted_apps")[0], "app")
-            whose = whose.replace(" ", f" planted {plan.experiment.synthetic} ")
-        return f"{count(first['queries'], noun, noun + 'es')} of {whose}"
-
     @cached_property
     def looks(self) -> dict[str, Look]:
         """Of the methods drawn: all of ours, the best first, and the best external ones."""
         ranked = sorted(self.finals, key=lambda row: -(row["mrr"] or 0))
         best = [row["method"] for row in ranked if row["sees"] == "external"][: len(EXTERNAL)]
-        own = {row["method"]: LOOKS[row["method"]] for row in ranked if row["sees"] != "external"}
-        return own | dict(zip(sorted(best), EXTERNAL, strict=False))
+        own = [row["method"] for row in ranked if row["sees"] != "external"]
+        return {name: look_of(name) for name in own} | dict(
+            zip(sorted(best), EXTERNAL, strict=False)
+        )
 
     def groups(self, rows: list[Record]) -> dict[str, dict[str, list[Record]]]:
         """The rows that are drawn, by what their method sees and then by method."""
@@ -170,7 +163,8 @@ def _caption(contest: Contest, measure: str, k: str) -> str:
     intervals = f", with 95% intervals from resampling {contest.result.resampled}" * certain
     hidden = len({row["method"] for row in contest.rows}) - len(contest.looks)
     rest = f" Not drawn: {count(hidden, 'weaker external ranking')}." * bool(hidden)
-    return f"{MEANINGS[measure].format(k=k)} On {contest.scope}{intervals}.{rest}"
+    basis = f"On {scope(contest.result)}{intervals}.{rest}"
+    return " ".join([MEANINGS[measure].format(k=k), basis, *cautions(contest.result)])
 
 
 def _alt(contest: Contest, measure: str) -> str:

@@ -17,6 +17,7 @@ from appusage_cli.report.plots.sheet import Picture, Sheet
 
 BEATEN, CHOSEN = Look(GREY, "."), Look(INK, "*")
 LABEL_SIZE = 8
+ROOM_FOR_NAMES = 1.2
 
 
 def ratios(result: TcwResult, groups: Groups) -> Picture:
@@ -56,11 +57,12 @@ def rules(result: TcwResult, groups: Groups) -> Picture:
 
     def draw(sheet: Sheet) -> None:
         sheet.key({"unbeaten": look, "beaten on both": BEATEN, "the rule in use": CHOSEN})
+        sheet.top += 4  # for the name of a rule at the very top
         for axes, rows in groups.panels(sheet, right=12):
             everyone = rows[0]["returned"] / rows[0]["users"]
             judged = [row for row in rows if None not in (row["recall"], row["revisit"])]
             best = sorted((row for row in judged if row["best"]), key=lambda row: row["recall"])
-            _plane(axes, everyone, [row["revisit"] for row in judged])
+            _plane(axes, everyone, judged)
             _points(axes, judged, BEATEN, 7)
             _points(axes, best, look, 5, joined=True)
             _points(axes, [row for row in judged if is_chosen(result, row)], CHOSEN, 11)
@@ -76,18 +78,21 @@ def rules(result: TcwResult, groups: Groups) -> Picture:
     )
 
 
-def _plane(axes: Axes, everyone: float, revisits: list[float]) -> None:
-    low, high = min([everyone, *revisits]), max([everyone, *revisits])
+def _plane(axes: Axes, everyone: float, rows: Sequence[Record]) -> None:
+    revisits = [everyone, *(row["revisit"] for row in rows)]
+    low, high = min(revisits), max(revisits)
     slack = max(0.1 * (high - low), 0.01)
     marks.scale(axes, max(low - slack, 0), min(high + slack, 1.005), marks.share)
-    _shares_across(axes, "recall: the share of returners found")
+    reach = ROOM_FOR_NAMES * max((row["recall"] for row in rows), default=0)
+    _shares_across(axes, "recall: the share of returners found", min(reach or 1, 1))
     axes.axhline(everyone, color=GREY, linewidth=0.9, dashes=EVERYONE.dashes)
-    axes.annotate("all users", (0, everyone), (2, 3), textcoords="offset points", color=MUTED)
+    right = axes.get_xlim()[1], everyone
+    axes.annotate("all users", right, (0, 3), textcoords="offset points", color=MUTED, ha="right")
 
 
-def _shares_across(axes: Axes, label: str) -> None:
-    axes.set(xlim=(0, 1), xlabel=label)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+def _shares_across(axes: Axes, label: str, most: float = 1) -> None:
+    axes.set(xlim=(0, most), xlabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(lambda value, _: marks.share(value))
 
 
@@ -103,7 +108,8 @@ def _name_rules(sheet: Sheet, axes: Axes, best: Sequence[Record]) -> None:
     (left, top, width, height), (low, high) = sheet.place_of(axes), axes.get_ylim()
     free_x, free_y = -np.inf, -np.inf
     for row in best:
-        x, y = row["recall"] * width + 5, (high - row["revisit"]) / (high - low) * height - 4
+        x = row["recall"] / axes.get_xlim()[1] * width + 5
+        y = (high - row["revisit"]) / (high - low) * height - 4
         length = sheet.lettering.width(rule_name(row)) * LABEL_SIZE / sheet.lettering.size
         if (x > free_x or y > free_y) and x + length < width + 12:
             sheet.write(rule_name(row), left + x, top + y, width, size=LABEL_SIZE)
@@ -112,7 +118,7 @@ def _name_rules(sheet: Sheet, axes: Axes, best: Sequence[Record]) -> None:
 
 def classifiers(result: TcwResult, groups: Groups) -> Picture:
     def bar(row: Record) -> Row:
-        label = f"{percent(row['revisit'])} of {percent(row['share'], 0)}"
+        label = f"{percent(row['revisit'])} of {percent(row['share'])}"
         return Row(row["method"], row["revisit"] or 0, label, LOOKS[row["method"]])
 
     bars = {t: list(map(bar, rows)) for t, rows in zip(groups.titles, groups.rows, strict=True)}
