@@ -1,0 +1,69 @@
+import math
+
+import numpy as np
+import pytest
+
+from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.prediction.learned import training
+from appusage_cli.core.prediction.learned.network import SIGNAL_GRID, Inputs, Network
+from tests.prediction.people import MINUTE, START, as_launches, random_people
+
+
+def examples(people):
+    launches = as_launches(people)
+    (block,) = training.examples(launches, np.ones(len(launches), bool), Mining().merge_gap)
+    return block
+
+
+def probabilities(network, batch):
+    inputs = Inputs(
+        batch.of_apps.T / SIGNAL_GRID, batch.of_moments.T / SIGNAL_GRID, batch.possible.T
+    )
+    return network.probabilities(inputs).T
+
+
+def log_loss(network, batch):
+    launched = probabilities(network, batch)[np.arange(len(batch.launched)), batch.launched]
+    return -np.log(launched).mean()
+
+
+def test_probabilities_follow_the_formula():
+    network, batch = Network.from_weights({}), examples(random_people(0))
+    for found, apps, moment, possible in zip(
+        probabilities(network, batch), *batch[:3], strict=True
+    ):
+        moment, odds = moment / SIGNAL_GRID, np.zeros(len(possible))
+        for row in np.flatnonzero(possible):
+            app = apps[row] / SIGNAL_GRID
+            hidden = np.maximum(app @ network.app_in + moment @ network.moment_in, 0)
+            odds[row] = math.exp(app @ network.direct + hidden @ (moment @ network.gate))
+        assert found == pytest.approx(odds / odds.sum(), abs=1e-6)
+
+
+@pytest.mark.parametrize("name", Network._fields)
+def test_the_gradient_matches_finite_differences(name):
+    rng, batch, step = np.random.default_rng(0), examples(random_people(0)), 1e-9
+    network = Network(*(rng.normal(0, 0.03, layer.shape) for layer in Network.from_weights({})))
+    layer, slope = getattr(network, name), getattr(training.gradient(network, batch), name)
+    for direction in rng.normal(size=(5, *layer.shape)):
+        above, below = (
+            log_loss(network._replace(**{name: layer + sign * step * direction}), batch)
+            for sign in (1, -1)
+        )
+        assert (slope * direction).sum() == pytest.approx((above - below) / (2 * step), rel=1e-3)
+
+
+def test_fitting_lowers_the_loss_of_other_users_with_the_same_manners():
+    def never_goes_back(seed):
+        apps = np.random.default_rng(seed).integers(1, 4, 300).cumsum() % 9
+        return [(f"app{app}", START + 2 * MINUTE * index) for index, app in enumerate(apps)]
+
+    sample = as_launches({f"user{seed}": never_goes_back(seed) for seed in range(4)})
+    fitted = Network.from_weights(training.fit([sample], Mining()))
+    stranger = examples({"stranger": never_goes_back(9)})
+    assert log_loss(fitted, stranger) < log_loss(Network.from_weights({}), stranger) - 0.05
+
+
+def test_a_tiny_log_keeps_the_built_in_weights():
+    sample = as_launches(random_people(0, users=1, most=10))
+    assert training.fit([sample], Mining()) == Network.from_weights({}).weights()
