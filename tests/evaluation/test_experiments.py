@@ -94,6 +94,19 @@ def test_nothing_after_a_calendar_cut_reaches_the_weights(cli, write_log, tmp_pa
     pd.testing.assert_frame_equal(ranks_of_ana(scrambled), ranks_of_ana(rows))
 
 
+def test_a_cut_before_the_first_launch_is_refused(cli, log):
+    assert "nothing to train on" in cli.error("evaluate", log, "--split-at", "2001-01-01")
+
+
+def test_rankings_made_for_another_split_are_pointed_out(cli, write_log):
+    log = write_log([("ana", "Mail", f"2025-03-{day:02} 08:00") for day in range(1, 11)])
+    rows = [("ana", launch, 1, "Mail") for launch in range(7, 11)]
+    rankings = write_log(rows, "own.csv", ("user", "launch", "rank", "app"))
+    call = "evaluate", log, "--method", "gfp", "--external", rankings
+    assert cli(*call).stderr == ""
+    assert "2 of the rows of own belong to no query" in cli(*call, "--train", 0.8).stderr
+
+
 def test_held_out_users_start_cold(cli, write_log, tmp_path):
     log = write_log(phone_rows(days=5))
     rows = cli.rows("evaluate", log, "--test-users", "ana,ben", "-k", 5)

@@ -53,6 +53,7 @@ def test_without_fonts_an_svg_keeps_the_name_beside_its_spelling(plot, write_log
     assert "微信 (WeiXin)" in plot("mine", write_log(named_apps(SCRIPTS))).words
 
 
+@pytest.mark.filterwarnings("ignore:Glyph .* missing")
 def test_a_shortened_name_is_spelled_once(install_fonts):
     install_fonts()
     fitted = Lettering(keep=True).fitted("हिन्दी समाचार", 110)

@@ -102,19 +102,30 @@ def _reduce(plan: Plan, parts: Iterable[Scored]) -> EvaluateResult:
             if plan.evaluation.per_user:
                 kept.append(Scored(part.users, per_user=part.per_user))
         _require_queries(plan, total)
-    for run, count in total.skipped.items():
-        note(f"{run.method} has no ranking for {count:,} of the queries; they count as misses")
+    _note_mismatches(total)
     few = total.asked_users < FEW_USERS
     return EvaluateResult(plan, figures(plan, total, int(few)), "days" if few else "users", kept)
 
 
 def _add(total: Scored, part: Scored) -> None:
     total.asked_users += part.asked_users
+    total.trained += part.trained
     total.planted += part.planted
     total.recovered += part.recovered
     total.skipped += part.skipped
+    total.strays += part.strays
     for run, sums in part.sums.items():
         add(total.sums.setdefault(run, {}), sums)
+
+
+def _note_mismatches(total: Scored) -> None:
+    for run, count in total.skipped.items():
+        note(f"{run.method} has no ranking for {count:,} of the queries; they count as misses")
+    for run, count in total.strays.items():
+        note(
+            f"{count:,} of the rows of {run.method} belong to no query; "
+            "give the log and options that --export-queries had"
+        )
 
 
 def _require_queries(plan: Plan, total: Scored) -> None:
@@ -122,6 +133,8 @@ def _require_queries(plan: Plan, total: Scored) -> None:
         what = "no switch between apps" if plan.evaluation.switches else "no launch"
         where = "--split-at" if plan.split.split_at else "the training launches"
         raise DataError(f"there is nothing to predict: {what} comes after {where}")
+    if plan.split.split_at and not total.trained:
+        raise DataError("there is nothing to train on: no launch comes before --split-at")
     if plan.experiment.synthetic and not total.planted:
         raise DataError(
             f"--synthetic needs a user with {synthetic.LEAST_LAUNCHES} launches "

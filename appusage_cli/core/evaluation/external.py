@@ -47,16 +47,16 @@ class External:
 
 def external_outcomes(
     rankings: pa.Table, method: str, divided: Divided, k: int
-) -> tuple[Outcomes, Ints]:
-    """The outcomes, and the queries that have a ranking. The others are misses."""
+) -> tuple[Outcomes, Ints, int]:
+    """The outcomes, the queries that have a ranking, and how many rows belong to no query."""
     launches = divided.launches
     user, launch = _places(rankings["user"], launches.users), columns.plain(rankings["launch"])
     names = sorted(set(launches.apps))
     app, series_app = _places(rankings["app"], names), _places(columns.texts(launches.apps), names)
     query_of = np.full(len(launches), -1)
     query_of[divided.asked] = np.arange(len(divided.asked))
-    usable = (_places(rankings["method"], [method]) == 0) & (user >= 0)
-    usable &= launch <= np.diff(launches.first_launch)[user]
+    own = _places(rankings["method"], [method]) == 0
+    usable = own & (user >= 0) & (launch <= np.diff(launches.first_launch)[user])
     query = np.where(
         usable, query_of.take(launches.first_launch[user] + launch - 1, mode="clip"), -1
     )
@@ -72,7 +72,8 @@ def external_outcomes(
         return rank
 
     open_app = rank_of(launches.series[divided.asked - 1]) * (launches.position[divided.asked] > 0)
-    return Outcomes.of(rank_of(divided.answer), open_app, k), np.unique(query)
+    strays = int(own.sum()) - len(query)
+    return Outcomes.of(rank_of(divided.answer), open_app, k), np.unique(query), strays
 
 
 def _places(texts: pa.Array | pa.ChunkedArray, among: list[str]) -> Ints:

@@ -33,11 +33,14 @@ class Scored:
 
     users: list[str]
     asked_users: int = 0
+    trained: int = 0
     planted: int = 0
     sums: dict[Run, Sums] = field(default_factory=dict)
     recovered: Counter[Run] = field(default_factory=Counter)
     skipped: Counter[Run] = field(default_factory=Counter)
     """The queries that an external model did not rank."""
+    strays: Counter[Run] = field(default_factory=Counter)
+    """An external model's rows that belong to no query."""
     per_user: dict[Run, Floats] = field(default_factory=dict)
     ranks: list[pa.Table] = field(default_factory=list)
     launches: pa.Table | None = None
@@ -59,10 +62,12 @@ def _score_runs(
     is_planted = np.isin(divided.answer, list(planted.plants)) if planted else None
     summer, ranker = Summer.of(divided, evaluation, is_planted), _Ranker(plan, divided)
     scored.asked_users = max(scored.asked_users, summer.users)
+    scored.trained = int(divided.trained.sum())
     asked = summer.views[MAIN].weight > 0
     for run in (run for run in plan.runs if run.mining.merge_gap == merge_gap):
         if run.external:
-            fared, ranked = external_outcomes(external, run.method, divided, ranker.k)
+            fared, ranked, strays = external_outcomes(external, run.method, divided, ranker.k)
+            scored.strays[run] = strays
             scored.skipped[run] = int(asked.sum() - asked[ranked].sum())
         else:
             fared = ranker.outcomes(run)
