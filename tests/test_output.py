@@ -59,3 +59,31 @@ def test_a_signal_ends_quietly_and_leaves_no_file(tmp_path, number):
         assert process.communicate()[1] == b""
     assert process.returncode == 128 + number
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mine log.csv --app-map kept.csv --out kept.csv",
+        "mine *.csv --out kept.csv",
+        "evaluate log.csv --ignore-list kept.csv --queries kept.csv",
+        "evaluate log.csv --external kept.csv --skip-bad-rows --bad-rows kept.csv",
+        "tcw log.csv --app-map kept.csv --users kept.csv",
+        "tcw k*.csv --audience kept.csv",
+        "predict kept.csv --recent log.csv --skip-bad-rows --bad-rows kept.csv",
+        "predict p.parquet --candidates kept.csv --skip-bad-rows --bad-rows kept.csv",
+        "ingest log.csv --store s --app-map kept.csv --skip-bad-rows --bad-rows kept.csv",
+    ],
+)
+def test_no_output_replaces_any_kind_of_input(cli, write_log, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    rows = [("ana", "Mail", "2025-01-01 08:00")]
+    write_log(rows)
+    before = write_log(rows, "kept.csv").read_bytes()
+    assert "kept.csv is also an input" in cli.error(*command.split(), status=2)
+    assert (tmp_path / "kept.csv").read_bytes() == before
+
+
+def test_bad_rows_and_a_result_cannot_share_a_file(cli, tmp_path):
+    both = ["--out", tmp_path / "x", "--skip-bad-rows", "--bad-rows", tmp_path / "x"]
+    assert "named for two outputs" in cli.error("mine", PHONES, *both, status=2)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from appusage_cli.core.base.errors import require
-from appusage_cli.core.base.files import PathLike, check_outputs, whole_file
+from appusage_cli.core.base.files import PathLike, whole_file
 from appusage_cli.core.base.settings import option
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.span import Span
@@ -46,8 +46,7 @@ class Pictures:
     ) -> None:
         """Refuse, before any work, paths that clash with the command's inputs or other outputs."""
         if self.wanted:
-            lists = filter(None, [reading.app_map, reading.ignore_list])
-            check_outputs([*outputs, reading.bad_rows, self.plot, self.report], [*inputs, *lists])
+            reading.check_paths(inputs, [*outputs, self.plot, self.report])
 
     def write(
         self, story: Story, logs: Sequence[str], shaping: list[Any], reading: Reading, span: Span

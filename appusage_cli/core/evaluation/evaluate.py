@@ -8,7 +8,7 @@ from operator import call
 
 from appusage_cli.core.base.errors import DataError, require
 from appusage_cli.core.base.feedback import note
-from appusage_cli.core.base.files import PathLike, check_outputs
+from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.table import Table
 from appusage_cli.core.base.table_file import table_file
@@ -61,7 +61,8 @@ def evaluate(
     resources: Resources,
 ) -> EvaluateResult:
     require(logs, "name at least one log")
-    check_outputs([evaluation.queries, experiment.export_queries], [*logs, *experiment.external])
+    written = evaluation.queries, experiment.export_queries
+    reading.check_paths([*logs, *experiment.external], written)
     rows = entries(evaluation, experiment, mining, rounds)
     external = External.read(experiment.external)
     rows += external.entries(mining, rounds)

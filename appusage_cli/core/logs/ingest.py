@@ -7,7 +7,7 @@ from pathlib import Path
 
 from appusage_cli.core.base.errors import require
 from appusage_cli.core.base.feedback import note
-from appusage_cli.core.base.files import PathLike, check_outputs
+from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.table import Table
 from appusage_cli.core.logs.database import Database, open_database
@@ -87,7 +87,7 @@ def _check_call(files: Sequence[PathLike], folder: Path, reading: Reading) -> No
     require(files or is_store(folder), f"there is no store at {folder}; name a file to ingest")
     require(TIE_ORDER not in map(str.lower, reading.keep), f"--keep {TIE_ORDER}: the name is taken")
     changes.check_folder(folder)
-    check_outputs([reading.bad_rows], [*files, folder])
+    reading.check_paths([*files, folder])
     given = {Path(file).resolve() for file in files}
     require(given != {folder.resolve()}, f"{folder} is the store itself")
 

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from appusage_cli.core.base.errors import SettingError, require, unknown
-from appusage_cli.core.base.files import PathLike, check_outputs
+from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.table import Table
 from appusage_cli.core.base.workers import Workers, start_workers
@@ -68,7 +68,7 @@ def mine(
     A result that will be `pictured` always has someone to show, who has launched `app`.
     """
     require(logs, "name at least one log")
-    check_outputs([out], logs)
+    reading.check_paths(logs, [out])
     crowd = Crowd() if pictured and not users else None
     with open_log(logs, reading, span, resources) as shards:
         require_events(shards, logs)

@@ -27,6 +27,7 @@ def predict(
     patterns: PathLike, question: Question, rounds: Rounds, reading: Reading
 ) -> Iterator[Table]:
     """The lists in order of user, time and rank, in at least one part."""
+    reading.check_paths([patterns, *question.recent, question.candidates])
     file = PatternsFile(patterns)
     answerer = Answerer(question, file.weights)
     timetable = Timetable(question, reading.tz, datetime.now(UTC).replace(microsecond=0))

@@ -9,7 +9,7 @@ from functools import partial
 from math import gcd
 
 from appusage_cli.core.base.errors import AppusageError
-from appusage_cli.core.base.files import PathLike, check_outputs
+from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.logs.database import open_database
 from appusage_cli.core.logs.log import NO_TIME_OF_DAY, log_zone
@@ -37,7 +37,7 @@ def tcw(
     resources: Resources,
 ) -> TcwResult:
     """Tell which users come back, and write the `returns.users` and `returns.audience` files."""
-    check_outputs([returns.users, returns.audience, reading.bad_rows], logs)
+    reading.check_paths(logs, [returns.users, returns.audience])
     detailed = returns.scored or returns.sweep or returns.cohorts or returns.totals
     quick = is_quick(rule) and not detailed
     by = "app" if returns.by and returns.by.lower() == "app" else returns.by

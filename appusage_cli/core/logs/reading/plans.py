@@ -8,7 +8,7 @@ from pathlib import Path
 
 from appusage_cli.core.base.errors import DataError, require
 from appusage_cli.core.base.feedback import note
-from appusage_cli.core.base.files import PathLike, check_outputs
+from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.logs.database import Database
 from appusage_cli.core.logs.reading import names
 from appusage_cli.core.logs.reading.condition import columns_of
@@ -64,8 +64,8 @@ class Plan:
 def plan_files(database: Database, paths: Sequence[PathLike], reading: Reading) -> list[Plan]:
     sources = expand(paths)
     if reading.bad_rows:
-        inputs = [*paths, *(s.path for s in sources), reading.app_map, reading.ignore_list]
-        check_outputs([reading.bad_rows], filter(None, inputs))
+        # A link in a folder may lead anywhere.
+        reading.check_paths(source.path for source in sources)
     plans: list[Plan] = []
     for file in (file for source in sources for file in unpack(source, database.scratch)):
         with reading_errors(file.name):

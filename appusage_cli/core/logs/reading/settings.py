@@ -2,11 +2,13 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
 from appusage_cli.core.base.errors import SettingError, require, unknown
+from appusage_cli.core.base.files import PathLike, check_outputs
 from appusage_cli.core.base.settings import option
 from appusage_cli.core.logs.reading.condition import Condition, parse_condition
 from appusage_cli.core.logs.reading.limits import YEARS
@@ -98,6 +100,13 @@ class Reading:
                 self.user_name.strip() and "{" not in rest,
                 "--user-name must be a name, '{file}' or '{folder}'",
             )
+
+    def check_paths(
+        self, inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None] = ()
+    ) -> None:
+        """`check_outputs` on a command's files, together with those that these options name."""
+        read = filter(None, [*inputs, self.app_map, self.ignore_list])
+        check_outputs([*outputs, self.bad_rows], read)
 
     @property
     def condition(self) -> Condition:

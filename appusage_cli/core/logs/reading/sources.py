@@ -1,6 +1,5 @@
 """From the paths that a user types to the files that they mean."""
 
-import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +8,7 @@ from pathlib import Path, PurePath
 
 from appusage_cli.core.base.errors import DataError, require
 from appusage_cli.core.base.feedback import note
-from appusage_cli.core.base.files import PathLike
+from appusage_cli.core.base.files import PathLike, matching
 
 STANDARD_INPUT = "-"
 STORE_MARKER = "_meta.json"
@@ -67,9 +66,7 @@ def may_be_log(entry: str) -> bool:
 
 
 def _files(given: str) -> list[str]:
-    # A real name wins over a pattern, so that `x[1].csv` is not `x1.csv`.
-    matches = [given] if Path(given).exists() else sorted(glob.glob(given, recursive=True))  # noqa: PTH207
-    if not matches:
+    if not (matches := matching(given)):
         raise DataError(f"{shown(given)}: no such file or folder")
     files = [file for match in matches for file in _walk(Path(match), frozenset())]
     if not files:
