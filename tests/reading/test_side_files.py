@@ -77,3 +77,8 @@ def test_an_app_map_does_not_guess_at_a_new_name(read, log, text, line):
 def test_a_pipe_is_refused_as_it_would_serve_only_the_first_log(cli, log, tmp_path, flag):
     os.mkfifo(tmp_path / "pipe")
     assert "not a pipe" in cli.error("tcw", log, flag, tmp_path / "pipe", status=2)
+
+
+def test_a_ranking_for_no_user_is_refused_by_its_line(cli, read, log):
+    rankings = read.write("mine.csv", "user,launch,rank,app\nZoë,20,1,Mail\n,21,1,Mail\n")
+    assert "mine.csv, line 3: no user" in cli.error("evaluate", log, "--external", rankings)

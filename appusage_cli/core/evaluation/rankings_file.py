@@ -88,6 +88,8 @@ def _checked(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
         raise DataError(f"{name} holds no ranking")
     if table.trims(GENERIC):
         rows = rows.apply(lambda texts: texts.str.strip(" "))
+    if len(nameless := rows.index[rows["user"] == ""]):
+        raise DataError(f"{name}, {table.unit} {nameless[0]}: no user")
     for column in "launch", "rank":
         numbers = pd.to_numeric(rows[column], errors="coerce")
         if len(bad := rows[~(numbers.between(1, 2**31) & (numbers % 1 == 0))]):
