@@ -1,7 +1,7 @@
 """Run the experiments of both publications, and set their claims beside the results.
 
-Each experiment's tables, picture and page go to a folder. What is printed is the summary that
-docs/claims.md holds.
+Each run's figures and page go to a folder. The summaries are printed as Markdown, and
+docs/claims.md quotes them.
 """
 
 import argparse
@@ -20,8 +20,10 @@ NEXT_APP_LOGS = ["vizhabits.csv", "desktop.parquet"]
 RETURN_LOGS = ["travel_se.parquet", "collegemsg.parquet", "online_retail.parquet"]
 PUBLISHED = {"order": "PTG", "bucket": "1h", "clus": "20", "var": "50", "pv": "0.8", "df": "0.9"}
 MATCHING = {"periodic": "pp", "temporal": "tfp", "global": "gfp"}
-SINGLE = ["--method=gfp", "--method=tfp", "--method=pp"]
+SINGLE = ["gfp", "tfp", "pp"]
 K = 5
+K_OF_PERFECT_PRECISION = 7
+LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,7 @@ class Study:
 
     def evaluate(self, name: str, *options: str) -> list[dict]:
         stem = self.out / "-".join([*self.labels, name])
-        rows = run(stem, "evaluate", self.log, *options, *["--thesis"] * self.thesis)
-        return [row for row in rows if row["k"] == K]
+        return run(stem, "evaluate", self.log, *options, *["--thesis"] * self.thesis)
 
 
 def run(stem: Path, *arguments: object) -> list[dict]:
@@ -51,55 +52,75 @@ def run(stem: Path, *arguments: object) -> list[dict]:
     return json.loads(printed)
 
 
+def only(names: list[str]) -> list[str]:
+    return [f"--method={name}" for name in names]
+
+
+def at(k: int, rows: list[dict], key: str = "method") -> dict[str, dict]:
+    return {row[key]: row for row in rows if row["k"] == k}
+
+
 def methods(studies: list[Study]) -> Display:
-    names = ["gfp", "tfp", "pp", "aup-np", "aup-ap", "rup", "habit", "blend"]
-    rows = []
+    names, rows = [*SINGLE, "aup-np", "aup-ap", "rup"], []
     for study in studies:
-        precision = {row["method"]: row["precision"] for row in study.evaluate("methods")}
-        rows.append([*study.labels, *(f"{precision[name]:.3f}" for name in names)])
-    return table(f"Precision at {K}", ["log", "mining", *names], rows)
+        found = study.evaluate("methods")
+        five, seven = at(K, found), at(K_OF_PERFECT_PRECISION, found)
+        cells = [f"{five[name]['precision']:.3f} / {five[name]['mrr']:.3f}" for name in names]
+        rows.append([*study.labels, *cells, f"{seven['aup-ap']['precision']:.3f}"])
+    header = ["log", "mining", *names, f"aup-ap's precision at {K_OF_PERFECT_PRECISION}"]
+    return table(f"Precision / MRR at {K}", header, rows)
 
 
 def splits(studies: list[Study]) -> Display:
     names, rows = ["habit", "markov", "blend"], []
     for study in (study for study in studies if not study.thesis):
         for name, option in ("switches", "--switches"), ("cold-start", "--test-users=34%"):
-            found = study.evaluate(name, option, *(f"--method={method}" for method in names))
+            found = at(K, study.evaluate(name, option, *only(names))).values()
             rows.append([study.log.stem, name, *(f"{row['precision']:.3f}" for row in found)])
     return table(f"Precision at {K} under other splits", ["log", "split", *names], rows)
 
 
 def parameters(studies: list[Study]) -> Display:
-    def best(study: Study, name: str) -> str:
-        rows = study.evaluate(f"sweep-{name}", f"--sweep={name}", "--method=aup-ap")
-        top = max(rows, key=lambda row: row["mrr"])
-        own = next(row for row in rows if row["value"] == PUBLISHED[name])
-        if top["mrr"] == own["mrr"]:
-            return "as published" if len({row["mrr"] for row in rows}) > 1 else "no effect"
-        sure = own["mrr_p"] is not None and own["mrr_p"] < 0.05
-        return f"{top['value']} (+{top['mrr'] - own['mrr']:.3f}{', sure' * sure})"
-
     for study in studies:
-        study.evaluate("sweep-merge-gap", "--sweep=merge-gap", "--method=aup-ap", "--method=rup")
+        study.evaluate("sweep-merge-gap", "--sweep=merge-gap", *only(["aup-ap", "rup"]))
     header = ["log", "mining", *(f"{name} {value}" for name, value in PUBLISHED.items())]
-    rows = [[*study.labels, *(best(study, name) for name in PUBLISHED)] for study in studies]
-    return table(f"The best value for aup-ap, and its gain in MRR at {K}", header, rows)
+    rows = [[*study.labels, *(best_value(study, name) for name in PUBLISHED)] for study in studies]
+    return table(f"The best value for aup-ap at K = {K}, and its gain", header, rows)
+
+
+def best_value(study: Study, name: str) -> str:
+    """The thesis judges orders by MRR, and the other parameters by precision."""
+    measure = "mrr" if name == "order" else "precision"
+    rows = at(K, study.evaluate(f"sweep-{name}", f"--sweep={name}", "--method=aup-ap"), "value")
+    own = rows[PUBLISHED[name]]
+    best = rows[own[f"{measure}_best"]]
+    if not (gain := best[measure] - own[measure]):
+        return "as published" if len({row[measure] for row in rows.values()}) > 1 else "no effect"
+    return f"{best['value']} (+{gain:.4f}{', sure' * is_sure(own[f'{measure}_p'])})"
 
 
 def synthetic(studies: list[Study]) -> Display:
     rows = []
     for study in studies:
         for feature, matching in MATCHING.items():
-            found = study.evaluate(f"synthetic-{feature}", f"--synthetic={feature}", *SINGLE)
-            own = next(row for row in found if row["method"] == matching)
-            holds = all(
-                row["planted_precision_low"] <= own["planted_precision_high"] for row in found
-            )
-            figures = [*(row["planted_precision"] for row in found), own["recovered"]]
-            cells = [f"{figure:.3f}" for figure in figures]
-            rows.append([*study.labels, feature, *cells, "yes" if holds else "no"])
-    header = ["log", "mining", "planted", "gfp", "tfp", "pp", "recovered", "matching one leads"]
-    return table(f"Precision at {K} on planted apps", header, rows)
+            found = study.evaluate(f"synthetic-{feature}", f"--synthetic={feature}", *only(SINGLE))
+            five = at(K, found)
+            cells = [*map(planted_precision, five.values()), f"{five[matching]['recovered']:.0%}"]
+            behind = ", ".join(map(str, clearly_behind(matching, found))) or "none"
+            rows.append([*study.labels, feature, *cells, behind])
+    header = ["log", "mining", "planted", *SINGLE, "recovered", "K where the match is behind"]
+    return table(f"Precision at {K} on planted apps, with 95% intervals", header, rows)
+
+
+def planted_precision(row: dict) -> str:
+    value, low, high = (row[f"planted_precision{end}"] for end in ("", "_low", "_high"))
+    return f"{value:.2f} ({low:.2f}-{high:.2f})"
+
+
+def clearly_behind(method: str, rows: list[dict]) -> list[int]:
+    """The Ks at which another method's interval lies wholly above this one's."""
+    high = {row["k"]: row["planted_precision_high"] for row in rows if row["method"] == method}
+    return sorted({row["k"] for row in rows if row["planted_precision_low"] > high[row["k"]]})
 
 
 def returns(logs: list[Path], out: Path) -> Display:
@@ -109,18 +130,28 @@ def returns(logs: list[Path], out: Path) -> Display:
             run(out / f"{log.stem}-{view}", "tcw", log, f"--{view}")
         tcw = run(out / f"{log.stem}-tcw", "tcw", log)
         split = run(out / f"{log.stem}-split", "tcw", log, "--split")
-        ratios = [pooled(tcw, "returned", "users")]
-        ratios += [pooled(months, "regular_returned", "regular") for months in (tcw, split)]
-        sure = sum(month["p"] is not None and month["p"] < 0.05 and month["t"] < 0 for month in tcw)
-        gain = f"{100 * (ratios[2] - ratios[1]):+.1f}"
-        rows.append([log.stem, f"{sure} of {len(tcw)}", *(f"{r:.1%}" for r in ratios), gain])
-    header = ["log", "months where TCW is sure", "R(all)", "R(TCW)", "R(split)", "split - TCW"]
-    return table("Revisit ratios, all months pooled", header, rows)
+        ratios = [pooled(months, "regular_returned", "regular") for months in (tcw, split)]
+        recalls = [pooled(months, "regular_returned", "returned") for months in (tcw, split)]
+        rows.append(
+            [
+                log.stem,
+                f"{sum(month['significance'] == '**' and month['t'] < 0 for month in tcw)}"
+                f" of {len(tcw)}",
+                *(f"{ratio:.1%}" for ratio in (pooled(tcw, "returned", "users"), *ratios)),
+                f"{100 * (ratios[1] - ratios[0]):+.1f}",
+                " / ".join(f"{recall:.1%}" for recall in recalls),
+            ]
+        )
+    header = ["log", "months with p < 0.01", "R(all)", "R(TCW)", "R(split)", "split - TCW"]
+    return table("Revisit ratios, all months pooled", [*header, "recall, TCW / split"], rows)
 
 
 def pooled(months: list[dict], part: str, whole: str) -> float:
-    known = [month for month in months if month[part] is not None]
-    return sum(month[part] for month in known) / sum(month[whole] for month in known)
+    return sum(month[part] for month in months) / sum(month[whole] for month in months)
+
+
+def is_sure(p: float | None) -> bool:
+    return p is not None and p < LEVEL
 
 
 def table(title: str, header: list[str], rows: list[list[str]]) -> Display:
