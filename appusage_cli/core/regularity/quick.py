@@ -15,12 +15,13 @@ from appusage_cli.core.regularity.settings import Rule
 # A user's periods become bits too, 32 to a block, so that who returned takes a shift and no join.
 BLOCKS = """
 create or replace temp table blocks as
-select {label} as label, "user", period >> 5 as block, day,
+with marks as ({marks})
+select {label} as label, "user", period >> 5 as block,
        bit_or(1::bigint << (period & 31)) as active,
-       bit_or(({regular})::bigint << (period & 31)) as regular,
-       sum(least::bigint) as least, sum(most) as most
-from (select *, {period} as period from ({marks}))
-group by grouping sets (({keys}, block), (day))
+       bit_or(({regular})::bigint << (period & 31)) as regular
+from (select *, {period} as period from marks) group by all
+union all by name
+select day, sum(least::bigint) as least, sum(most) as most from marks group by day
 """
 
 KINDS = """
@@ -50,7 +51,6 @@ def quick_census(
     connection.execute(
         BLOCKS.format(
             label="label" if marks.by else "null::varchar",
-            keys='label, "user"' if marks.by else '"user"',
             regular=_regular_day(rule),
             period=calendar.period_sql("day"),
             marks=marks.select(events),
