@@ -35,6 +35,10 @@ def percent(share: float | None, decimals: int = 1) -> str:
     return MISSING if share is None else f"{share:.{decimals}%}"
 
 
+def p_value(p: float | None) -> str:
+    return "<0.001" if p is not None and p < 0.001 else number(p, 3)
+
+
 def count(amount: int, noun: str, plural: str = "") -> str:
     """`1 user`, `1,200 users`."""
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"

@@ -5,7 +5,7 @@ from itertools import chain, groupby, islice
 from typing import Any
 
 from appusage_cli.core.evaluation.evaluate import EvaluateResult
-from appusage_cli.report.display import MISSING, Display, count, number, percent
+from appusage_cli.report.display import MISSING, Display, count, number, p_value, percent
 
 MOST_USERS = 30
 SEES = (
@@ -92,7 +92,7 @@ def _certainty(result: EvaluateResult, methods: list[Method], prefix: str) -> Di
             *_labels(row).values(),
             number(row[f"{prefix}mrr"], 3),
             _interval(row, f"{prefix}mrr"),
-            "best" if row["mrr_best"] == (row.get("value") or row["method"]) else _p(row["mrr_p"]),
+            _test(row),
             *(number(row[column], 3) for column in others.values()),
         ]
         for row in last
@@ -150,5 +150,6 @@ def _interval(row: Record, column: str) -> str:
     return MISSING if low is None else f"{low:.3f} to {high:.3f}"
 
 
-def _p(value: float | None) -> str:
-    return "<0.001" if value is not None and value < 0.001 else number(value, 3)
+def _test(row: Record) -> str:
+    is_best = row["mrr_best"] == (row.get("value") or row["method"])
+    return "best" if is_best else p_value(row["mrr_p"])

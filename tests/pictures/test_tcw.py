@@ -29,6 +29,11 @@ def test_the_lines_and_the_sentence_are_the_tables_ratios(cli, plot, report):
     assert f"{pooled:.1%} of regular users came back" in report("tcw", SERVICE).findings
 
 
+def test_a_tiny_p_is_shown_as_a_bound(cli):
+    tiny = sum(row[name] < 0.001 for row in cli.rows("tcw", SERVICE) for name in ("p", "p_rest"))
+    assert cli("tcw", SERVICE).stdout.count("<0.001 **") == tiny > 0
+
+
 def test_a_gap_breaks_the_line_and_keeps_its_width(cli, plot, write_log):
     call = "tcw", write_log(visits([1, 2, 3, 7, 8, 9])), "--until", "2025-09-30"
     figure, months = plot(*call), [int(row["period"][5:]) for row in cli.rows(*call)]

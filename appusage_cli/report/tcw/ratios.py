@@ -8,7 +8,7 @@ from appusage_cli.core.base.settings import format_duration
 from appusage_cli.core.regularity.census import Label
 from appusage_cli.core.regularity.result import TcwResult
 from appusage_cli.core.regularity.statistics import ratio
-from appusage_cli.report.display import MISSING, Display, count, number, percent
+from appusage_cli.report.display import MISSING, Display, count, number, p_value, percent
 from appusage_cli.report.tcw.groups import Rows, by_label, label_name, per_group
 
 COUNTS = ("users", "returned", "regular", "regular_returned")
@@ -93,7 +93,7 @@ def _test(row: dict[str, Any], suffix: str) -> list[str]:
     t, df, p, stars = (row[name + suffix] for name in ("t", "df", "p", "significance"))
     if p is None:
         return [MISSING] * 3
-    return [f"{t:.3f}", f"{df:.1f}", f"{p:.4f} {stars:2}"]
+    return [f"{t:.3f}", f"{df:.1f}", f"{p_value(p)} {stars:2}"]
 
 
 def _points(share: float | None) -> str:
