@@ -121,6 +121,11 @@ def test_dotted_names_reach_into_parquet_maps_and_json(read, parquet):
     assert (result["tags.plan"], result["more.a.b"]) == (["pro"], ["1"])
 
 
+def test_half_an_emoji_does_not_hide_the_rest_of_json_in_parquet(read, parquet):
+    path = parquet(time=[MOMENT], more=[r'{"title": "Hi \ud83d", "plan": "pro"}'])
+    assert read(path, keep=("more.plan",))["more.plan"] == ["pro"]
+
+
 def test_a_bad_parquet_row_is_named_by_file_and_number(read, parquet):
     bad = parquet("bad.parquet", user=["ana", ""], app=["a", "b"], time=[MOMENT] * 2)
     assert read.error(parquet(time=[MOMENT]), bad).startswith("bad.parquet, row 2: no user")

@@ -59,7 +59,15 @@ def test_a_footer_is_counted_but_an_empty_row_is_no_row(read):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "app"), [("cp1251", "Почта"), ("cp1250", "Wiadomości"), ("cp932", "カメラ 天気")]
+    ("encoding", "app"),
+    [
+        ("cp1251", "Почта"),
+        ("cp1250", "Wiadomości"),
+        ("cp932", "カメラ 天気"),
+        ("cp1252", "Zoë André"),
+        ("cp1252", "Café Größe José"),
+        ("cp1252", "Crème Pokémon Télé"),
+    ],
 )
 def test_a_code_page_is_read_and_named(read, encoding, app):
     result = read(f"user,app,time\nana,{app},2024-01-15 09:05:00\n".encode(encoding))

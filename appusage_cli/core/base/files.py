@@ -12,15 +12,15 @@ from appusage_cli.core.base.errors import DataError, require
 PathLike = str | os.PathLike[str]
 
 
-def matching(given: PathLike) -> list[str]:
+def matching(name: str) -> list[str]:
     """A real name wins over a pattern, so that `x[1].csv` is not `x1.csv`."""
-    name = os.fspath(given)
     return [name] if Path(name).exists() else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
-    sources = [Path(name).resolve() for given in inputs for name in matching(given) or [given]]
+    names = [name for given in map(os.fspath, inputs) for name in matching(given) or [given]]
+    sources = [Path(name).resolve() for name in names]
     taken: set[Path] = set()
     for output in filter(None, outputs):
         target = Path(output).resolve()

@@ -6,6 +6,9 @@ from appusage_cli.core.base.feedback import note
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 CODE_PAGES = [*(f"cp{page}" for page in range(1250, 1257)), "cp932", "cp949", "gb18030"]
+# chardet expects one language, so a mix of Western names looks as much like Czech or Greek to it.
+# The Turkish page has the same Western letters.
+ODDS: dict[str | None, int] = {"Windows-1252": 2, "Windows-1254": 2}
 
 
 def is_ascii(data: bytes) -> bool:
@@ -22,8 +25,11 @@ def encoding_of(data: bytes, name: str, fix: str = "pass --encoding") -> str:
     # Ids and times say nothing of a language, and would drown the few words that do.
     words = [word for word in dict.fromkeys(re.split(rb'[\s,;"]', data)) if not word.isascii()]
     sample = data if b"\0" in data else b" ".join([*words, b""])
-    found = chardet.detect(sample, include_encodings=UNICODE + CODE_PAGES)
-    encoding = (found["encoding"] or "utf-8").lower()
+    found = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=UNICODE + CODE_PAGES
+    )
+    best = max(found, key=lambda guess: guess["confidence"] * ODDS.get(guess["encoding"], 1))
+    encoding = (best["encoding"] or "utf-8").lower()
     if not encoding.startswith("utf"):
         shown = ", ".join(word.decode(encoding, "replace")[:30] for word in words[:3])
         note(f"{name} was read as {encoding}; if {shown} looks wrong, {fix}")

@@ -33,7 +33,7 @@ class ParquetScan:
         for name, sql, kind in self.values:
             if column.startswith(f"{name}.") and kind in ("varchar", "map"):
                 pointer = column.removeprefix(name).replace("~", "~0").replace("/", "~1")
-                return f"try_cast({sql} as json) ->> {literal(pointer.replace('.', '/'))}"
+                return f"{_json(sql)} ->> {literal(pointer.replace('.', '/'))}"
         return None
 
 
@@ -80,6 +80,12 @@ def _flatten(name: str, sql: str, kind: Any) -> Iterator[tuple[str, str, str]]:
         return
     for key, inner in kind.children:
         yield from _flatten(f"{name}.{key}", f"{sql}[{literal(key)}]", inner)
+
+
+def _json(sql: str) -> str:
+    """Browsers cut texts in the middle of an emoji, and DuckDB refuses the half that is left."""
+    mended = rf"regexp_replace({sql}::varchar, '(?i)\\ud[89a-f][0-9a-f]{{2}}', '\\ufffd', 'g')"
+    return f"coalesce(try_cast({sql} as json), try_cast({mended} as json))"
 
 
 def _cell(sql: str, kind: str) -> str:
