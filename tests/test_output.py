@@ -87,3 +87,13 @@ def test_no_output_replaces_any_kind_of_input(cli, write_log, tmp_path, monkeypa
 def test_bad_rows_and_a_result_cannot_share_a_file(cli, tmp_path):
     both = ["--out", tmp_path / "x", "--skip-bad-rows", "--bad-rows", tmp_path / "x"]
     assert "named for two outputs" in cli.error("mine", PHONES, *both, status=2)
+
+
+@pytest.mark.parametrize("command", [["mine", "--out", "patterns.parquet"], ["evaluate"]])
+def test_an_analysis_does_not_pay_for_importing_pandas(tmp_path, command):
+    python = [sys.executable, "-X", "importtime", *APPUSAGE[1:]]
+    run = subprocess.run(
+        [*python, *command, PHONES, "--jobs", "1"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert run.returncode == 0
+    assert "numpy" in run.stderr.split() and "pandas" not in run.stderr.split()

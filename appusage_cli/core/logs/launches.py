@@ -177,6 +177,9 @@ def union(parts: Sequence[Launches]) -> tuple[Launches, list[Ints]]:
 
 def _encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
     """Codes and their texts, in order of first appearance."""
+    if not len(column):
+        # Joining no chunks would import pandas.
+        return np.zeros(0, np.int64), []
     encoded = column.cast("string").combine_chunks().dictionary_encode()
     return as_numpy(encoded.indices).astype(np.int64), encoded.dictionary.to_pylist()
 
