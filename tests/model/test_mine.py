@@ -92,6 +92,7 @@ def test_wrong_calls(cli, write_log):
     log = write_log(phone_rows(days=1))
     assert "--out" in cli.error("mine", log, status=2)
     assert "also an input" in cli.error("mine", log, "--out", log, status=2)
+    assert ".parquet" in cli.error("mine", log, "--out", log.with_name("out.csv"), status=2)
     assert "did you mean 'ana'" in cli.error("mine", log, "--user", "Anna", status=2)
     assert "--bucket" in cli.error("mine", "missing.csv", "--user", "a", "--bucket", 0, status=2)
 
@@ -108,6 +109,10 @@ def test_a_newer_or_damaged_or_foreign_file_is_refused_by_name(cli, write_log, t
     flipped = column.data_page_offset + column.total_compressed_size - 1
     out.write_bytes(whole[:flipped] + bytes([whole[flipped] ^ 1]) + whole[flipped + 1 :])
     assert "p.parquet is damaged" in refusal(out)
+    pq.write_table(table.drop_columns("zone"), out)
+    assert "p.parquet is damaged" in refusal(out)
+    pq.write_table(table, out, write_statistics=False)
+    assert cli.rows("predict", out, "--at", "2025-06-02 08:00", "--user", "ana")
     about = json.loads(table.schema.metadata[b"appusage"]) | {"format_version": 2}
     pq.write_table(table.replace_schema_metadata({"appusage": json.dumps(about)}), out)
     assert "p.parquet has format version 2" in refusal(out)

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -81,6 +82,57 @@ def test_replaying_a_log_equals_mining_it(cli, write_log, mined, cut):
         assert (
             cli.rows("predict", mined(rows[:cut]), *asked, "--recent", write_log(recent)) == whole
         )
+
+
+SPELLINGS = {
+    "naive": lambda time: time.replace(tzinfo=None),
+    "offset": datetime.isoformat,
+    "epoch": lambda time: int(time.timestamp()),
+}
+
+
+@pytest.mark.parametrize("zone", ["Europe/Paris", "America/Los_Angeles"])
+@pytest.mark.parametrize(
+    ("old", "new", "tz_for"),
+    [
+        ("naive", "naive", "mine"),
+        ("naive", "naive", "predict"),
+        ("naive", "offset", ""),
+        ("naive", "epoch", "predict"),
+        ("offset", "naive", ""),
+        ("epoch", "epoch", "mine"),
+    ],
+)
+def test_an_overlap_counts_once_however_each_log_tells_the_time(
+    cli, write_log, mined, zone, old, new, tz_for
+):
+    def spelled(spelling):
+        return [
+            (user, app, SPELLINGS[spelling](time.replace(tzinfo=ZoneInfo(zone))))
+            for user, app, time in hourly("u", "abcabdacbaedcbafabcd")
+        ]
+
+    tz = {"mine": (), "predict": (), tz_for: ("--tz", zone)}
+    asked = "--method", "frecency", "--at", "2025-03-03 17:30", *tz["predict"]
+    whole = cli.rows("predict", mined(spelled(old)[:18], *tz["mine"]), *asked)
+    patterns, recent = mined(spelled(old)[:12], *tz["mine"]), write_log(spelled(new))
+    result = cli("predict", patterns, *asked, "--recent", recent, "--format", "json")
+    assert (json.loads(result.stdout), result.stderr) == (whole, "")
+
+
+def test_habits_on_the_utc_clock_are_not_taken_for_local_ones_in_silence(cli, mined, phones):
+    patterns = mined([("u", "a", "2025-03-03T08:00:00Z")])
+    assert "mine again with --tz" in cli("predict", patterns, "--tz", "Asia/Tokyo").stderr
+    assert cli("predict", patterns, "--tz", "UTC").stderr == ""
+    assert cli("predict", phones, "--tz", "Asia/Tokyo").stderr == ""
+
+
+def test_a_schedule_stays_in_order_when_the_clocks_change(cli, mined):
+    patterns = mined(hourly("u", "ab"), "--tz", "Europe/Paris")
+    for day in "2025-03-30", "2025-10-26":
+        rows = cli.rows("predict", patterns, "--at", day, "--step", "30m", "-k", 1)
+        times = pd.date_range(day, periods=48, freq="30min")
+        assert [row["time"] for row in rows] == list(map(str, times))
 
 
 def test_a_query_sees_only_the_recent_launches_up_to_its_time(cli, write_log, mined):

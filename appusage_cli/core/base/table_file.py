@@ -8,12 +8,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from appusage_cli.core.base.csv_text import write_csv
+from appusage_cli.core.base.errors import require
 from appusage_cli.core.base.files import PathLike, whole_file
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 CSV_BATCH_ROWS = 50_000
+OTHER_FORMATS = {".json", ".jsonl", ".tsv", ".txt", ".xls", ".xlsx", ".html", ".gz", ".zip"}
+
+
+def check_format(flag: str, path: PathLike | None, *, csv: bool = True) -> None:
+    """Refuse a name that promises something other than what would be written."""
+    if path is not None:
+        suffix = Path(path).suffix.lower()
+        require(
+            str(path) != "-" and suffix not in OTHER_FORMATS and (csv or suffix != ".csv"),
+            f"{flag} {path}: name a .parquet{' or .csv' if csv else ''} file",
+        )
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from appusage_cli import __version__
 from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.base.files import PathLike, whole_file
 from appusage_cli.core.logs.by_user import end_row, first_row, in_groups
+from appusage_cli.core.model.layout import Mined, from_rows
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.prediction.protocol import Weights
 
@@ -26,13 +27,18 @@ GROUP_ROWS = 8192
 
 
 def write_patterns(
-    path: PathLike, parts: Iterator[pa.Table], mining: Mining, weights: Mapping[str, Weights]
+    path: PathLike,
+    mining: Mining,
+    zone: str | None,
+    weights: Mapping[str, Weights],
+    parts: Iterator[pa.Table],
 ) -> None:
     about = {
         "kind": "patterns",
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
         "settings": asdict(mining),
+        "zone": zone,
         "weights": weights,
     }
     first = next(parts)
@@ -63,6 +69,7 @@ class PatternsFile:
                     f"reads up to {FORMAT_VERSION}; upgrade appusage"
                 )
             self.mining = Mining(**about["settings"])
+            self.zone: str | None = about["zone"]
             self.weights: Mapping[str, Weights] = about["weights"]
 
     def groups(self, users: Collection[str] = ()) -> Iterator[pa.Table]:
@@ -77,6 +84,11 @@ class PatternsFile:
                         rows[first_row(rows, user) : end_row(rows, user)] for user in inside
                     )
 
+    def mined(self, rows: pa.Table) -> Mined:
+        """Some of the rows that `groups` gave, as arrays."""
+        with self._reading("is damaged"):
+            return from_rows(rows.combine_chunks().to_batches()[0])
+
     def users(self) -> set[str]:
         with self._reading("is damaged"):
             return set(self._file.read(["user"])["user"].unique().to_pylist())
@@ -84,7 +96,7 @@ class PatternsFile:
     def _within(self, group: int, users: Iterable[str]) -> list[str]:
         bounds = self._file.metadata.row_group(group).column(0).statistics
         # Parquet keeps no bounds for very long texts.
-        if not bounds.has_min_max:
+        if bounds is None or not bounds.has_min_max:
             return sorted(users)
         first, last = bounds.min_raw.decode(), bounds.max_raw.decode()
         return sorted(user for user in users if first <= user <= last)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from appusage_cli.core.base import columns
-from appusage_cli.core.base.arrays import Floats, Ints, offsets, owners, run_starts
+from appusage_cli.core.base.arrays import Bools, Floats, Ints, offsets, owners, run_starts
 from appusage_cli.core.base.clock import SECOND
 from appusage_cli.core.logs.launches import Launches
 from appusage_cli.core.patterns.patterns import Patterns, SpecificTimes
@@ -21,6 +21,15 @@ class Mined:
     """Each user's last launches."""
     mined_until: Ints
     """Per user, the instant of the last row, which may have been merged into an earlier launch."""
+    naive: Bools
+    """Per user, whether that row had a clock time but no instant."""
+
+    @property
+    def has_utc_clocks(self) -> bool:
+        """Whether someone's instants were mined in UTC, for want of a zone."""
+        return any(
+            not (zone or naive) for zone, naive in zip(self.history.zones, self.naive, strict=True)
+        )
 
 
 def to_rows(mined: Mined) -> pa.Table:
@@ -57,6 +66,7 @@ def to_rows(mined: Mined) -> pa.Table:
         "specific_weekdays": per_time(specific.weekdays, np.int32),
         "zone": columns.texts(history.zones, user),
         "mined_until": columns.times(mined.mined_until[user]),
+        "naive": columns.numbers(mined.naive[user].view(np.uint8)).cast("bool"),
         "last_times": per_launch(columns.times(history.wall)),
         "last_utc_offsets": per_launch(columns.numbers(utc_offset.astype(np.int32))),
         "last_positions": per_launch(columns.numbers(history.position.astype(np.int32))),
@@ -85,7 +95,8 @@ def from_rows(rows: pa.RecordBatch) -> Mined:
         ),
     )
     history = _history(rows)
-    return Mined(patterns, history, columns.plain(rows["mined_until"])[history.first_series[:-1]])
+    first, naive = history.first_series[:-1], np.array(rows["naive"].to_pylist(), bool)
+    return Mined(patterns, history, columns.plain(rows["mined_until"])[first], naive[first])
 
 
 def _history(rows: pa.RecordBatch) -> Launches:

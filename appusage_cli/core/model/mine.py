@@ -1,7 +1,7 @@
 """`mine`: learn what users share, then map over the shards and write their rows."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import call
@@ -9,16 +9,19 @@ from typing import Any
 
 import pyarrow as pa
 
+from appusage_cli.core.base.arrays import Bools
 from appusage_cli.core.base.errors import SettingError, require, unknown
 from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.table import Table
+from appusage_cli.core.base.table_file import check_format
 from appusage_cli.core.base.workers import Workers, start_workers
 from appusage_cli.core.logs.launches import Launches
-from appusage_cli.core.logs.log import Shard, open_log
+from appusage_cli.core.logs.log import Shard, log_zone, open_log
 from appusage_cli.core.logs.people import launches_of, read_launches, require_events
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.span import Span
+from appusage_cli.core.model.clocks import ends_naive
 from appusage_cli.core.model.crowd import Crowd
 from appusage_cli.core.model.file import write_patterns
 from appusage_cli.core.model.layout import Mined, to_rows
@@ -27,6 +30,7 @@ from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.prediction.learning import learn, sample_shards, with_weights
+from appusage_cli.core.prediction.protocol import Weights
 from appusage_cli.core.prediction.registry import METHODS
 from appusage_cli.core.prediction.settings import History
 
@@ -69,6 +73,7 @@ def mine(
     """
     require(logs, "name at least one log")
     reading.check_paths(logs, [out])
+    check_format("--out", out, csv=False)
     crowd = Crowd() if pictured and not users else None
     with open_log(logs, reading, span, resources) as shards:
         require_events(shards, logs)
@@ -76,8 +81,9 @@ def mine(
         if portraits:
             _require_app(app, set(portraits.launches.apps))
         if out or not portraits:
+            write = partial(write_patterns, out, mining, log_zone(logs, reading)) if out else None
             with start_workers(resources) as workers:
-                table = _mine_all(workers, shards, out, mining, history, crowd, app)
+                table = _mine_all(workers, shards, write, mining, history, crowd, app)
         busiest = _portraits(shards, [crowd.busiest], mining) if crowd else None
     if portraits:
         table = statistics(portraits.launches, portraits.patterns)
@@ -97,14 +103,14 @@ def _require_app(app: str | None, known: Collection[str]) -> None:
 def _mine_all(
     workers: Workers,
     shards: Sequence[Shard],
-    out: PathLike | None,
+    write: Callable[[Mapping[str, Weights], Iterator[pa.Table]], None] | None,
     mining: Mining,
     history: History,
     crowd: Crowd | None,
     app: str | None,
 ) -> Table:
     """Every shard is also added to `crowd`, if there is one."""
-    names = with_weights(METHODS) if out else []
+    names = with_weights(METHODS) if write else []
     sample, merged = sample_shards(shards, mining.seed), partial(read_launches, mining.merge_gap)
     gather = partial(Crowd.of, app=app) if crowd else None
     # One queue for both, so that no core waits for the slowest fit.
@@ -120,12 +126,12 @@ def _mine_all(
             if crowd:
                 crowd.add(gathered)
             yield rows
-        # Here, a wrong name still leaves `out` as it was.
+        # Here, a wrong name still leaves the old file as it was.
         if crowd:
             _require_app(app, crowd.launches)
 
-    if out:
-        write_patterns(out, parts(), mining, weights)
+    if write:
+        write(weights, parts())
     else:
         deque(parts(), maxlen=0)
     return Table(COLUMNS, users)
@@ -134,8 +140,13 @@ def _mine_all(
 def _mine_shard(
     shard: Shard, mining: Mining, history: History, gather: Callable[[Launches], Crowd] | None
 ) -> tuple[Table, pa.Table, Crowd | None]:
-    rows = Launches.from_events(shard.events())
+    rows, naive = _rows(shard)
     launches = rows.merged(mining.merge_gap)
     patterns = discover(launches, mining)
-    mined = Mined(patterns, launches.last(history.launches), rows.last(1).instant)
+    mined = Mined(patterns, launches.last(history.launches), rows.last(1).instant, naive)
     return statistics(launches, patterns), to_rows(mined), gather(launches) if gather else None
+
+
+def _rows(shard: Shard) -> tuple[Launches, Bools]:
+    rows = Launches.from_events(events := shard.events())
+    return rows, ends_naive(events, rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -14,8 +15,8 @@ from appusage_cli.core.logs.by_user import side_by_side
 from appusage_cli.core.logs.launches import Launches
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.model.answers import Answerer
+from appusage_cli.core.model.clocks import on_one_clock
 from appusage_cli.core.model.file import PatternsFile
-from appusage_cli.core.model.layout import from_rows
 from appusage_cli.core.model.replay import nothing_mined, replay, suppose
 from appusage_cli.core.model.settings import Question
 from appusage_cli.core.model.timetable import Timetable
@@ -34,8 +35,8 @@ def predict(
     if answerer.predictor.sees == "time" and not question.switches:
         _note_unused(question)
     with ExitStack() as stack:
-        recent = _recent_events(stack, question, reading)
-        pasts = _pasts(file, recent, question, rounds)
+        recent = _recent_events(stack, question, reading, file.zone)
+        pasts = _pasts(file, recent, question, rounds, reading.tz)
         apps: set[str] = set()
         for past in (
             _with_named_users(list(pasts), file, question, rounds) if question.users else pasts
@@ -47,7 +48,7 @@ def predict(
                 else:
                     yield answerer.answer(past, queries)
     for app in sorted(set(question.after) - apps):
-        note(f"--after: {unknown('app', app, apps)} It counts as a new app.")
+        note(f"--after takes this for a new app: {unknown('app', app, apps)}")
 
 
 def _note_unused(question: Question) -> None:
@@ -55,15 +56,18 @@ def _note_unused(question: Question) -> None:
         note(f"{question.chosen_method} sees only the time, so --recent and --after change nothing")
 
 
-def _recent_events(stack: ExitStack, question: Question, reading: Reading) -> Iterator[pa.Table]:
+def _recent_events(
+    stack: ExitStack, question: Question, reading: Reading, mined_zone: str | None
+) -> Iterator[pa.Table]:
     if not question.recent:
         return iter(())
     # Reading logs loads DuckDB, which a plain lookup does without.
     from appusage_cli.core.base.resources import Resources
-    from appusage_cli.core.logs.log import open_log
+    from appusage_cli.core.logs.log import log_zone, open_log
     from appusage_cli.core.logs.people import narrowed
     from appusage_cli.core.logs.span import Span
 
+    reading = replace(reading, tz=log_zone(question.recent, reading) or mined_zone)
     shards = stack.enter_context(open_log(question.recent, reading, Span(), Resources()))
     if question.users and shards and not (shards := narrowed(shards, set(question.users))):
         note("--recent holds no launch of the users asked for; --user-name says whose a log is")
@@ -71,17 +75,20 @@ def _recent_events(stack: ExitStack, question: Question, reading: Reading) -> It
 
 
 def _pasts(
-    file: PatternsFile, recent: Iterator[pa.Table], question: Question, rounds: Rounds
+    file: PatternsFile,
+    recent: Iterator[pa.Table],
+    question: Question,
+    rounds: Rounds,
+    tz: str | None,
 ) -> Iterator[Past]:
+    clocks_differ = False
     for rows, events in side_by_side(file.groups(set(question.users)), recent):
-        yield replay(
-            from_rows(rows.combine_chunks().to_batches()[0])
-            if rows
-            else nothing_mined(file.mining),
-            Launches.from_events(events) if events else None,
-            file.mining,
-            rounds,
-        )
+        mined = file.mined(rows) if rows else nothing_mined(file.mining)
+        clocks_differ |= tz not in (None, "UTC") and mined.has_utc_clocks
+        mined, later = on_one_clock(mined, events) if events else (mined, None)
+        yield replay(mined, later, file.mining, rounds)
+    if clocks_differ:
+        note(f"{file.path} has habits on the UTC clock, not that of {tz}; mine again with --tz")
 
 
 def _with_named_users(

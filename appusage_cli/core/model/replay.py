@@ -21,7 +21,7 @@ SUPPOSED_GAP = 30 * SECOND
 
 def nothing_mined(mining: Mining) -> Mined:
     nobody = Launches.none_yet([])
-    return Mined(discover(nobody, mining), nobody, nobody.instant)
+    return Mined(discover(nobody, mining), nobody, nobody.instant, np.zeros(0, bool))
 
 
 def replay(mined: Mined, rows: Launches | None, mining: Mining, rounds: Rounds) -> Past:

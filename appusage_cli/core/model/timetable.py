@@ -54,7 +54,9 @@ class Timetable:
                 ) from None
             wall = np.array([ticks(time) for time in times])
             offset = np.array([(time.utcoffset() or timedelta()) // TICK for time in times])
-            self._by_zone[zone] = np.array([wall, wall - offset])
+            # A time that the clock skips in spring must not come after those that follow it.
+            instant = np.minimum.accumulate((wall - offset)[::-1])[::-1]
+            self._by_zone[zone] = np.array([wall, instant])
         return self._by_zone[zone]
 
 
