@@ -104,3 +104,16 @@ def test_next_to_nothing_gives_empty_tables(cli, write_log, listed, rows, by):
     for flag in "--users", "--audience":
         found = listed(flag, log, *by, *views, "--totals")
         assert [row["score"] for row in found] == [None] * len(rows)
+
+
+def test_a_month_that_since_cuts_short_is_pointed_out(cli, write_log):
+    log = write_log(daily("2025-01-01", "2025-02-28"))
+    note = cli("tcw", log, "--since", "2025-01-30").stderr
+    assert "2025-01 rests on its last 2 of 31 days; --since 2025-01-01" in note
+    assert "rests on" not in cli("tcw", log, "--since", "2025-01-01").stderr
+
+
+def test_a_rule_that_no_period_has_room_for_is_pointed_out(cli, write_log):
+    asked = "tcw", write_log(daily("2025-01-01", "2025-01-20")), "--window", "7d", "--slot", "1d"
+    assert "nobody can be regular" in cli(*asked, "--period", "day").stderr
+    assert "nobody can be regular" not in cli(*asked, "--period", "week", "--threshold", 7).stderr

@@ -73,3 +73,9 @@ def test_no_list_replaces_an_input_or_outlives_a_failure(cli, write_log, tmp_pat
     assert "two outputs" in cli.error("tcw", log, "--users", out, "--audience", out, status=2)
     assert "soon" in cli.error("tcw", log, "--users", out)
     assert list(tmp_path.iterdir()) == [log]
+
+
+@pytest.mark.parametrize("flag", ["--users", "--audience"])
+@pytest.mark.parametrize("name", ["-", "list.json", "list.XLSX", "list.csv.gz"])
+def test_a_name_that_promises_another_format_is_refused(cli, flag, name):
+    assert ".parquet or .csv" in cli.error("tcw", "missing.csv", flag, name, status=2)

@@ -9,6 +9,7 @@ from functools import partial
 from math import gcd
 
 from appusage_cli.core.base.errors import AppusageError
+from appusage_cli.core.base.feedback import note
 from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.logs.database import open_database
@@ -16,7 +17,7 @@ from appusage_cli.core.logs.log import NO_TIME_OF_DAY, log_zone
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.logs.span import Span
 from appusage_cli.core.regularity.census import Census
-from appusage_cli.core.regularity.coverage import Coverage, Volume, explain
+from appusage_cli.core.regularity.coverage import Coverage, Volume, explain, explain_start
 from appusage_cli.core.regularity.marks import ONE_DAY, Marks
 from appusage_cli.core.regularity.periods import Calendar, day_of
 from appusage_cli.core.regularity.quick import is_quick, quick_census
@@ -38,6 +39,8 @@ def tcw(
 ) -> TcwResult:
     """Tell which users come back, and write the `returns.users` and `returns.audience` files."""
     reading.check_paths(logs, [returns.users, returns.audience])
+    if returns.applies_rule and not rule.can_hold_in(returns.period):
+        note(f"nobody can be regular: a {returns.period} has too few slots; give a shorter --slot")
     detailed = returns.scored or returns.sweep or returns.cohorts or returns.totals
     quick = is_quick(rule) and not detailed
     by = "app" if returns.by and returns.by.lower() == "app" else returns.by
@@ -99,9 +102,12 @@ def _in_batches(source: Source, rule: Rule, returns: Returns) -> TcwResult:
 
 def _cover(source: Source, volume: Volume, returns: Returns) -> Coverage:
     span = source.span
-    until = span.days(log_zone(source.paths, source.reading))[1] if span.until else None
+    zone = log_zone(source.paths, source.reading) if span.since or span.until else None
+    since, until = span.days(zone)
     last_day = day_of(until) if until else volume.last_day
     coverage = Coverage(Calendar(returns.period), sorted(volume.most), last_day)
     if returns.applies_rule or returns.lifecycle or returns.cohorts:
         explain(coverage, needs_outcomes=returns.applies_rule)
+        if since:
+            explain_start(coverage, day_of(since))
     return coverage

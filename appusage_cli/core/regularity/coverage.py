@@ -105,7 +105,7 @@ class Coverage:
 def explain(coverage: Coverage, *, needs_outcomes: bool) -> None:
     """Note what is left out of the tables, and why."""
     if not coverage.active_days:
-        note("the log has no events")
+        note("there are no events to count")
         return
     unit, name, end = coverage.calendar.unit, coverage.calendar.name, date_of(coverage.last_day)
     if (newest := coverage.active_days[-1]) > coverage.last_day:
@@ -132,6 +132,17 @@ def explain(coverage: Coverage, *, needs_outcomes: bool) -> None:
             f"the log is too short for a row, which needs a {unit} with events"
             f"{f' and the whole next {unit}' if needs_outcomes else ' that is over'}"
             f"{f'; try {shorter}' if shorter else ''}"
+        )
+
+
+def explain_start(coverage: Coverage, since: int) -> None:
+    """Note a first period that `--since` cuts short: its few users are the most active ones."""
+    calendar = coverage.calendar
+    period = calendar.period_of(since)
+    if period in coverage.whole and (first := calendar.first_day(period)) < since:
+        note(
+            f"{calendar.name(period)} rests on its last {calendar.first_day(period + 1) - since} "
+            f"of {calendar.length(period)} days; --since {date_of(first)} takes in all of it"
         )
 
 

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from math import ceil
 from pathlib import Path
 from typing import Literal
 
 from appusage_cli.core.base.errors import require
 from appusage_cli.core.base.settings import format_duration, option
+from appusage_cli.core.base.table_file import check_format
 from appusage_cli.core.logs.reading.settings import EVENT_COLUMNS
 
 Period = Literal["month", "week", "day"]
 
 ONE_SECOND = timedelta(seconds=1)
-LONGEST_WINDOW = timedelta(days=31)
+LONGEST = {"month": timedelta(days=31), "week": timedelta(days=7), "day": timedelta(days=1)}
 VIEWS = ("totals", "compare", "sweep", "lifecycle", "cohorts")
 
 
@@ -32,7 +34,7 @@ class Rule:
             "--slot must be a whole number of seconds, at least 1s",
         )
         require(self.slot <= self.window, f"--slot {slot} is longer than --window {window}")
-        require(self.window <= LONGEST_WINDOW, "--window must be at most 31d, the longest month")
+        require(self.window <= LONGEST["month"], "--window must be at most 31d, the longest month")
         require(not self.window % self.slot, f"--slot {slot} must divide --window {window}")
         most = most_countable(self.slots, self.split)
         require(
@@ -44,6 +46,11 @@ class Rule:
     @property
     def slots(self) -> int:
         return self.window // self.slot
+
+    def can_hold_in(self, period: Period) -> bool:
+        """Windows are cut short at a period's end, which may leave too few slots."""
+        slots = ceil(LONGEST[period] / self.slot)
+        return self.threshold <= most_countable(slots, self.split)
 
 
 def most_countable(slots: int, split: bool) -> int:
@@ -70,6 +77,8 @@ class Returns:
     seed: int = option(0, "Picks the users that the score learns from in a large log.")
 
     def __post_init__(self) -> None:
+        check_format("--users", self.users)
+        check_format("--audience", self.audience)
         if self.by is not None:
             require(self.by.strip(), "--by needs the name of a column")
             require(
