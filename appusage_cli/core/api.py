@@ -66,7 +66,7 @@ def ingest(
     resources: Resources = Resources(),
 ) -> pa.Table:
     """Add the files' new events to a store, all or none. A row per file."""
-    forgetting = Forgetting(_several(forget), forget_before)
+    forgetting = Forgetting(_names(forget), forget_before)
     return ingesting.ingest(_several(files), store, reading, forgetting, resources).to_arrow()
 
 
@@ -83,7 +83,7 @@ def mine(
 ) -> pa.Table:
     """Write the patterns to `out`, if given. A row per user; for named `users`, with habits."""
     result = mining_job.mine(
-        _several(logs), out, _several(users), mining, history, reading, span, resources
+        _several(logs), out, _names(users), mining, history, reading, span, resources
     )
     return with_habits(result).to_arrow()
 
@@ -107,13 +107,13 @@ def predict(
 ) -> pa.Table:
     """The likely next apps. A row per user, time and rank. `reading.tz` is the clock for now."""
     question = Question(
-        users=_several(users),
+        users=_names(users),
         at=tuple(map(str, _several(at))),
         step=step,
         k=k,
         method=method,
         recent=tuple(map(Path, _several(recent))),
-        after=_several(after),
+        after=_names(after),
         switches=switches,
         candidates=_path(candidates),
         population=population,
@@ -190,6 +190,11 @@ def _several(given: object) -> tuple[Any, ...]:
     if isinstance(given, Iterable) and not isinstance(given, str | os.PathLike):
         return tuple(given)
     return (given,)
+
+
+def _names(given: object) -> tuple[str, ...]:
+    """Logs are read as text, while a notebook often holds ids as numbers."""
+    return tuple(map(str, _several(given)))
 
 
 def _path(path: PathLike | None) -> Path | None:

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 import pytest
 
+from appusage_cli import core
 from appusage_cli.core.prediction.registry import METHODS
 from tests.logs import MONDAY, PHONES, hourly, phone_rows
 
@@ -222,6 +223,24 @@ def test_an_unknown_user_gets_the_population_only_when_asked_for(cli, phones):
         ("ben", "habit"),
     }
     assert len(rows) == 10
+
+
+def test_an_unknown_user_who_leaves_an_app_gets_the_populations_others(cli, phones):
+    asked = "predict", phones, *MORNING, "--user", "new", "--population"
+    first, *others = apps(cli.rows(*asked, "-k", 6))
+    assert apps(cli.rows(*asked, "--after", first, "--switches")) == others
+    assert cli(*asked, "--after", first).stderr == ""
+
+
+def test_a_time_within_the_mined_log_is_pointed_out(cli, mined):
+    patterns = mined(hourly("u", "abc"))
+    assert "`evaluate`" in cli("predict", patterns, "--at", "2025-03-03 01:59").stderr
+    assert cli("predict", patterns, "--at", "2025-03-03 02:00").stderr == ""
+
+
+def test_python_takes_an_id_as_a_number(mined):
+    patterns = mined(hourly("7", "a") + hourly("007", "b"))
+    assert core.predict(patterns, users=7, at=MORNING[1])["app"].to_pylist() == ["a"]
 
 
 @pytest.mark.parametrize(

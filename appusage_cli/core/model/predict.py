@@ -1,9 +1,10 @@
 """`predict`: read the patterns a batch of users at a time, replay what is new, and rank."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 
 import pyarrow as pa
 
@@ -20,40 +21,57 @@ from appusage_cli.core.model.file import PatternsFile
 from appusage_cli.core.model.replay import nothing_mined, replay, suppose
 from appusage_cli.core.model.settings import Question
 from appusage_cli.core.model.timetable import Timetable
-from appusage_cli.core.prediction.protocol import Past
+from appusage_cli.core.prediction.protocol import Past, Queries
 from appusage_cli.core.prediction.settings import Rounds
+
+KNOWS_LATER = "the mined log goes on after the time asked for; to test on the past, use `evaluate`"
 
 
 def predict(
     patterns: PathLike, question: Question, rounds: Rounds, reading: Reading
 ) -> Iterator[Table]:
-    """The lists in order of user, time and rank, in at least one part."""
+    """The lists in order of user, time and rank, in at least one part. Unknown users come last."""
     reading.check_paths([patterns, *question.recent, question.candidates])
     file = PatternsFile(patterns)
     answerer = Answerer(question, file.weights)
     timetable = Timetable(question, reading.tz, datetime.now(UTC).replace(microsecond=0))
     if answerer.predictor.sees == "time" and not question.switches:
         _note_unused(question)
+    apps, note_once = set(answerer.population.apps), cache(note)
+
+    def answers(answerer: Answerer, past: Past) -> Iterator[Table]:
+        apps.update(past.launches.apps if question.after else ())
+        for queries in timetable.queries(past):
+            if _precede_mined_launches(past, queries):
+                note_once(KNOWS_LATER)
+            asked = suppose(past, queries, question.after) if question.after else (past, queries)
+            yield answerer.answer(*asked)
+
     with ExitStack() as stack:
         recent = _recent_events(stack, question, reading, file.zone)
-        pasts = _pasts(file, recent, question, rounds, reading.tz)
-        apps: set[str] = set()
-        for past in (
-            _with_named_users(list(pasts), file, question, rounds) if question.users else pasts
-        ):
-            apps.update(past.launches.apps if question.after else ())
-            for queries in timetable.queries(past):
-                if question.after:
-                    yield answerer.answer(*suppose(past, queries, question.after))
-                else:
-                    yield answerer.answer(past, queries)
+        pasts: Iterable[Past] = _pasts(file, recent, question, rounds, reading.tz)
+        strangers = []
+        if question.users:
+            pasts = list(pasts)
+            strangers = _strangers(pasts, file, question)
+        for past in pasts:
+            yield from answers(answerer, past)
+    if strangers:
+        # `habit` turns to the population, where `blend` would know only the apps of `--after`.
+        past = replay(nothing_mined(file.mining), Launches.none_yet(strangers), file.mining, rounds)
+        yield from answers(Answerer(replace(question, method="habit"), file.weights), past)
     for app in sorted(set(question.after) - apps):
         note(f"--after takes this for a new app: {unknown('app', app, apps)}")
 
 
 def _note_unused(question: Question) -> None:
     if question.recent or question.after:
-        note(f"{question.chosen_method} sees only the time, so --recent and --after change nothing")
+        note(f"{question.chosen_method} sees only the time, so --recent and --after change no list")
+
+
+def _precede_mined_launches(past: Past, queries: Queries) -> bool:
+    asked, last = past.last_known(queries)
+    return bool((queries.instant[asked] < past.launches.instant[last]).any())
 
 
 def _recent_events(
@@ -91,15 +109,10 @@ def _pasts(
         note(f"{file.path} has habits on the UTC clock, not that of {tz}; mine again with --tz")
 
 
-def _with_named_users(
-    pasts: Sequence[Past], file: PatternsFile, question: Question, rounds: Rounds
-) -> Sequence[Past]:
-    """Add the users of whom nothing is known, after the others, or refuse them."""
+def _strangers(pasts: Iterable[Past], file: PatternsFile, question: Question) -> list[str]:
+    """The named users of whom nothing is known. Only `--population` allows any."""
     missing = sorted(set(question.users).difference(*(past.launches.users for past in pasts)))
-    if not missing:
-        return pasts
-    if not question.population:
+    if missing and not question.population:
         hint = "\n--population gives an unknown user the apps of people in general"
         raise SettingError(unknown("user", missing[0], file.users()) + hint)
-    newcomers = Launches.none_yet(missing)
-    return [*pasts, replay(nothing_mined(file.mining), newcomers, file.mining, rounds)]
+    return missing
