@@ -1,6 +1,7 @@
 """Timing whole processes beside their peers, and printing figures beside their targets."""
 
 import argparse
+import compileall
 import os
 import resource
 import shlex
@@ -12,11 +13,14 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain, repeat
 from pathlib import Path
 from statistics import median
 
 import psutil
+
+import appusage_cli
 
 # Seconds between samples of memory: short at first, for commands that end at once.
 FIRST_PAUSES, PAUSE = (0.01, 0.01, 0.03), 0.05
@@ -67,7 +71,14 @@ def python(*arguments: object) -> Command:
 
 def appusage(*arguments: object) -> Command:
     """The installed program, as a user starts it."""
-    return [Path(sys.executable).with_name("appusage"), *arguments]
+    return [_program(), *arguments]
+
+
+@cache
+def _program() -> Path:
+    # Installing compiles a package, as it did the peers' libraries; an editable install does not.
+    compileall.compile_dir(Path(appusage_cli.__file__).parent, quiet=1)
+    return Path(sys.executable).with_name("appusage")
 
 
 def run(job: Job | Command) -> Timing:

@@ -97,3 +97,16 @@ def test_an_analysis_does_not_pay_for_importing_pandas(tmp_path, command):
     )
     assert run.returncode == 0
     assert "numpy" in run.stderr.split() and "pandas" not in run.stderr.split()
+
+
+@pytest.mark.parametrize("flag", ["--queries", "--export-queries"])
+def test_a_name_that_promises_another_format_is_refused(cli, tmp_path, flag):
+    error = cli.error("evaluate", PHONES, flag, tmp_path / "ranks.json", status=2)
+    assert "name a .parquet or .csv file" in error
+
+
+def test_a_schedule_shows_seconds_where_they_differ(cli, tmp_path):
+    cli("mine", PHONES, "--out", patterns := tmp_path / "patterns.parquet")
+    at = ["--at", "2025-05-01 08:00", "--at", "2025-05-01 08:00:20"]
+    shown = cli("predict", patterns, "--user", "ana", *at).stdout
+    assert "2025-05-01 08:00 " in shown and "2025-05-01 08:00:20" in shown

@@ -1,5 +1,7 @@
 """The entry point. It loads only the subcommand that runs, and turns errors into one line."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -79,6 +81,8 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, _unwind)
+    # Collecting the libraries' objects at exit would add a tenth to a short job.
+    atexit.register(gc.freeze)
     appusage(prog_name="appusage")
 
 

@@ -65,4 +65,4 @@ def _a_line_each(
 
 
 def _clock(time: datetime) -> str:
-    return time.isoformat(" ", "minutes")
+    return time.isoformat(" ", "seconds" if time.second else "minutes")

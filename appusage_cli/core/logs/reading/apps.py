@@ -79,5 +79,5 @@ class Apps:
 
 def _matches_any(names: list[str]) -> str:
     forms = sorted(form for name in names for form in forms_of(name))
-    patterns = (re.sub(r"([^\w\s*\x80-\U0010ffff])", r"\\\1", f).replace("*", ".*") for f in forms)
+    patterns = (re.sub(r"[][(){}.+?^$|\\]", r"\\\g<0>", f).replace("*", ".*") for f in forms)
     return matches("app", f"(?s){'|'.join(patterns)}") if forms else "false"

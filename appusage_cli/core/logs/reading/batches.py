@@ -149,4 +149,4 @@ def batches(plans: Sequence[Plan], reading: Reading, apps: Apps) -> list[Batch]:
 
 
 def _is_trimmed(name: str) -> str:
-    return f"(not contains({name}, ' ') or not (prefix({name}, ' ') or suffix({name}, ' ')))"
+    return f"if(contains({name}, ' '), not (prefix({name}, ' ') or suffix({name}, ' ')), true)"
