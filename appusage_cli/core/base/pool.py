@@ -4,6 +4,7 @@ A fork starts in milliseconds, with the parent's imports, compiled loops and tas
 never runs the caller's script again. The standard pools cannot stop a running task on Ctrl-C.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,6 +25,7 @@ Work = Callable[[Any], Any]
 
 # How far, per worker, the pool runs ahead of the oldest task whose result is still awaited.
 LEAD = 8
+REUSED_BYTES = 30 * 2**20
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
@@ -111,6 +113,7 @@ def _serve(pipe: Connection, work: Work, tasks: Sequence[Any]) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _one_blas_thread()
+    _spare_page_faults()
     while True:
         task = tasks[pipe.recv()]
         try:
@@ -124,6 +127,13 @@ def _serve(pipe: Connection, work: Work, tasks: Sequence[Any]) -> None:
 def _end_with_parent() -> None:
     cast(BaseProcess, multiprocessing.parent_process()).join()
     os._exit(1)
+
+
+def _spare_page_faults() -> None:
+    # A collection would write to, and so copy, every object of the parent's.
+    gc.freeze()
+    # Once it has freed a block this large, glibc reuses memory instead of mapping each array anew.
+    bytes(REUSED_BYTES)
 
 
 def _one_blas_thread() -> None:

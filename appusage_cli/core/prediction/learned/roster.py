@@ -44,10 +44,15 @@ class Roster:
         listed, wanted = (series >= 0).sum(axis=1), np.minimum(apps, self._depth)
         unlisted = other / (apps - listed + 1 + NEW_APPS * (1 - repeated / apps))
         # A listed app is lifted above the unlisted ones, at their expense.
-        lift = (np.hypot(chances, unlisted[:, None]) - chances) * (series >= 0)
+        lift = (_lifted(chances, unlisted) - chances) * (series >= 0)
         unlisted *= other / (other + total(lift.T))
         if (listed < wanted).any():
             series = np.hstack([series, padded(self._series, first, wanted)])
             series[repeats(series)] = -1
             chances = np.pad(chances, [(0, 0), (0, wanted.max())])
-        return Scores(block, series, np.hypot(chances, unlisted[:, None]) * (series >= 0), unlisted)
+        return Scores(block, series, _lifted(chances, unlisted) * (series >= 0), unlisted)
+
+
+def _lifted(chances: Floats, floor: Floats) -> Floats:
+    """A smooth maximum. `np.hypot` is several times slower."""
+    return np.sqrt(chances**2 + floor[:, None] ** 2)

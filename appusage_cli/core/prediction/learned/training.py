@@ -51,7 +51,7 @@ def examples(launches: Launches, chosen: Bools, merge_gap: timedelta) -> Iterato
     asked = launches.where(chosen)
     queries = Queries(asked.user, asked.wall, asked.instant, launches.position[chosen])
     for block, series, inputs in describe(launches, queries, merge_gap):
-        of_apps, of_moments = ((signals * SIGNAL_GRID).astype(np.int16).T for signals in inputs[:2])
+        of_apps, of_moments = map(_in_steps, inputs[:2])
         launched = (series == asked.series[block]).argmax(axis=0)
         yield Examples(of_apps, of_moments, inputs.possible.T, launched)
 
@@ -99,6 +99,11 @@ def gradient(network: Network, batch: Examples) -> Network:
         gate=moments.T @ (error[:, None] @ hidden)[:, 0],
         direct=error.ravel() @ apps,
     )
+
+
+def _in_steps(signals: Floats) -> Ints:
+    """Turned while the block is still in the cache."""
+    return np.ascontiguousarray((signals * SIGNAL_GRID).astype(np.int16).T)
 
 
 def _softmax(logits: Floats, possible: Bools) -> Floats:

@@ -10,15 +10,16 @@ class Tally:
 
     def __init__(self, keys: Ints) -> None:
         self.keys, self.kind = np.unique(keys, return_inverse=True)
-        self.order = np.argsort(self.kind, kind="stable")
+        self._stride = len(keys) + 1
+        # Several times faster than a stable argsort.
+        self._marks = np.sort(self.kind * self._stride + np.arange(len(keys)))
+        self.order = self._marks % self._stride
         """The positions, kind after kind."""
         self.first = offsets(np.bincount(self.kind))
         """Per kind, its offset into `order`."""
         self.nth = np.empty(len(keys), np.int64)
         """Per position, how many of its kind came before."""
         self.nth[self.order] = np.arange(len(keys)) - self.first[self.kind[self.order]]
-        self._stride = len(keys) + 1
-        self._marks = self.kind[self.order] * self._stride + self.order
 
     def count(self, kind: Ints, before: Ints) -> Ints:
         """How often each kind occurred before a position."""
