@@ -2,6 +2,8 @@
 
 import ast
 import re
+import sys
+import tomllib
 from importlib.util import resolve_name
 
 import pytest
@@ -71,6 +73,19 @@ def test_imports_run_one_way_and_the_core_is_silent():
         for line, name in breaches(module_name(path), path.read_bytes())
     ]
     assert not found, "\n".join(found)
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    required = " ".join(project["dependencies"] + project["optional-dependencies"]["dask"])
+    imported = {
+        name.partition(".")[0]
+        for path in PACKAGE.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in names_used(node, package=PACKAGE.name)
+    }
+    assert imported - sys.stdlib_module_names - set(re.findall(r"\w+", required)) == {PACKAGE.name}
 
 
 def test_every_package_has_a_layer():
