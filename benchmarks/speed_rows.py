@@ -112,7 +112,7 @@ def growth_100m(w: Workload) -> Results:
     rows = w.scaled(100 * MILLION)
     large, small = w.log(rows), w.log(rows // 10)
     for job in w.ingest, w.tcw:
-        yield from _tenfold(job.__name__, rows, *w.race(one_run(job(large)), job(small)))
+        yield from _tenfold(job.__name__, rows, *w.race(job(large), job(small)))
 
 
 def cost(w: Workload) -> Results:

@@ -1,15 +1,20 @@
 import os
 import signal
 import stat
+import subprocess
+import sys
 import tempfile
 import threading
 
 import pytest
+from pyarrow.parquet import read_table
 
 from appusage_cli.core.base.errors import DataError
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.logs.database import open_database
+from appusage_cli.core.logs.reading import staging
 from appusage_cli.core.logs.scratch import MARKER
+from tests.logs import PHONES
 
 
 @pytest.fixture(autouse=True)
@@ -51,3 +56,25 @@ def test_ctrl_c_during_a_query_is_ctrl_c():
     with pytest.raises(KeyboardInterrupt), open_database(Resources(jobs=1)) as database:
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
         database.connection.sql("select max(hash(range)) from range(10000000000)").fetchall()
+
+
+def test_a_log_that_outgrows_the_memory_gives_the_same_store(cli, tmp_path, monkeypatch):
+    cli("ingest", PHONES, "--store", tmp_path / "small")
+    monkeypatch.setattr(staging, "_size", lambda batch: 2**40)
+    cli("ingest", PHONES, "--store", tmp_path / "large")
+    assert read_table(tmp_path / "large").equals(read_table(tmp_path / "small"))
+
+
+def test_a_full_disk_is_not_blamed_on_the_log(tmp_path):
+    script = """
+import resource, signal
+from appusage_cli.cli.main import main
+from appusage_cli.core.logs.reading import staging
+staging._size = lambda batch: 2**40
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+main()"""
+    command = [sys.executable, "-c", script, "ingest", PHONES, "--store", tmp_path / "store"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 1 and not (tmp_path / "store").exists()
+    assert run.stderr.endswith("File too large; TMPDIR moves temporary files\n")

@@ -1,5 +1,6 @@
 """A private DuckDB connection with its own scratch folder."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -14,6 +15,7 @@ from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.logs.scratch import scratch_folder
 
 POLL_SECONDS = 0.2
+GROUP_ROWS = 2**20
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,22 @@ class Database:
     connection: duckdb.DuckDBPyConnection
     scratch: Path
     """A private folder, removed with the database."""
+    memory: int
+
+    def new_table(self, size: int) -> str:
+        """A name for a table of about `size` bytes.
+
+        One that outgrows the memory goes into a file. DuckDB compresses it there, so it takes a
+        fifth of the room of a spilled table, and each pass over it a fifth of the time.
+        """
+        name = f"rows_{os.urandom(8).hex()}"
+        if size < self.memory:
+            return name
+        path = literal(self.scratch / "tables.duckdb")
+        self.connection.execute(
+            f"attach if not exists {path} as disk (row_group_size {GROUP_ROWS})"
+        )
+        return f"disk.{name}"
 
     @contextmanager
     def progress(self, label: str) -> Iterator[None]:
@@ -68,7 +86,7 @@ def open_database(resources: Resources) -> Iterator[Database]:
             connection.execute(
                 "set enable_progress_bar = true; set enable_progress_bar_print = false"
             )
-            yield Database(connection, scratch)
+            yield Database(connection, scratch, resources.database_memory)
 
 
 @contextmanager
@@ -84,9 +102,16 @@ def _plain_errors(scratch: Path) -> Iterator[None]:
         raise DataError(
             f"out of memory, or of room in {scratch.parent}; raise --memory or set TMPDIR"
         ) from error
-    except duckdb.IOException as error:
+    except duckdb.Error as error:
+        if not (isinstance(error, duckdb.IOException) or is_failed_write(error)):
+            raise
         advice = "; TMPDIR moves temporary files" if str(scratch) in str(error) else ""
-        raise DataError(str(error).splitlines()[0].removeprefix("IO Error: ") + advice) from error
+        raise DataError(str(error).splitlines()[0].rpartition("Error: ")[2] + advice) from error
+
+
+def is_failed_write(error: duckdb.Error) -> bool:
+    """Its class depends on what DuckDB was doing at the time."""
+    return "Could not write file" in str(error)
 
 
 def literal(text: object) -> str:

@@ -6,11 +6,14 @@ from contextlib import contextmanager
 import duckdb
 
 from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.logs.database import is_failed_write
 
 
 def blames_the_file(error: BaseException | None) -> bool:
     others = duckdb.OutOfMemoryException, duckdb.InterruptException, duckdb.FatalException
-    return isinstance(error, duckdb.Error) and not isinstance(error, others)
+    if not isinstance(error, duckdb.Error):
+        return False
+    return not (isinstance(error, others) or is_failed_write(error))
 
 
 @contextmanager

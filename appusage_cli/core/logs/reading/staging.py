@@ -1,6 +1,5 @@
 """Reading a batch into a table: at full speed if it is clean, and row by row if it is not."""
 
-import os
 from dataclasses import dataclass, replace
 
 import duckdb
@@ -75,7 +74,8 @@ def _stage(database: Database, batch: Batch, select: str, thorough: bool) -> Sta
         query = batch.trusted(select, order)
         query.constants |= {"line": "null::bigint", "cause": "null", "value": "null"}
     names = [*batch.outputs().values(), "source", "ignored", "line", "cause", "value"]
-    return Stage(batch, _store(database, query, names), orders)
+    table = database.new_table(_size(batch))
+    return Stage(batch, _store(database, table, query, names), orders)
 
 
 def _date_orders(
@@ -89,9 +89,8 @@ def _date_orders(
     return settle_date_orders(database, batch.stamps(select), names, batch.recipe.layout.year_last)
 
 
-def _store(database: Database, query: Query, names: list[str]) -> str:
+def _store(database: Database, table: str, query: Query, names: list[str]) -> str:
     """Keep the columns that vary. A table's `rowid` gives the order without a serial scan."""
-    table = f"rows_{os.urandom(8).hex()}"
     varying = ", ".join(identifier(name) for name in names if name not in query.constants)
     database.connection.execute(f"create table {table} as select {varying} from ({query.sql})")
     fixed = "".join(f', {query.constants[n]} as "{n}"' for n in names if n in query.constants)
