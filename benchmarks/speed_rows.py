@@ -89,8 +89,8 @@ def predict(w: Workload) -> Results:
 
 def jobs(w: Workload) -> Results:
     """mine and evaluate with two jobs beside one"""
-    store = w.store(w.log(rows := w.scaled(MILLION)))
-    for job in w.mine, w.evaluate:
+    for job, size in (w.mine, MILLION), (w.mine, 10 * MILLION), (w.evaluate, MILLION):
+        store = w.store(w.log(rows := w.scaled(size)))
         two, one = w.race(job(store, "--jobs", 2), job(store, "--jobs", 1))
         _check_same(two, one, f"{job.__name__} with one job and with two")
         yield at_least(f"{job.__name__} --jobs 2, {rows:,} rows", two, one, 1.6)
