@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 PHONES = Path(__file__).parents[1] / "sample_data" / "phones.csv"
+SERVICE = PHONES.with_name("service.csv")
 MONDAY = datetime(2025, 3, 3)
 
 

@@ -1,13 +1,12 @@
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from appusage_cli import core
 from appusage_cli.core import api
-from tests.logs import PHONES, phone_rows
-
-SERVICE = PHONES.with_name("service.csv")
+from tests.logs import PHONES, SERVICE, phone_rows
 
 
 def as_json(table):
@@ -41,3 +40,30 @@ def test_errors_are_typed():
 
 def test_the_package_offers_all_of_the_api():
     assert sorted(dir(core)) == sorted(api.__all__)
+
+
+def test_one_name_is_not_taken_for_its_letters():
+    totals = core.tcw(SERVICE, reading=core.Reading(ignore="news"), totals=True)
+    assert totals["events"].to_pylist() == [14_945]
+
+
+def test_settings_may_be_spelled_as_on_the_command_line():
+    assert core.Rule(slot="6h") == core.Rule(slot=timedelta(hours=6))
+    assert core.Resources(memory="4GB").memory == 4 * 2**30
+    assert core.Split(split_at="2025-04-01").split_at == datetime(2025, 4, 1)
+    assert core.Experiment(sweep="pv=0.5").sweep == core.Sweep.parse("pv=0.5")
+    assert core.Experiment(external="mine.csv").external == (Path("mine.csv"),)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: core.tcw(SERVICE, period="year"), "period must be one of month, week, day"),
+        (lambda: core.Split(test_users=["ana"]), "test_users takes str"),
+        (lambda: core.Rule(slot=3), "slot takes timedelta"),
+        (lambda: core.Rule(threshold=None), "threshold takes int"),
+    ],
+)
+def test_a_value_of_another_type_is_a_wrong_call(call, message):
+    with pytest.raises(core.SettingError, match=message):
+        call()

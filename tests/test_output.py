@@ -110,3 +110,30 @@ def test_a_schedule_shows_seconds_where_they_differ(cli, tmp_path):
     at = ["--at", "2025-05-01 08:00", "--at", "2025-05-01 08:00:20"]
     shown = cli("predict", patterns, "--user", "ana", *at).stdout
     assert "2025-05-01 08:00 " in shown and "2025-05-01 08:00:20" in shown
+
+
+def test_an_output_may_not_replace_standard_input(write_log):
+    log = write_log([("ana", "Mail", "2025-01-01 08:00")])
+    with log.open() as stdin:
+        command = [*APPUSAGE, "tcw", "-", "--users", log]
+        run = subprocess.run(command, stdin=stdin, capture_output=True, text=True)
+    assert run.returncode == 2 and "also an input" in run.stderr
+
+
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-"])
+def test_a_closed_stream_is_an_empty_one(closed):
+    command = ["sh", "-c", f'"$@" {closed}', "sh", *APPUSAGE, "tcw", "-", "--quiet"]
+    run = subprocess.run(command, input=b"", capture_output=True)
+    assert (run.returncode, run.stderr) == (0, b"")
+
+
+def test_candidates_and_rankings_may_be_piped(cli, tmp_path):
+    cli("mine", PHONES, "--out", patterns := tmp_path / "patterns.parquet")
+    asked = ["--user", "ana", "--user", "stranger", "--population", "--at", "2025-05-01 08:00"]
+    listed = cli.rows("predict", patterns, *asked, "--candidates", "-", stdin="package:Mail\n")
+    assert [(row["user"], row["app"]) for row in listed] == [("ana", "Mail"), ("stranger", "Mail")]
+    ranking = "method,user,launch,rank,app\nown,ana,3000,1,Mail\n"
+    rows = cli.rows(
+        "evaluate", PHONES, "--method", "gfp", "-k", 1, "--external", "-", stdin=ranking
+    )
+    assert [row["method"] for row in rows] == ["gfp", "own"]

@@ -5,13 +5,12 @@ from dataclasses import Field, fields
 from datetime import timedelta
 from functools import partial, wraps
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin
 
 import click
 
 from appusage_cli.core.base.errors import SettingError
-from appusage_cli.core.base.settings import format_duration, parse_duration
+from appusage_cli.core.base.settings import Declared, format_duration
 
 Callback = Callable[..., None]
 
@@ -54,7 +53,6 @@ def settings(
     kind: type, name: str, section: str = "Options", *, without: tuple[str, ...] = ()
 ) -> Callable[[Callback], Callback]:
     """Add an option for each field of `kind`, and pass the command one checked `name=kind(...)`."""
-    hints = get_type_hints(kind)
     offered = [f for f in fields(kind) if "option" in f.metadata and f.name not in without]
 
     def decorate(command: Callback) -> Callback:
@@ -65,19 +63,15 @@ def settings(
             command(**arguments, **{name: kind(**chosen)})
 
         for field in reversed(offered):
-            _option(field, hints[field.name], f"{name}_{field.name}", section)(gather)
+            _option(field, f"{name}_{field.name}", section)(gather)
         return gather
 
     return decorate
 
 
-def _option(field: Field[Any], hint: Any, name: str, section: str) -> Callable[[Callback], Any]:
+def _option(field: Field[Any], name: str, section: str) -> Callable[[Callback], Any]:
     spelling = field.metadata["option"]
-    if get_origin(hint) in (Union, UnionType):
-        hint = next(member for member in get_args(hint) if member is not NoneType)
-    repeats = get_origin(hint) is tuple
-    kind = get_args(hint)[0] if repeats else hint
-    parse = spelling.parse or (parse_duration if kind is timedelta else None)
+    kind, repeats, parse = Declared.of(field)
     declare = partial(
         click.option,
         spelling.flag or "--" + field.name.replace("_", "-"),

@@ -1,7 +1,5 @@
 """`--plot` and `--report`, which `mine`, `evaluate` and `tcw` share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -49,7 +47,7 @@ class Pictures:
             reading.check_paths(inputs, [*outputs, self.plot, self.report])
 
     def write(
-        self, story: Story, logs: Sequence[str], shaping: list[Any], reading: Reading, span: Span
+        self, story: "Story", logs: Sequence[str], shaping: list[Any], reading: Reading, span: Span
     ) -> None:
         """`shaping` holds the other settings that the result depends on."""
         from appusage_cli.core.logs.log import log_zone

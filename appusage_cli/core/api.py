@@ -3,17 +3,16 @@
 A command's own options are keywords; those that commands share come as settings objects.
 """
 
-import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from appusage_cli.core.base.errors import AppusageError, DataError, SettingError, require
 from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.base.resources import Resources
+from appusage_cli.core.base.settings import several
 from appusage_cli.core.base.table import Table
 from appusage_cli.core.evaluation import evaluate as evaluating
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
@@ -67,7 +66,7 @@ def ingest(
 ) -> pa.Table:
     """Add the files' new events to a store, all or none. A row per file."""
     forgetting = Forgetting(_names(forget), forget_before)
-    return ingesting.ingest(_several(files), store, reading, forgetting, resources).to_arrow()
+    return ingesting.ingest(several(files), store, reading, forgetting, resources).to_arrow()
 
 
 def mine(
@@ -83,7 +82,7 @@ def mine(
 ) -> pa.Table:
     """Write the patterns to `out`, if given. A row per user; for named `users`, with habits."""
     result = mining_job.mine(
-        _several(logs), out, _names(users), mining, history, reading, span, resources
+        several(logs), out, _names(users), mining, history, reading, span, resources
     )
     return with_habits(result).to_arrow()
 
@@ -108,11 +107,11 @@ def predict(
     """The likely next apps. A row per user, time and rank. `reading.tz` is the clock for now."""
     question = Question(
         users=_names(users),
-        at=tuple(map(str, _several(at))),
+        at=tuple(map(str, several(at))),
         step=step,
         k=k,
         method=method,
-        recent=tuple(map(Path, _several(recent))),
+        recent=tuple(map(Path, several(recent))),
         after=_names(after),
         switches=switches,
         candidates=_path(candidates),
@@ -142,10 +141,10 @@ def evaluate(
 ) -> pa.Table:
     """Precision and MRR, with intervals. A row per method and K."""
     asked = Evaluation(
-        _several(methods), _several(k), switches, session_gap, per_user, _path(queries)
+        several(methods), several(k), switches, session_gap, per_user, _path(queries)
     )
     result = evaluating.evaluate(
-        _several(logs), asked, split, experiment, mining, rounds, history, reading, span, resources
+        several(logs), asked, split, experiment, mining, rounds, history, reading, span, resources
     )
     return _joined(result.parts())
 
@@ -182,19 +181,12 @@ def tcw(
         seed=seed,
     )
     require(len(returns.views) < 2, f"ask for one of {', '.join(returns.views)} at a time")
-    return analysis.tcw(_several(logs), rule, returns, reading, span, resources).table.to_arrow()
-
-
-def _several(given: object) -> tuple[Any, ...]:
-    """One name or path stands for a list of one, never for its letters."""
-    if isinstance(given, Iterable) and not isinstance(given, str | os.PathLike):
-        return tuple(given)
-    return (given,)
+    return analysis.tcw(several(logs), rule, returns, reading, span, resources).table.to_arrow()
 
 
 def _names(given: object) -> tuple[str, ...]:
     """Logs are read as text, while a notebook often holds ids as numbers."""
-    return tuple(map(str, _several(given)))
+    return tuple(map(str, several(given)))
 
 
 def _path(path: PathLike | None) -> Path | None:

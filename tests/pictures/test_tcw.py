@@ -3,9 +3,8 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from tests.logs import PHONES
+from tests.logs import SERVICE
 
-SERVICE = PHONES.with_name("service.csv")
 VIEWS = ["--totals", "--compare", "--sweep", "--lifecycle", "--cohorts"]
 
 
@@ -100,3 +99,12 @@ def test_years_of_days_give_a_small_page(report, write_log):
     page = report("tcw", write_log(rows), "--period", "day")
     assert len(page.source) < 600_000
     assert any("rows in the middle" in note for note in page.texts("p"))
+
+
+@pytest.mark.parametrize(
+    "view", ["", "--by app", "--compare", "--sweep --cohorts --lifecycle --totals"]
+)
+def test_a_log_with_no_events_still_gets_its_page(cli, write_log, tmp_path, view):
+    page, plot = tmp_path / "page.html", tmp_path / "plot.svg"
+    cli("tcw", write_log([]), *view.split(), "--report", page, "--plot", plot)
+    assert "There are no events to count." in page.read_text() and plot.exists()

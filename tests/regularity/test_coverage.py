@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from appusage_cli.core.regularity.coverage import Volume
+from tests.logs import SERVICE
 from tests.regularity.logs import at, daily
 
 BOTH_WAYS = pytest.mark.parametrize("way", [[], ["--window", "2d"]], ids=["sql", "batches"])
@@ -117,3 +118,15 @@ def test_a_rule_that_no_period_has_room_for_is_pointed_out(cli, write_log):
     asked = "tcw", write_log(daily("2025-01-01", "2025-01-20")), "--window", "7d", "--slot", "1d"
     assert "nobody can be regular" in cli(*asked, "--period", "day").stderr
     assert "nobody can be regular" not in cli(*asked, "--period", "week", "--threshold", 7).stderr
+
+
+def test_a_cut_by_until_is_not_blamed_on_the_log(cli):
+    notes = cli("tcw", SERVICE, "--until", "2025-06-30").stderr
+    assert "left out 2025-06: --until is 2025-06-30, before the next month is over" in notes
+
+
+def test_a_sweep_of_dates_names_the_sweep_as_the_cause(cli, write_log):
+    log = write_log([("ana", "Mail", "2025-01-13")])
+    assert "--sweep tries slots" in cli.error(
+        "tcw", log, "--window", "7d", "--slot", "1d", "--sweep"
+    )

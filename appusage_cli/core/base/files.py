@@ -20,7 +20,7 @@ def matching(name: str) -> list[str]:
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
     names = [name for given in map(os.fsdecode, inputs) for name in matching(given) or [given]]
-    sources = [Path(name).resolve() for name in names]
+    sources = [Path("/dev/stdin" if name == "-" else name).resolve() for name in names]
     taken: set[Path] = set()
     for output in filter(None, outputs):
         target = Path(output).resolve()

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from appusage_cli.core.base.errors import require
-from appusage_cli.core.base.settings import option, parse_size
+from appusage_cli.core.base.settings import conform, option, parse_size
 
 MB = 2**20
 DEFAULT_MEMORY = 2048 * MB
@@ -28,6 +28,7 @@ class Resources:
     )
 
     def __post_init__(self) -> None:
+        conform(self)
         require(self.jobs is None or self.jobs >= 1, "--jobs must be at least 1")
         require(self.memory is None or self.memory >= MB, "--memory must be a size such as 4GB")
         if self.scheduler is not None:

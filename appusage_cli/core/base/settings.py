@@ -5,17 +5,22 @@ the standard library, so that `--help` and a wrong call cost nothing.
 """
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import Field, dataclass, field, fields
 from datetime import timedelta
-from typing import Any, TypeVar
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
-from appusage_cli.core.base.errors import SettingError
+from appusage_cli.core.base.errors import SettingError, require
 
 T = TypeVar("T")
 
 SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "min": 60, "s": 1}
 BYTES = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+ACCEPTED: dict[type, Any] = {int: Integral, float: Real, Path: str | PathLike}
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,55 @@ def option(
 ) -> T:
     """Declare a dataclass field that is also an option, `--field-name` unless `flag` says."""
     return field(default=default, metadata={"option": Option(help, flag, metavar, parse)})
+
+
+class Declared(NamedTuple):
+    """What a field holds."""
+
+    kind: Any
+    repeats: bool
+    parse: Callable[[str], Any] | None
+
+    @classmethod
+    def of(cls, field: Field[Any]) -> "Declared":
+        hint: Any = field.type
+        if get_origin(hint) in (Union, UnionType):
+            hint = next(member for member in get_args(hint) if member is not NoneType)
+        repeats = get_origin(hint) is tuple
+        kind = get_args(hint)[0] if repeats else hint
+        usual = parse_duration if kind is timedelta else None
+        return cls(kind, repeats, field.metadata["option"].parse or usual)
+
+    def checked(self, name: str, value: Any) -> Any:
+        if self.parse and isinstance(value, str):
+            return self.parse(value)
+        if get_origin(self.kind) is Literal:
+            choices = get_args(self.kind)
+            require(value in choices, f"{name} must be one of {', '.join(choices)}, not {value!r}")
+            return value
+        accepted = ACCEPTED.get(self.kind, self.kind)
+        require(isinstance(value, accepted), f"{name} takes {self.kind.__name__}, not {value!r}")
+        return Path(value) if self.kind is Path else value
+
+
+def conform(settings: Any) -> None:
+    """Give each field its declared type. Callers may spell a value as on the command line."""
+    for each in fields(settings):
+        value, declared = getattr(settings, each.name), Declared.of(each)
+        if value is each.default:
+            continue
+        if declared.repeats:
+            value = tuple(declared.checked(each.name, item) for item in several(value))
+        else:
+            value = declared.checked(each.name, value)
+        object.__setattr__(settings, each.name, value)
+
+
+def several(given: object) -> tuple[Any, ...]:
+    """One name or path stands for a list of one, never for its letters."""
+    if isinstance(given, Iterable) and not isinstance(given, str | PathLike):
+        return tuple(given)
+    return (given,)
 
 
 def parse_duration(text: str, bare_unit: str = "") -> timedelta:

@@ -16,7 +16,7 @@ from appusage_cli.core.logs.reading.formats.opening import open_table
 from appusage_cli.core.logs.reading.formats.table import NOT_AN_EVENT, Table, path_list
 from appusage_cli.core.logs.reading.presets import GENERIC, Layout
 from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.reading.sources import Source, shown, stem
+from appusage_cli.core.logs.reading.sources import expand, stem
 from appusage_cli.core.prediction.registry import METHODS
 
 NEEDED = ["user", "launch", "rank", "app"]
@@ -39,7 +39,7 @@ def read_rankings(paths: Sequence[Path]) -> pa.Table:
 
 
 def _read(database: Database, path: Path) -> Iterator[pd.DataFrame]:
-    if not (files := unpack(Source(shown(str(path)), Path(path)), database.scratch)):
+    if not (files := [f for source in expand([path]) for f in unpack(source, database.scratch)]):
         raise DataError(f"{path} holds no ranking")
     for file in files:
         with reading_errors(file.name):

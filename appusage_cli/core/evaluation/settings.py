@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from appusage_cli.core.base.errors import SettingError, require
-from appusage_cli.core.base.settings import option
+from appusage_cli.core.base.settings import conform, option
 from appusage_cli.core.evaluation.sweep import USUAL_VALUES, Sweep
 from appusage_cli.core.prediction.registry import METHODS, check_method
 
@@ -42,6 +42,7 @@ class Evaluation:
     queries: Path | None = option(None, "Write each query's rank to this file.", metavar="FILE")
 
     def __post_init__(self) -> None:
+        conform(self)
         for name in self.methods:
             check_method(name)
         require(self.k and min(self.k) >= 1, "-k must be at least 1")
@@ -64,6 +65,7 @@ class Split:
     )
 
     def __post_init__(self) -> None:
+        conform(self)
         require(0 < self.train < 1, "--train must lie strictly between 0 and 1")
         require(
             self.test_share is None or 0 < self.test_share < 1, "--test-users must be under 100%"
@@ -95,6 +97,7 @@ class Experiment:
     )
 
     def __post_init__(self) -> None:
+        conform(self)
         renumbers = self.sweep and self.sweep.name == "merge-gap"
         require(
             not renumbers or not (self.external or self.export_queries or self.synthetic),

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from appusage_cli.core.base.clock import DAY, HOUR, TICK, moment_of, ticks
 from appusage_cli.core.base.errors import DataError, SettingError, require
-from appusage_cli.core.base.settings import option
+from appusage_cli.core.base.settings import conform, option
 from appusage_cli.core.base.zones import zone_named
 
 # Wider than any log, and safe to compute with.
@@ -20,6 +20,7 @@ class Span:
     max_age: timedelta | None = option(None, "Fail if the newest event is older than this.")
 
     def __post_init__(self) -> None:
+        conform(self)
         first, last = self.days(None)
         require(
             not (first and last and first > last),

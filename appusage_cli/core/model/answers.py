@@ -10,7 +10,6 @@ import numpy as np
 from appusage_cli.core.base.arrays import Bools, Ints
 from appusage_cli.core.base.clock import moment_of
 from appusage_cli.core.base.table import Table
-from appusage_cli.core.model.candidates import read_candidates
 from appusage_cli.core.model.settings import Question
 from appusage_cli.core.prediction.lists import Lists
 from appusage_cli.core.prediction.population import POPULATION, Population
@@ -23,13 +22,15 @@ POPULATION_REASON = "popular with other people at this hour"
 
 
 class Answerer:
-    def __init__(self, question: Question, weights: Mapping[str, Weights]) -> None:
+    def __init__(
+        self, question: Question, weights: Mapping[str, Weights], candidates: set[str] | None
+    ) -> None:
         self.question = question
         self.predictor = predictor(question.chosen_method)
         self.weights = weights.get(self.predictor.name, {})
         self.population = Population.from_weights(weights[POPULATION])
         self.serves_newcomers = bool(self.predictor.fit or question.population)
-        self.candidates = read_candidates(question.candidates) if question.candidates else None
+        self.candidates = candidates
 
     def answer(self, past: Past, queries: Queries) -> Table:
         names = past.launches.apps + self.population.apps

@@ -16,6 +16,7 @@ from appusage_cli.core.logs.by_user import side_by_side
 from appusage_cli.core.logs.launches import Launches
 from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.model.answers import Answerer
+from appusage_cli.core.model.candidates import read_candidates
 from appusage_cli.core.model.clocks import on_one_clock
 from appusage_cli.core.model.file import PatternsFile
 from appusage_cli.core.model.replay import nothing_mined, replay, suppose
@@ -33,7 +34,8 @@ def predict(
     """The lists in order of user, time and rank, in at least one part. Unknown users come last."""
     reading.check_paths([patterns, *question.recent, question.candidates])
     file = PatternsFile(patterns)
-    answerer = Answerer(question, file.weights)
+    candidates = read_candidates(question.candidates) if question.candidates else None
+    answerer = Answerer(question, file.weights, candidates)
     timetable = Timetable(question, reading.tz, datetime.now(UTC).replace(microsecond=0))
     if answerer.predictor.sees == "time" and not question.switches:
         _note_unused(question)
@@ -59,7 +61,8 @@ def predict(
     if strangers:
         # `habit` turns to the population, where `blend` would know only the apps of `--after`.
         past = replay(nothing_mined(file.mining), Launches.none_yet(strangers), file.mining, rounds)
-        yield from answers(Answerer(replace(question, method="habit"), file.weights), past)
+        by_habit = Answerer(replace(question, method="habit"), file.weights, candidates)
+        yield from answers(by_habit, past)
     for app in sorted(set(question.after) - apps):
         note(f"--after takes this for a new app: {unknown('app', app, apps)}")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from appusage_cli.core.base.errors import require
-from appusage_cli.core.base.settings import option
+from appusage_cli.core.base.settings import conform, option
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Rounds:
     )
 
     def __post_init__(self) -> None:
+        conform(self)
         require(0 < self.pv <= 1, "--pv must be above 0 and at most 1")
         require(0 < self.df < 1, "--df must lie strictly between 0 and 1")
         require(sorted(self.order) == sorted("PTG"), "--order must hold P, T and G once each")
@@ -30,4 +31,5 @@ class History:
     )
 
     def __post_init__(self) -> None:
+        conform(self)
         require(self.launches >= 1, "--history must be at least 1")

@@ -50,18 +50,20 @@ def tcw(
     marks = Marks(grain, by, exact=returns.totals)
     needs_time_of_day = returns.applies_rule and bool(returns.sweep or rule.slot % ONE_DAY)
     source = Source(logs, reading, span, resources, marks, needs_time_of_day)
-    with _advice_for_tcw():
+    with _advice_for_tcw(returns):
         return (_quickly if quick else _in_batches)(source, rule, returns)
 
 
 @contextmanager
-def _advice_for_tcw() -> Iterator[None]:
+def _advice_for_tcw(returns: Returns) -> Iterator[None]:
     """The readers know `--by` as `--keep`, and not that slots of whole days need no clock."""
     try:
         yield
     except AppusageError as error:
         message = str(error).replace(" for --keep", " for --by")
-        if NO_TIME_OF_DAY in message:
+        if NO_TIME_OF_DAY in message and returns.sweep:
+            message += "\n--sweep tries slots shorter than a day, so it always needs them"
+        elif NO_TIME_OF_DAY in message:
             message += "\nTo count active days in a week, give --window 7d --slot 1d"
         error.args = (message,)
         raise
@@ -107,7 +109,7 @@ def _cover(source: Source, volume: Volume, returns: Returns) -> Coverage:
     last_day = day_of(until) if until else volume.last_day
     coverage = Coverage(Calendar(returns.period), sorted(volume.most), last_day)
     if returns.applies_rule or returns.lifecycle or returns.cohorts:
-        explain(coverage, needs_outcomes=returns.applies_rule)
+        explain(coverage, needs_outcomes=returns.applies_rule, end_given=bool(until))
         if since:
             explain_start(coverage, day_of(since))
     return coverage

@@ -102,7 +102,7 @@ class Coverage:
         return " to ".join(map(self.calendar.name, ends))
 
 
-def explain(coverage: Coverage, *, needs_outcomes: bool) -> None:
+def explain(coverage: Coverage, *, needs_outcomes: bool, end_given: bool) -> None:
     """Note what is left out of the tables, and why."""
     if not coverage.active_days:
         note("there are no events to count")
@@ -122,10 +122,9 @@ def explain(coverage: Coverage, *, needs_outcomes: bool) -> None:
     shown = coverage.reported if needs_outcomes else coverage.whole
     before_gaps = {gap.start - 1 for gap in coverage.gaps}
     if unfinished := list(map(name, sorted(set(coverage.observed) - shown - before_gaps))):
-        note(
-            f"left out {' and '.join(unfinished)}: the log ends on {end}, before the "
-            f"{'next ' if needs_outcomes else ''}{unit} is over; --until DAY names its last day"
-        )
+        early = f"{end}, before the {'next ' if needs_outcomes else ''}{unit} is over"
+        ends = f"the log ends on {early}; --until DAY names its last day"
+        note(f"left out {' and '.join(unfinished)}: {f'--until is {early}' if end_given else ends}")
     if not shown:
         shorter = {"month": "--period week or --period day", "week": "--period day"}.get(unit)
         note(

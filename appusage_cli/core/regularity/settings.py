@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from appusage_cli.core.base.errors import require
-from appusage_cli.core.base.settings import format_duration, option
+from appusage_cli.core.base.settings import conform, format_duration, option
 from appusage_cli.core.base.table_file import check_format
 from appusage_cli.core.logs.reading.settings import EVENT_COLUMNS
 
@@ -28,6 +28,7 @@ class Rule:
     split: bool = option(False, "Count runs of active slots, with an empty slot between them.")
 
     def __post_init__(self) -> None:
+        conform(self)
         window, slot = format_duration(self.window), format_duration(self.slot)
         require(
             self.slot >= ONE_SECOND and not self.slot % ONE_SECOND,
@@ -77,6 +78,7 @@ class Returns:
     seed: int = option(0, "Picks the users that the score learns from in a large log.")
 
     def __post_init__(self) -> None:
+        conform(self)
         check_format("--users", self.users)
         check_format("--audience", self.audience)
         if self.by is not None:

@@ -17,7 +17,7 @@ Finding = Callable[[TcwResult, Rows], str]
 
 def headlines(result: TcwResult) -> dict[str, str]:
     """Groups may share users, so they have no common total."""
-    if result.returns.by:
+    if result.returns.by or not result.totals.rows:
         return {}
     figures = {"unique users": number(result.totals.column("users")[0])}
     if not result.ratios or not result.ratios.rows:

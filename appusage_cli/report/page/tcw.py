@@ -72,6 +72,8 @@ def _drawn(result: TcwResult, name: str, draw: Draw) -> list[Picture]:
 
 def _subtitle(result: TcwResult) -> str:
     totals, unit = result.totals, result.returns.period
+    if not totals.rows:
+        return "There are no events to count."
     ends = min(totals.column("first_period")), max(totals.column("last_period"))
     groups = f", in {number(len(totals.rows))} groups" * (len(totals.rows) > 1)
     return f"{unit.capitalize()} by {unit}, {' to '.join(dict.fromkeys(ends))}{groups}."

@@ -1,6 +1,7 @@
 """The small files of app names that options take: lists, and maps from old names to new."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from io import StringIO
@@ -74,7 +75,7 @@ def _filled(cells: Iterable[str]) -> list[str]:
 def _lines(path: Path) -> list[str]:
     """Read once, as it may be a pipe."""
     try:
-        data = Path(path).read_bytes()
+        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
         text = data.decode(encoding_of(data, str(path), FIX))
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}") from error

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from appusage_cli.core.base.errors import SettingError, require, unknown
 from appusage_cli.core.base.files import PathLike, check_outputs
-from appusage_cli.core.base.settings import option
+from appusage_cli.core.base.settings import conform, option
 from appusage_cli.core.logs.reading.condition import Condition, parse_condition
 from appusage_cli.core.logs.reading.limits import YEARS
 from appusage_cli.core.logs.reading.presets import PRESET_NAMES
@@ -64,6 +64,7 @@ class Reading:
     max_year: int = option(2099, "A later time is a bad row.", metavar="YEAR")
 
     def __post_init__(self) -> None:
+        conform(self)
         if self.preset is not None and self.preset not in PRESET_NAMES:
             raise SettingError(unknown("preset", self.preset, PRESET_NAMES))
         if self.tz is not None:
@@ -76,9 +77,8 @@ class Reading:
             parse_condition(self.where)
         self._check_names()
         for flag, path in ("--app-map", self.app_map), ("--ignore-list", self.ignore_list):
-            is_pipe = path and Path(path).is_fifo()
+            is_pipe = path and (path.is_fifo() or str(path) == "-")
             require(not is_pipe, f"{flag} may be read more than once, so give a file, not a pipe")
-        require(self.date_order in (None, *get_args(DateOrder)), "--date-order is dmy, mdy or ymd")
         require(0 <= self.max_bad <= 1, "--max-bad must be a share such as 5% or 0.05")
         require(self.skip_bad_rows or not self.bad_rows, "--bad-rows needs --skip-bad-rows")
         require(
