@@ -18,6 +18,10 @@ def numbers(values: NDArray[Any], present: Bools | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def booleans(values: Bools, present: Bools | None = None) -> pa.Array:
+    return numbers(values.view(np.uint8), present).cast("bool")
+
+
 def times(microseconds: Ints) -> pa.Array:
     return numbers(microseconds.astype(np.int64)).view(TIME)
 

@@ -11,6 +11,8 @@ from appusage_cli.core.base.errors import DataError, require
 
 PathLike = str | os.PathLike[str]
 
+STANDARD_INPUT = "-"
+
 
 def matching(name: str) -> list[str]:
     """A real name wins over a pattern, so that `x[1].csv` is not `x1.csv`."""
@@ -19,10 +21,12 @@ def matching(name: str) -> list[str]:
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
+    if not (wanted := list(filter(None, outputs))):
+        return
     names = [name for given in map(os.fsdecode, inputs) for name in matching(given) or [given]]
-    sources = [Path("/dev/stdin" if name == "-" else name).resolve() for name in names]
+    sources = [Path("/dev/stdin" if name == STANDARD_INPUT else name).resolve() for name in names]
     taken: set[Path] = set()
-    for output in filter(None, outputs):
+    for output in wanted:
         target = Path(output).resolve()
         require(target not in taken, f"{output} is named for two outputs")
         for source in sources:

@@ -77,9 +77,9 @@ class Declared(NamedTuple):
 def conform(settings: Any) -> None:
     """Give each field its declared type. Callers may spell a value as on the command line."""
     for each in fields(settings):
-        value, declared = getattr(settings, each.name), Declared.of(each)
-        if value is each.default:
+        if (value := getattr(settings, each.name)) is each.default:
             continue
+        declared = Declared.of(each)
         if declared.repeats:
             value = tuple(declared.checked(each.name, item) for item in several(value))
         else:

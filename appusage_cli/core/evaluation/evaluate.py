@@ -11,7 +11,7 @@ from appusage_cli.core.base.feedback import note
 from appusage_cli.core.base.files import PathLike
 from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.base.table import Table
-from appusage_cli.core.base.table_file import check_format, table_file
+from appusage_cli.core.base.table_file import table_file
 from appusage_cli.core.base.workers import Workers, start_workers
 from appusage_cli.core.evaluation import synthetic
 from appusage_cli.core.evaluation.external import External
@@ -61,8 +61,6 @@ def evaluate(
     resources: Resources,
 ) -> EvaluateResult:
     require(logs, "name at least one log")
-    check_format("--queries", evaluation.queries)
-    check_format("--export-queries", experiment.export_queries)
     written = evaluation.queries, experiment.export_queries
     reading.check_paths([*logs, *experiment.external], written)
     rows = entries(evaluation, experiment, mining, rounds)

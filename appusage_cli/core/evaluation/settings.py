@@ -8,6 +8,7 @@ from typing import Literal
 
 from appusage_cli.core.base.errors import SettingError, require
 from appusage_cli.core.base.settings import conform, option
+from appusage_cli.core.base.table_file import check_format
 from appusage_cli.core.evaluation.sweep import USUAL_VALUES, Sweep
 from appusage_cli.core.prediction.registry import METHODS, check_method
 
@@ -43,6 +44,7 @@ class Evaluation:
 
     def __post_init__(self) -> None:
         conform(self)
+        check_format("--queries", self.queries)
         for name in self.methods:
             check_method(name)
         require(self.k and min(self.k) >= 1, "-k must be at least 1")
@@ -98,6 +100,7 @@ class Experiment:
 
     def __post_init__(self) -> None:
         conform(self)
+        check_format("--export-queries", self.export_queries)
         renumbers = self.sweep and self.sweep.name == "merge-gap"
         require(
             not renumbers or not (self.external or self.export_queries or self.synthetic),

@@ -14,6 +14,7 @@ import numpy as np
 
 from appusage_cli.core.base.arrays import Bools, Ints, as_numpy, offsets, owners, ranges, run_starts
 from appusage_cli.core.base.clock import SECOND
+from appusage_cli.core.logs.events import flags
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -187,5 +188,5 @@ def _encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
 def _zero_for_null(column: pa.ChunkedArray) -> Ints:
     values = np.zeros(len(column), np.int64)
     if column.null_count < len(column):
-        values[as_numpy(column.is_valid().cast("uint8")) > 0] = as_numpy(column.drop_null())
+        values[flags(column.is_valid())] = as_numpy(column.drop_null())
     return values

@@ -7,14 +7,15 @@ from itertools import compress
 import numpy as np
 import pyarrow as pa
 
-from appusage_cli.core.base.arrays import Bools, as_numpy
+from appusage_cli.core.base.arrays import Bools
+from appusage_cli.core.logs.events import flags
 from appusage_cli.core.logs.launches import Launches
 from appusage_cli.core.model.layout import Mined
 
 
 def ends_naive(events: pa.Table, rows: Launches) -> Bools:
     """Per user, whether their last event has a clock time but no instant."""
-    return as_numpy(events["utc_offset"].is_null().cast("uint8"))[rows.first_launch[1:] - 1] > 0
+    return flags(events["utc_offset"].is_null())[rows.first_launch[1:] - 1]
 
 
 def on_one_clock(mined: Mined, events: pa.Table) -> tuple[Mined, Launches]:

@@ -66,7 +66,7 @@ def to_rows(mined: Mined) -> pa.Table:
         "specific_weekdays": per_time(specific.weekdays, np.int32),
         "zone": columns.texts(history.zones, user),
         "mined_until": columns.times(mined.mined_until[user]),
-        "naive": columns.numbers(mined.naive[user].view(np.uint8)).cast("bool"),
+        "naive": columns.booleans(mined.naive[user]),
         "last_times": per_launch(columns.times(history.wall)),
         "last_utc_offsets": per_launch(columns.numbers(utc_offset.astype(np.int32))),
         "last_positions": per_launch(columns.numbers(history.position.astype(np.int32))),

@@ -9,6 +9,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.base.files import STANDARD_INPUT
 from appusage_cli.core.logs.reading.formats.csv_rows import DELIMITERS, split_rows
 from appusage_cli.core.logs.reading.formats.encoding import encoding_of
 from appusage_cli.core.logs.reading.formats.footers import is_blank
@@ -75,7 +76,7 @@ def _filled(cells: Iterable[str]) -> list[str]:
 def _lines(path: Path) -> list[str]:
     """Read once, as it may be a pipe."""
     try:
-        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        data = sys.stdin.buffer.read() if str(path) == STANDARD_INPUT else path.read_bytes()
         text = data.decode(encoding_of(data, str(path), FIX))
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}") from error

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from appusage_cli.core.base.errors import DataError, require
 from appusage_cli.core.base.feedback import note
-from appusage_cli.core.base.files import PathLike
+from appusage_cli.core.base.files import STANDARD_INPUT, PathLike
 from appusage_cli.core.logs.database import Database
 from appusage_cli.core.logs.reading import names
 from appusage_cli.core.logs.reading.condition import columns_of
@@ -108,7 +108,9 @@ def _user_name(file: str, reading: Reading) -> str:
     template = reading.user_name or SOLE_USER
     if "{" not in template:
         return template
-    require(file != "-", "standard input has no name; give --user-name the user's own name")
+    require(
+        file != STANDARD_INPUT, "standard input has no name; give --user-name the user's own name"
+    )
     path = Path(file).absolute()
     parts = {"{file}": stem(path), "{folder}": stem(path.parent.resolve()) or "/"}
     return re.sub(r"\{file\}|\{folder\}", lambda match: parts[match[0]], template)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from appusage_cli.core.base.errors import SettingError, require, unknown
-from appusage_cli.core.base.files import PathLike, check_outputs
+from appusage_cli.core.base.files import STANDARD_INPUT, PathLike, check_outputs
 from appusage_cli.core.base.settings import conform, option
 from appusage_cli.core.logs.reading.condition import Condition, parse_condition
 from appusage_cli.core.logs.reading.limits import YEARS
@@ -77,7 +77,7 @@ class Reading:
             parse_condition(self.where)
         self._check_names()
         for flag, path in ("--app-map", self.app_map), ("--ignore-list", self.ignore_list):
-            is_pipe = path and (path.is_fifo() or str(path) == "-")
+            is_pipe = path and (path.is_fifo() or str(path) == STANDARD_INPUT)
             require(not is_pipe, f"{flag} may be read more than once, so give a file, not a pipe")
         require(0 <= self.max_bad <= 1, "--max-bad must be a share such as 5% or 0.05")
         require(self.skip_bad_rows or not self.bad_rows, "--bad-rows needs --skip-bad-rows")

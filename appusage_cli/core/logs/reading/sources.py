@@ -8,9 +8,8 @@ from pathlib import Path, PurePath
 
 from appusage_cli.core.base.errors import DataError, require
 from appusage_cli.core.base.feedback import note
-from appusage_cli.core.base.files import PathLike, matching
+from appusage_cli.core.base.files import STANDARD_INPUT, PathLike, matching
 
-STANDARD_INPUT = "-"
 STORE_MARKER = "_meta.json"
 
 # Passed over in a folder or an archive, though read when named outright.

@@ -11,7 +11,7 @@ from functools import cached_property, reduce
 from pathlib import Path
 
 from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.base.files import PathLike
+from appusage_cli.core.base.files import STANDARD_INPUT, PathLike
 from appusage_cli.core.logs.span import midnight
 from appusage_cli.core.logs.store import locks
 from appusage_cli.core.logs.store.manifest import KIND, MANIFEST, Manifest
@@ -74,7 +74,7 @@ class Store:
 
 def is_store(path: PathLike) -> bool:
     """Also one that has lost its manifest, which must not be read as a folder of exports."""
-    if os.fspath(path) in ("", "-") or not Path(path).is_dir():
+    if os.fspath(path) in ("", STANDARD_INPUT) or not Path(path).is_dir():
         return False
     manifest = Path(path, MANIFEST)
     return Path(path, file_name(1)).exists() or (

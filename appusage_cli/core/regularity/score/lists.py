@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from appusage_cli.core.base.arrays import Bools, Ints
-from appusage_cli.core.base.columns import numbers, texts
+from appusage_cli.core.base.columns import booleans, numbers, texts
 from appusage_cli.core.regularity.activity import Activity
 from appusage_cli.core.regularity.coverage import Coverage
 from appusage_cli.core.regularity.result import group_column
@@ -32,8 +32,8 @@ def users_rows(
     columns = [
         *_who(returns, activity, stays.member),
         texts(list(map(coverage.calendar.name, periods.tolist())), which),
-        _flags(regular),
-        _flags(stays.back, np.isin(stays.period, list(coverage.reported))),
+        booleans(regular),
+        booleans(stays.back, np.isin(stays.period, list(coverage.reported))),
         numbers(steps / STEPS, steps > 0),
     ]
     return pa.Table.from_arrays(columns, schema=users_schema(returns))
@@ -80,7 +80,3 @@ def _schema(returns: Returns, columns: dict[str, str]) -> pa.Schema:
 def _who(returns: Returns, activity: Activity, member: Ints) -> list[pa.Array]:
     groups = [texts(activity.labels, activity.group[member])] if returns.by else []
     return [activity.users.take(numbers(member)), *groups]
-
-
-def _flags(values: Bools, present: Bools | None = None) -> pa.Array:
-    return numbers(values.view(np.uint8), present).cast("bool")
