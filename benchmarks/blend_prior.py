@@ -16,16 +16,13 @@ from pathlib import Path
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import offsets, run_starts
-from appusage_cli.core.base.clock import DAY, HOUR, MINUTE, SECOND
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.logs.launches import Launches, union
-from appusage_cli.core.logs.log import open_log
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.span import Span
+from appusage_cli.core.dataset.dataset import Dataset
+from appusage_cli.core.events.launches import Launches, union
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.learned.network import PRIOR, Network
-from appusage_cli.core.prediction.learned.training import BATCH, Examples, examples, train
+from appusage_cli.core.predictors.learned.network import PRIOR, Network
+from appusage_cli.core.predictors.learned.training import BATCH, Examples, examples, train
+from appusage_cli.core.util.arrays import offsets, run_starts
+from appusage_cli.core.util.clock import DAY, HOUR, MINUTE, SECOND
 
 HIDDEN, PASSES, RATE = 40, 3, 0.006
 EXAMPLES_PER_LOG, EXAMPLES_PER_COPY = 16_000, 2_000
@@ -33,7 +30,8 @@ MERGE_GAP, UNMERGED = Mining().merge_gap, timedelta(0)
 
 
 def training_launches(path: Path) -> Launches:
-    with open_log([path], Reading(), Span(), Resources()) as shards:
+    with Dataset([path]) as dataset:
+        shards = dataset.shards()
         log = union([Launches.from_events(shard.events()) for shard in shards])[0].merged(MERGE_GAP)
     return log.where(log.position < (np.diff(log.first_launch) * 6 // 10)[log.user])
 

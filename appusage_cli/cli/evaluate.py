@@ -1,18 +1,18 @@
 """`appusage evaluate`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from appusage_cli.cli.options import Command, settings
+from appusage_cli.cli.options import Command, settings, takes_dataset
 from appusage_cli.cli.output import Output
 from appusage_cli.cli.pictures import Pictures
-from appusage_cli.core.base.resources import Resources
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.span import Span
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.settings import History, Rounds
+from appusage_cli.core.predictors.settings import History, Rounds
+
+if TYPE_CHECKING:
+    from appusage_cli.core.dataset.dataset import Dataset
 
 EXAMPLES = """\b
 Examples:
@@ -25,7 +25,6 @@ Examples:
 
 
 @click.command(cls=Command, epilog=EXAMPLES)
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
 @settings(Evaluation, "evaluation")
 @settings(Output, "output")
 @settings(Pictures, "pictures", "Pictures")
@@ -34,21 +33,20 @@ Examples:
 @settings(Mining, "mining", "Patterns")
 @settings(Rounds, "rounds", "Methods")
 @settings(History, "history", "Methods")
-@settings(Reading, "reading", "Reading logs", without=("keep",))
-@settings(Span, "span", "Days")
-@settings(Resources, "resources", "Resources")
-def evaluate(logs: tuple[str, ...], output: Output, pictures: Pictures, **chosen: Any) -> None:
+@takes_dataset
+def evaluate(dataset: "Dataset", output: Output, pictures: Pictures, **chosen: Any) -> None:
     """Measure how often each method lists the app that really came next."""
-    reading, experiment = chosen["reading"], chosen["experiment"]
+    experiment = chosen["experiment"]
     written = [chosen["evaluation"].queries, experiment.export_queries]
-    pictures.check([*logs, *experiment.external], reading, outputs=written)
+    pictures.check(dataset, written, experiment.external)
     from appusage_cli.core.evaluation.evaluate import evaluate
-    from appusage_cli.report.evaluate import displays
+    from appusage_cli.report.evaluate.tables import displays
 
-    result = evaluate(logs, **chosen)
+    with dataset:
+        result = evaluate(dataset, **chosen)
     if pictures.wanted:
-        from appusage_cli.report.page.evaluate import story
+        from appusage_cli.report.evaluate.page import story
 
         shaping = ["evaluation", "split", "experiment", "mining", "rounds", "history"]
-        pictures.write(story(result), logs, [chosen[n] for n in shaping], reading, chosen["span"])
+        pictures.write(story(result), dataset, [chosen[name] for name in shaping])
     output.show(result.parts(), lambda: displays(result))

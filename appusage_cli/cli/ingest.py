@@ -4,10 +4,10 @@ import click
 
 from appusage_cli.cli.options import Command, settings
 from appusage_cli.cli.output import Output
-from appusage_cli.core.base.errors import SettingError, require
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.store.settings import Forgetting
+from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.store.settings import Forgetting
+from appusage_cli.core.util.errors import SettingError, require
+from appusage_cli.core.util.workers import Resources
 
 EXAMPLES = """\b
 Examples:
@@ -52,7 +52,7 @@ def ingest(
     """Gather logs into a store. Events that it holds already are not added again."""
     forgetting = Forgetting(forget, forget_before)
     require(not (dry_run and forgetting), "--dry-run shows how files are read; it cannot forget")
-    from appusage_cli.core.logs.ingest import ingest, preview
+    from appusage_cli.core.ingestion import ingest, preview
     from appusage_cli.report.ingest import description_table, descriptions, displays
 
     if dry_run:

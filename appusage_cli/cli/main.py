@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from appusage_cli import __version__
-from appusage_cli.core.base.errors import AppusageError, SettingError
+from appusage_cli.core.util.errors import AppusageError, SettingError
 
 COMMANDS = {
     "ingest": "Gather logs into a store.",

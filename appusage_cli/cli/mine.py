@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from appusage_cli.cli.options import Command, settings
+from appusage_cli.cli.options import Command, settings, takes_dataset
 from appusage_cli.cli.output import Output
 from appusage_cli.cli.pictures import Pictures
-from appusage_cli.core.base.errors import require
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.base.settings import option
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.span import Span
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.settings import History
+from appusage_cli.core.predictors.settings import History
+from appusage_cli.core.util.errors import require
+from appusage_cli.core.util.settings import option
+
+if TYPE_CHECKING:
+    from appusage_cli.core.dataset.dataset import Dataset
 
 EXAMPLES = """\b
 Examples:
@@ -36,7 +37,6 @@ class Subject:
 
 
 @click.command(cls=Command, epilog=EXAMPLES)
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
 @click.option(
     "--out",
     type=click.Path(path_type=Path, readable=False),
@@ -48,20 +48,15 @@ class Subject:
 @settings(Pictures, "pictures", "Pictures")
 @settings(Mining, "mining", "Patterns")
 @settings(History, "history", "Patterns")
-@settings(Reading, "reading", "Reading logs", without=("keep",))
-@settings(Span, "span", "Days")
-@settings(Resources, "resources", "Resources")
+@takes_dataset
 def mine(
-    logs: tuple[str, ...],
+    dataset: "Dataset",
     out: Path | None,
     subject: Subject,
     output: Output,
     pictures: Pictures,
     mining: Mining,
     history: History,
-    reading: Reading,
-    span: Span,
-    resources: Resources,
 ) -> None:
     """Find each person's habits: how often, when and with what period they open each app."""
     require(
@@ -69,18 +64,17 @@ def mine(
         "give --out FILE to keep the patterns, --user ID to read them, or --report FILE.html",
     )
     require(subject.app is None or pictures.wanted, "--app needs --plot or --report")
-    pictures.check(logs, reading, outputs=[out])
+    pictures.check(dataset, outputs=[out])
     from appusage_cli.core.model.habits import with_habits
     from appusage_cli.core.model.mine import mine
-    from appusage_cli.report.mine import displays
+    from appusage_cli.report.mine.tables import displays
 
-    result = mine(
-        *(logs, out, subject.users, mining, history, reading, span, resources),
-        pictured=pictures.wanted,
-        app=subject.app,
-    )
+    with dataset:
+        result = mine(
+            dataset, out, subject.users, mining, history, pictured=pictures.wanted, app=subject.app
+        )
     if pictures.wanted:
-        from appusage_cli.report.page.mine import story
+        from appusage_cli.report.mine.page import story
 
-        pictures.write(story(result, mining, subject.app), logs, [subject, mining], reading, span)
+        pictures.write(story(result, mining, subject.app), dataset, [subject, mining])
     output.show(with_habits(result), lambda: displays(result))

@@ -9,8 +9,11 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from appusage_cli.core.base.errors import SettingError
-from appusage_cli.core.base.settings import Declared, format_duration
+from appusage_cli.core.dataset.span import Span
+from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.util.errors import SettingError
+from appusage_cli.core.util.settings import Declared, format_duration
+from appusage_cli.core.util.workers import Resources
 
 Callback = Callable[..., None]
 
@@ -67,6 +70,24 @@ def settings(
         return gather
 
     return decorate
+
+
+def takes_dataset(command: Callback) -> Callback:
+    """Add the LOG arguments and the options for reading them, and pass the command a `dataset`."""
+
+    @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+    @settings(Reading, "reading", "Reading logs", without=("keep",))
+    @settings(Span, "span", "Days")
+    @settings(Resources, "resources", "Resources")
+    @wraps(command)
+    def gather(
+        logs: tuple[str, ...], reading: Reading, span: Span, resources: Resources, **arguments: Any
+    ) -> None:
+        from appusage_cli.core.dataset.dataset import Dataset
+
+        command(dataset=Dataset(logs, reading, span, resources), **arguments)
+
+    return gather
 
 
 def _option(field: Field[Any], name: str, section: str) -> Callable[[Callback], Any]:

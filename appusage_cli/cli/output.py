@@ -11,10 +11,9 @@ from typing import Any, Literal
 
 import click
 
-from appusage_cli.core.base import feedback
-from appusage_cli.core.base.csv_text import write_csv
-from appusage_cli.core.base.settings import option
-from appusage_cli.core.base.table import Table
+from appusage_cli.core.tables import Table, write_csv
+from appusage_cli.core.util import feedback
+from appusage_cli.core.util.settings import option
 from appusage_cli.report.display import Display, printable
 
 

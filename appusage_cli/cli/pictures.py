@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from appusage_cli.core.base.errors import require
-from appusage_cli.core.base.files import PathLike, whole_file
-from appusage_cli.core.base.settings import option
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.span import Span
+from appusage_cli.core.storage import PathLike, atomic_write
+from appusage_cli.core.util.errors import require
+from appusage_cli.core.util.settings import option
 
 if TYPE_CHECKING:
-    from appusage_cli.report.page.story import Story
+    from appusage_cli.core.dataset.dataset import Dataset
+    from appusage_cli.report.page.content import Report
 
 
 @dataclass(frozen=True)
@@ -40,19 +39,19 @@ class Pictures:
         return bool(self.plot or self.report)
 
     def check(
-        self, inputs: Sequence[PathLike], reading: Reading, outputs: Sequence[PathLike | None]
+        self,
+        dataset: "Dataset",
+        outputs: Sequence[PathLike | None],
+        inputs: Sequence[PathLike] = (),
     ) -> None:
         """Refuse, before any work, paths that clash with the command's inputs or other outputs."""
         if self.wanted:
-            reading.check_paths(inputs, [*outputs, self.plot, self.report])
+            dataset.check_outputs([*outputs, self.plot, self.report], inputs)
 
-    def write(
-        self, story: "Story", logs: Sequence[str], shaping: list[Any], reading: Reading, span: Span
-    ) -> None:
+    def write(self, story: "Report", dataset: "Dataset", shaping: list[Any]) -> None:
         """`shaping` holds the other settings that the result depends on."""
-        from appusage_cli.core.logs.log import log_zone
+        from appusage_cli.report.page.content import CommandLine
         from appusage_cli.report.page.html import page
-        from appusage_cli.report.page.recipe import Recipe
         from appusage_cli.report.plots.render import plot
 
         contents = {}
@@ -60,14 +59,18 @@ class Pictures:
             contents[self.plot] = plot(story.plot, _kind(self.plot))
         if self.report:
             # `90d` would mean other days tomorrow.
-            since, until = (str(day) if day else None for day in span.days(log_zone(logs, reading)))
-            days = replace(span, since=since, until=until, max_age=None)
+            since, until = (str(day) if day else None for day in dataset.days)
+            days = replace(dataset.span, since=since, until=until, max_age=None)
             command = str(click.get_current_context().info_name)
-            recipe = Recipe(command, logs, [*shaping, replace(reading, bad_rows=None), days])
+            recipe = CommandLine(
+                command,
+                list(map(str, dataset.logs)),
+                [*shaping, replace(dataset.reading, bad_rows=None), days],
+            )
             contents[self.report] = page(story, recipe).encode()
         with ExitStack() as drafts:
             for path, content in contents.items():
-                drafts.enter_context(whole_file(path)).write_bytes(content)
+                drafts.enter_context(atomic_write(path)).write_bytes(content)
 
 
 def _kind(path: Path) -> str:

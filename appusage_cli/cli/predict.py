@@ -4,9 +4,9 @@ import click
 
 from appusage_cli.cli.options import Command, settings
 from appusage_cli.cli.output import Output
-from appusage_cli.core.logs.reading.settings import Reading
 from appusage_cli.core.model.settings import Question
-from appusage_cli.core.prediction.settings import Rounds
+from appusage_cli.core.predictors.settings import Rounds
+from appusage_cli.core.readers.settings import Reading
 
 EXAMPLES = """\b
 Examples:

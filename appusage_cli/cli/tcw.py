@@ -1,18 +1,19 @@
 """`appusage tcw`."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import click
 
-from appusage_cli.cli.options import Command, settings
+from appusage_cli.cli.options import Command, settings, takes_dataset
 from appusage_cli.cli.output import Output
 from appusage_cli.cli.pictures import Pictures
-from appusage_cli.core.base.errors import require
-from appusage_cli.core.base.feedback import note
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.span import Span
-from appusage_cli.core.regularity.settings import Returns, Rule
+from appusage_cli.core.retention.settings import Returns, Rule
+from appusage_cli.core.util.errors import require
+from appusage_cli.core.util.feedback import note
+
+if TYPE_CHECKING:
+    from appusage_cli.core.dataset.dataset import Dataset
 
 ONE_TABLE = ("csv", "json")
 
@@ -27,23 +28,17 @@ Examples:
 
 
 @click.command(cls=Command, epilog=EXAMPLES)
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
 @settings(Returns, "returns")
 @settings(Output, "output")
 @settings(Pictures, "pictures", "Pictures")
 @settings(Rule, "rule", "Who is regular")
-@settings(Reading, "reading", "Reading logs", without=("keep",))
-@settings(Span, "span", "Days")
-@settings(Resources, "resources", "Resources")
+@takes_dataset
 def tcw(
-    logs: tuple[str, ...],
+    dataset: "Dataset",
     returns: Returns,
     output: Output,
     pictures: Pictures,
     rule: Rule,
-    reading: Reading,
-    span: Span,
-    resources: Resources,
 ) -> None:
     """Tell which users come back next month: by Yamakami's rule of time slots in a window (TCW),
     and by a learned score."""
@@ -51,16 +46,17 @@ def tcw(
         len(returns.views) < 2 or output.format not in ONE_TABLE,
         f"--format {output.format} holds one table; choose one of --{', --'.join(returns.views)}",
     )
-    pictures.check(logs, reading, outputs=[returns.users, returns.audience])
-    from appusage_cli.core.regularity.analysis import tcw
+    pictures.check(dataset, outputs=[returns.users, returns.audience])
+    from appusage_cli.core.retention.analysis import tcw
     from appusage_cli.report.tcw import displays
     from appusage_cli.report.tcw.scores import audience_sentences
 
-    result = tcw(logs, rule, returns, reading, span, resources)
+    with dataset:
+        result = tcw(dataset, rule, returns)
     if pictures.wanted:
-        from appusage_cli.report.page.tcw import story
+        from appusage_cli.report.tcw.page import story
 
-        pictures.write(story(result), logs, [replace(returns, users=None), rule], reading, span)
+        pictures.write(story(result), dataset, [replace(returns, users=None), rule])
     if output.format in ONE_TABLE:
         for sentence in audience_sentences(result):
             note(sentence)

@@ -9,26 +9,27 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from appusage_cli.core.base.errors import AppusageError, DataError, SettingError, require
-from appusage_cli.core.base.files import PathLike
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.base.settings import several
-from appusage_cli.core.base.table import Table
+from appusage_cli.core.dataset.dataset import Dataset
+from appusage_cli.core.dataset.span import Span
 from appusage_cli.core.evaluation import evaluate as evaluating
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
 from appusage_cli.core.evaluation.sweep import Sweep
-from appusage_cli.core.logs import ingest as ingesting
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.span import Span
-from appusage_cli.core.logs.store.settings import Forgetting
+from appusage_cli.core.ingestion import ingest as ingest_files
 from appusage_cli.core.model import mine as mining_job
 from appusage_cli.core.model import predict as predicting
 from appusage_cli.core.model.habits import with_habits
 from appusage_cli.core.model.settings import Question
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.settings import History, Rounds
-from appusage_cli.core.regularity import analysis
-from appusage_cli.core.regularity.settings import Period, Returns, Rule
+from appusage_cli.core.predictors.settings import History, Rounds
+from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.retention import analysis
+from appusage_cli.core.retention.settings import Period, Returns, Rule
+from appusage_cli.core.storage import PathLike
+from appusage_cli.core.store.settings import Forgetting
+from appusage_cli.core.tables import Table
+from appusage_cli.core.util.errors import AppusageError, DataError, SettingError, require
+from appusage_cli.core.util.settings import as_tuple
+from appusage_cli.core.util.workers import Resources
 
 __all__ = [
     "AppusageError",
@@ -66,7 +67,7 @@ def ingest(
 ) -> pa.Table:
     """Add the files' new events to a store, all or none. A row per file."""
     forgetting = Forgetting(_names(forget), forget_before)
-    return ingesting.ingest(several(files), store, reading, forgetting, resources).to_arrow()
+    return ingest_files(as_tuple(files), store, reading, forgetting, resources).to_arrow()
 
 
 def mine(
@@ -81,9 +82,8 @@ def mine(
     resources: Resources = Resources(),
 ) -> pa.Table:
     """Write the patterns to `out`, if given. A row per user; for named `users`, with habits."""
-    result = mining_job.mine(
-        several(logs), out, _names(users), mining, history, reading, span, resources
-    )
+    with _dataset(logs, reading, span, resources) as dataset:
+        result = mining_job.mine(dataset, out, _names(users), mining, history)
     return with_habits(result).to_arrow()
 
 
@@ -107,11 +107,11 @@ def predict(
     """The likely next apps. A row per user, time and rank. `reading.tz` is the clock for now."""
     question = Question(
         users=_names(users),
-        at=tuple(map(str, several(at))),
+        at=tuple(map(str, as_tuple(at))),
         step=step,
         k=k,
         method=method,
-        recent=tuple(map(Path, several(recent))),
+        recent=tuple(map(Path, as_tuple(recent))),
         after=_names(after),
         switches=switches,
         candidates=_path(candidates),
@@ -141,11 +141,10 @@ def evaluate(
 ) -> pa.Table:
     """Precision and MRR, with intervals. A row per method and K."""
     asked = Evaluation(
-        several(methods), several(k), switches, session_gap, per_user, _path(queries)
+        as_tuple(methods), as_tuple(k), switches, session_gap, per_user, _path(queries)
     )
-    result = evaluating.evaluate(
-        several(logs), asked, split, experiment, mining, rounds, history, reading, span, resources
-    )
+    with _dataset(logs, reading, span, resources) as dataset:
+        result = evaluating.evaluate(dataset, asked, split, experiment, mining, rounds, history)
     return _joined(result.parts())
 
 
@@ -181,12 +180,19 @@ def tcw(
         seed=seed,
     )
     require(len(returns.views) < 2, f"ask for one of {', '.join(returns.views)} at a time")
-    return analysis.tcw(several(logs), rule, returns, reading, span, resources).table.to_arrow()
+    with _dataset(logs, reading, span, resources) as dataset:
+        return analysis.tcw(dataset, rule, returns).table.to_arrow()
+
+
+def _dataset(logs: Paths, reading: Reading, span: Span, resources: Resources) -> Dataset:
+    paths = as_tuple(logs)
+    require(paths, "name at least one log")
+    return Dataset(paths, reading, span, resources)
 
 
 def _names(given: object) -> tuple[str, ...]:
     """Logs are read as text, while a notebook often holds ids as numbers."""
-    return tuple(map(str, several(given)))
+    return tuple(map(str, as_tuple(given)))
 
 
 def _path(path: PathLike | None) -> Path | None:

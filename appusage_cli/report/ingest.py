@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from appusage_cli.core.base.table import Table
-from appusage_cli.core.logs.reading.description import Description
+from appusage_cli.core.readers.description import Description
+from appusage_cli.core.tables import Table
 from appusage_cli.report.display import MISSING, Display, count, number
 
 MOST_FILES = 40

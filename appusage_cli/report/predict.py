@@ -5,8 +5,8 @@ from datetime import datetime
 from itertools import chain, groupby, islice
 from typing import Any
 
-from appusage_cli.core.base.table import Table
 from appusage_cli.core.model.settings import Question
+from appusage_cli.core.tables import Table
 from appusage_cli.report.display import Display, number
 
 LISTS_IN_FULL = 10

@@ -11,18 +11,18 @@ import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
 
-from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.base.workers import start_workers
-from appusage_cli.core.logs import census, shard_events
+from appusage_cli.core.dataset import shards as sharding
+from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.workers import Resources, start_workers
 from tests.store import opened
 
 distributed = pytest.importorskip("distributed")
-cluster_module = pytest.importorskip("appusage_cli.core.base.cluster")
+cluster_module = pytest.importorskip("appusage_cli.core.util.cluster")
 
 ROOT = Path(__file__).parents[2]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -104,7 +104,7 @@ def store(cli, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
-    monkeypatch.setattr(census, "FEWEST_EVENTS", 3000)
+    monkeypatch.setattr(sharding, "FEWEST_EVENTS", 3000)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def small_shards(monkeypatch):
 def test_results_equal_the_local_ones(cli, cluster, store, command, monkeypatch):
     local = cli.rows(*command, store, "--jobs", 1)
     # No event may pass through the client.
-    monkeypatch.delattr(shard_events, "read_events")
+    monkeypatch.delattr(sharding.Shard, "events")
     monkeypatch.delattr(pq.ParquetFile, "read_row_group")
     assert cli.rows(*command, store, "--scheduler", cluster.address) == local != []
 
@@ -151,13 +151,13 @@ def test_a_version_mismatch(cli, cluster, store):
     assert f"worker {worker}: version mismatch: it has appusage 0.0.1" in error
 
 
-def no_such_file(path):
-    raise FileNotFoundError(path)
+def empty_disk(path):
+    return SimpleNamespace(is_file=lambda path: False)
 
 
 def test_a_worker_that_cannot_see_the_store(cli, cluster, store):
-    segment = "appusage_cli.core.logs.store.segment"
-    with cluster.one_worker_with(segment, "read_seal", no_such_file) as worker:
+    segment = "appusage_cli.core.store.segment"
+    with cluster.one_worker_with(segment, "storage_for", empty_disk) as worker:
         error = cli.error("tcw", store, "--scheduler", cluster.address)
     assert f"worker {worker}: cannot see the store {store}" in error
 

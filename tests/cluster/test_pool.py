@@ -8,10 +8,9 @@ import time
 import psutil
 import pytest
 
-from appusage_cli.core.base import pool, resources
-from appusage_cli.core.base.errors import DataError, SettingError
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.base.workers import start_workers
+from appusage_cli.core.util import pool, workers
+from appusage_cli.core.util.errors import DataError, SettingError
+from appusage_cli.core.util.workers import Resources, start_workers
 
 GB = 2**30
 
@@ -71,8 +70,7 @@ def test_a_dead_worker_is_a_clear_error():
 UNGUARDED = """
 import os, signal, sys, time
 import numpy, threadpoolctl
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.base.workers import start_workers
+from appusage_cli.core.util.workers import Resources, start_workers
 
 def work(_):
     threads = max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
@@ -112,5 +110,5 @@ def test_a_script_gets_one_blas_thread_a_worker_and_leaves_no_orphans(tmp_path, 
     [({}, 4), ({"memory": GB // 4}, 1), ({"memory": 64 * GB}, 32), ({"jobs": 9}, 9)],
 )
 def test_the_default_number_of_workers_fits_the_memory(monkeypatch, given, processes):
-    monkeypatch.setattr(resources, "_cores", lambda: 32)
+    monkeypatch.setattr(workers, "_cores", lambda: 32)
     assert Resources(**given).processes == processes

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.learned import training
-from appusage_cli.core.prediction.learned.network import SIGNAL_GRID, Inputs, Network
-from tests.prediction.people import MINUTE, START, as_launches, random_people
+from appusage_cli.core.predictors.learned import training
+from appusage_cli.core.predictors.learned.network import SIGNAL_GRID, Inputs, Network
+from tests.predictors.people import MINUTE, START, as_launches, random_people
 
 
 def examples(people):

@@ -7,13 +7,13 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from appusage_cli.core.prediction.learned import signals, stretches
-from appusage_cli.core.prediction.learned.history import History
-from appusage_cli.core.prediction.learned.precedents import RECALLED, Moments, Precedents
-from appusage_cli.core.prediction.learned.shortlist import LENGTH, OTHER
-from appusage_cli.core.prediction.protocol import Queries
+from appusage_cli.core.predictors.learned import signals, stretches
+from appusage_cli.core.predictors.learned.history import History
+from appusage_cli.core.predictors.learned.precedents import RECALLED, Moments, Precedents
+from appusage_cli.core.predictors.learned.shortlist import LENGTH, OTHER
+from appusage_cli.core.predictors.protocol import Queries
 from tests.learned import literal
-from tests.prediction.people import START, as_launches
+from tests.predictors.people import START, as_launches
 
 SECOND = 10**6
 Case = namedtuple("Case", "column last past second")

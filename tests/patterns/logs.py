@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import offsets
-from appusage_cli.core.base.clock import SECOND
-from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.patterns.words import describe
+from appusage_cli.core.util.arrays import offsets
+from appusage_cli.core.util.clock import SECOND
 
 MONDAY = np.datetime64("2025-03-03", "us")
 WEEKDAYS, WEEKEND = range(5), (5, 6)

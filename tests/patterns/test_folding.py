@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appusage_cli.core.base.arrays import offsets
 from appusage_cli.core.patterns import timelines
 from appusage_cli.core.patterns.cycles import lags, peaks
 from appusage_cli.core.patterns.cycles.evidence import against_chance
 from appusage_cli.core.patterns.cycles.folding import BINS, fold
 from appusage_cli.core.patterns.timelines import Timelines
+from appusage_cli.core.util.arrays import offsets
 
 ROWS = st.lists(
     st.lists(st.integers(-5000, 20_000), max_size=30).map(sorted), min_size=1, max_size=4

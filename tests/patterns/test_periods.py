@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from appusage_cli.core.base.clock import DAY, HOUR
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.util.clock import DAY, HOUR
 from tests.patterns.logs import (
     WEEKDAYS,
     WEEKEND,

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from appusage_cli.core.patterns.app_history import SlotCounts, covered
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.patterns.thesis import periods, pieces, segments
-from appusage_cli.core.patterns.thesis.history import History, covered
 from tests.patterns import literal
 from tests.patterns.logs import alarm, at, at_random, in_words, launches_of, mined, of_many
 
@@ -37,13 +37,13 @@ def test_an_alarm_is_daily():
 
 
 def test_a_history_is_cut_into_pieces():
-    history = History(np.array([6.0, 7, 11, 24, 35]) * 60, start=0, stop=48 * 60, slot=360)
+    history = SlotCounts(np.array([6.0, 7, 11, 24, 35]) * 60, start=0, stop=48 * 60, slot=360)
     assert history.counts.tolist() == [0, 3, 0, 0, 1, 1, 0, 0]
     assert pieces.cut(history, 1440).counts.tolist() == [[0, 3, 0, 0], [1, 1, 0, 0]]
 
 
 def test_an_alarm_has_one_cluster_for_weekdays_and_one_for_weekends():
-    history = History(np.sort(alarm()) * 60, start=0, stop=28 * 1440, slot=60)
+    history = SlotCounts(np.sort(alarm()) * 60, start=0, stop=28 * 1440, slot=60)
     weeks = pieces.behaviours(pieces.cut(history, 1440).counts, 1).reshape(4, 7)
     assert len(set(weeks[:, :5].flat)) == len(set(weeks[:, 5:].flat)) == 1
     assert weeks[0, 0] != weeks[0, 6]

@@ -1,6 +1,6 @@
 import pytest
 
-from appusage_cli.report.plots import fonts, sheet
+from appusage_cli.report.plots import canvas, labels
 from tests.pictures import Page, svg_texts
 
 
@@ -16,8 +16,10 @@ def report(cli, tmp_path):
 @pytest.fixture
 def plot(cli, tmp_path, monkeypatch):
     """Give a plot's figure, with the texts of its SVG as `words`."""
-    figures, finish = [], sheet.Sheet.finished
-    monkeypatch.setattr(sheet.Sheet, "finished", lambda s: figures.append(finish(s)) or figures[-1])
+    figures, finish = [], canvas.Canvas.finished
+    monkeypatch.setattr(
+        canvas.Canvas, "finished", lambda s: figures.append(finish(s)) or figures[-1]
+    )
 
     def run(*arguments, kind="svg"):
         path = tmp_path / f"plot.{kind}"
@@ -35,11 +37,11 @@ def install_fonts(monkeypatch):
     """Make these files the machine's only fonts."""
 
     def forget():
-        for cached in fonts._installed, fonts.family_of, fonts.viewers_draw:
+        for cached in labels._installed, labels.family_of, labels.viewers_draw:
             cached.cache_clear()
 
     def install(*paths):
-        monkeypatch.setattr(fonts.font_manager, "findSystemFonts", lambda: list(map(str, paths)))
+        monkeypatch.setattr(labels.font_manager, "findSystemFonts", lambda: list(map(str, paths)))
         forget()
 
     yield install

@@ -9,7 +9,7 @@ from html import escape, unescape
 
 import pytest
 
-from appusage_cli.report.plots.sheet import NARROW, WIDE
+from appusage_cli.report.plots.canvas import NARROW, WIDE
 from tests.pictures import MARKUP, ODD, SCRIPTS, named_apps
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_hex, to_rgb
 
-from appusage_cli.core.prediction.registry import METHODS, predictor
-from appusage_cli.report.plots.looks import LOOKS
+from appusage_cli.core.predictors.registry import METHODS, predictor
+from appusage_cli.report.plots.styles import LOOKS
 from tests.logs import PHONES
 from tests.pictures import daily, named_apps
 

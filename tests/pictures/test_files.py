@@ -50,7 +50,7 @@ def test_a_failed_write_leaves_both_files_as_they_were(cli, log, tmp_path, monke
     def full(path):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("appusage_cli.core.base.files.sync", full)
+    monkeypatch.setattr("appusage_cli.core.storage.Storage.sync", staticmethod(full))
     (tmp_path / "a.svg").write_text("old")
     error = cli.error("mine", log, "--plot", tmp_path / "a.svg", "--report", tmp_path / "a.html")
     assert "No space left" in error
@@ -117,6 +117,6 @@ def test_the_pages_own_command_makes_it_again(cli, report, write_log, tmp_path, 
 
 
 def test_relative_days_are_recorded_as_dates(report, write_log, monkeypatch):
-    monkeypatch.setattr("appusage_cli.core.logs.span.today", lambda zone: MONDAY.date())
+    monkeypatch.setattr("appusage_cli.core.util.clock.today", lambda zone: MONDAY.date())
     page = report("mine", write_log(daily("ana", "Alarm", 7)), "--since", "2d")
     assert "--since 2025-03-01" in page.texts("pre")[0]

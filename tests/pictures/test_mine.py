@@ -3,7 +3,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from appusage_cli.report.plots.looks import HEAT
+from appusage_cli.report.plots.styles import HEAT
 from tests.logs import MONDAY, PHONES
 from tests.pictures import daily, named_apps
 

@@ -15,14 +15,21 @@ RESTS_ON = {
     "__main__": ["cli"],
     "cli": ["report"],
     "report": ["core"],
-    "core": ["core.evaluation", "core.model", "core.regularity"],
-    "core.evaluation": ["core.prediction"],
-    "core.model": ["core.prediction"],
-    "core.prediction": ["core.patterns"],
-    "core.patterns": ["core.logs"],
-    "core.regularity": ["core.logs"],
-    "core.logs": ["core.base"],
-    "core.base": [""],
+    "core": ["core.evaluation", "core.model", "core.retention", "core.ingestion"],
+    "core.evaluation": ["core.predictors"],
+    "core.model": ["core.predictors"],
+    "core.predictors": ["core.patterns"],
+    "core.patterns": ["core.dataset"],
+    "core.retention": ["core.dataset"],
+    "core.ingestion": ["core.dataset"],
+    "core.dataset": ["core.store", "core.readers"],
+    "core.store": ["core.events"],
+    "core.readers": ["core.events"],
+    "core.events": ["core.database", "core.tables"],
+    "core.database": ["core.storage"],
+    "core.tables": ["core.storage"],
+    "core.storage": ["core.util"],
+    "core.util": [""],
     "": [],  # the package itself, which holds only its version
 }
 FOR_PEOPLE = {"click", "rich", "print", "sys.stdout", "sys.stderr"}
@@ -91,15 +98,16 @@ def test_every_library_that_is_imported_is_declared():
 def test_every_package_has_a_layer():
     markers = [*PACKAGE.glob("*/__init__.py"), *PACKAGE.glob("core/*/__init__.py")]
     packages = {".".join(path.parent.relative_to(PACKAGE).parts) for path in markers}
-    assert packages == RESTS_ON.keys() - {"", "__main__"}
+    modules = {f"core.{path.stem}" for path in PACKAGE.glob("core/[a-z]*.py")} - {"core.api"}
+    assert packages | modules == RESTS_ON.keys() - {"", "__main__"}
 
 
 @pytest.mark.parametrize(
     "source",
     [
         "import appusage_cli.report.display",
-        "def late():\n    from appusage_cli.core.prediction import registry",
-        "from appusage_cli.core import regularity",
+        "def late():\n    from appusage_cli.core.predictors import registry",
+        "from appusage_cli.core import retention",
         "from ..model import mining",
         "import_module(f'appusage_cli.cli.{name}')",
         "from rich.table import Table",

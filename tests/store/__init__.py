@@ -2,23 +2,25 @@
 
 import subprocess
 import sys
+from contextlib import contextmanager
 
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.logs.database import open_database
-from appusage_cli.core.logs.log import open_log, scan_log
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.span import Span
+from appusage_cli.core.database import open_database
+from appusage_cli.core.dataset.dataset import Dataset
+from appusage_cli.core.readers.settings import Reading
 
 COMMAND = [sys.executable, "-m", "appusage_cli"]
 
 
+@contextmanager
 def opened(*logs, span=None, **reading):
-    return open_log(logs, Reading(**reading), span or Span(), Resources())
+    with Dataset(logs, Reading(**reading), span) as dataset:
+        yield dataset.shards()
 
 
 def records(*logs, **options):
     with opened(*logs, **options) as shards:
-        return [event for shard in shards for event in shard.events().to_pylist()]
+        events = [event for shard in shards for event in shard.events().to_pylist()]
+    return [{name.removeprefix("kept:"): value for name, value in e.items()} for e in events]
 
 
 def events(*logs, **options):
@@ -28,13 +30,13 @@ def events(*logs, **options):
 
 def scanned(*logs, span=None, **reading):
     """The same as `tcw` sees them, sorted."""
-    with open_database(Resources()) as database:
-
-        def fetch(select):
-            query = f'select distinct "user", app, "time"::varchar from ({select})'
-            return in_order(database.connection.sql(query).fetchall())
-
-        return scan_log(database, logs, Reading(**reading), span or Span(), fetch)
+    with (
+        Dataset(logs, Reading(**reading), span) as dataset,
+        open_database(dataset.resources) as database,
+    ):
+        select = dataset.scan(database).select(ordered=False)
+        query = f'select distinct "user", app, "time"::varchar from ({select})'
+        return in_order(database.connection.sql(query).fetchall())
 
 
 def in_order(rows):

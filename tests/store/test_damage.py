@@ -4,9 +4,9 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 
-from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.logs.store.manifest import Manifest
-from appusage_cli.core.logs.store.seal import check_pages
+from appusage_cli.core.store.store import Store
+from appusage_cli.core.util.errors import DataError
+from tests.released import V1
 from tests.store import contents, day_of, events, scanned
 
 FIRST, LAST = "ingest-0000001.parquet", "ingest-0000002.parquet"
@@ -27,10 +27,15 @@ def flip(path, bit):
         file.write(bytes([byte ^ 1 << bit % 8]))
 
 
-@pytest.mark.parametrize(
-    "name, check", [(FIRST, check_pages), ("_meta.json", lambda path: Manifest.read(path.parent))]
-)
-def test_no_byte_can_change_unnoticed(filled, name, check):
+def check(path):
+    Store.read(path.parent).segments[0].verify()
+
+
+@pytest.mark.parametrize("version", ["today", "1"])
+@pytest.mark.parametrize("name", [FIRST, "_meta.json"])
+def test_no_byte_can_change_unnoticed(filled, tmp_path, name, version):
+    if version == "1":
+        filled = shutil.copytree(V1 / "store", tmp_path / "v1")
     path, chance = filled / name, random.Random(0)
     size = path.stat().st_size
     # Every bit of the end, which says where the checksums are, and one of each other byte.

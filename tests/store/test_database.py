@@ -9,11 +9,11 @@ import threading
 import pytest
 from pyarrow.parquet import read_table
 
-from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.logs.database import open_database
-from appusage_cli.core.logs.reading import staging
-from appusage_cli.core.logs.scratch import MARKER
+from appusage_cli.core.database import open_database
+from appusage_cli.core.readers import staging
+from appusage_cli.core.storage import SCRATCH_MARKER
+from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.workers import Resources
 from tests.logs import PHONES
 
 
@@ -38,7 +38,7 @@ def test_it_fetches_nothing_ignores_the_host_and_spills_in_private(tmp_path):
 
 
 def test_only_abandoned_scratch_folders_are_removed(tmp_path):
-    for name in "appusage-notes/todo.txt", f"appusage-killed/{MARKER}":
+    for name in "appusage-notes/todo.txt", f"appusage-killed/{SCRATCH_MARKER}":
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).touch()
     with open_database(Resources()) as running, open_database(Resources()):
@@ -69,7 +69,7 @@ def test_a_full_disk_is_not_blamed_on_the_log(tmp_path):
     script = """
 import resource, signal
 from appusage_cli.cli.main import main
-from appusage_cli.core.logs.reading import staging
+from appusage_cli.core.readers import staging
 staging._size = lambda batch: 2**40
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))

@@ -14,19 +14,19 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.logs.ingest import ingest
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.store import writer
-from appusage_cli.core.logs.store.settings import Forgetting
-from appusage_cli.core.logs.store.snapshot import is_store
+from appusage_cli.core.ingestion import ingest
+from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.store import writer
+from appusage_cli.core.store.settings import Forgetting
+from appusage_cli.core.store.store import Store, is_store
+from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.workers import Resources
 from tests.store import contents, day_of, events, in_order, scanned, start
 
 WRITES = [
     (Path, "write_bytes"),
     (pq.ParquetWriter, "write_table"),
-    (writer, "add_seal"),
+    (writer, "file_checksum"),
     (os, "fsync"),
     (Path, "replace"),
 ]
@@ -116,7 +116,9 @@ def test_a_fault_at_each_write(add, write_log, store, tmp_path, name, fault):
         if forgetting:
             assert scanned(copy) == outcomes[-1]
         if days and adds:
-            assert len(pd.read_parquet(copy)) == len(outcomes[-1])
+            # Other readers see a committed file once it has its name.
+            unnamed = any(s.path.suffix == ".tmp" for s in Store.read(copy).segments[days[-1] :])
+            assert len(pd.read_parquet(copy)) == len(old if unnamed else outcomes[-1])
         # Once a change is committed, any run finishes it.
         if outcomes[-1] == new:
             ingest([], copy, Reading(), Forgetting(), Resources(jobs=1))

@@ -70,7 +70,7 @@ def test_pandas_and_duckdb_see_a_column_that_was_kept_later(add, store):
     assert (len(frame), frame["plan"].count(), frame["time"].dt.tz) == (18, 6, None)
     query = f"select count(*), count(plan) from '{store}/*.parquet'"
     assert duckdb.sql(query).fetchall() == [(18, 6)]
-    plans = [event["Plan"] for event in records(store, keep=("Plan",))]
+    plans = [event["plan"] for event in records(store, keep=("Plan",))]
     assert plans == ([None] * 3 + ["pro"] * 3 + [None] * 3) * 2
 
 

@@ -4,13 +4,11 @@ import sys
 
 import pytest
 
-from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.logs import census, sharding
-from appusage_cli.core.logs.log import open_log
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.span import Span
-from appusage_cli.core.logs.store import writer
+from appusage_cli.core.dataset import shards as sharding
+from appusage_cli.core.dataset.dataset import Dataset
+from appusage_cli.core.dataset.span import Span
+from appusage_cli.core.store import writer
+from appusage_cli.core.util.errors import DataError
 from tests.store import day_of, events, in_order, opened, scanned
 
 USERS = [f"user{n:02}" for n in range(40)]
@@ -20,9 +18,9 @@ USERS = [f"user{n:02}" for n in range(40)]
 def rows(add, monkeypatch):
     """Three ingests, in small row groups and small shards, and one user larger than a shard."""
     monkeypatch.setattr(writer, "FEWEST_GROUP_ROWS", 16)
-    monkeypatch.setattr(census, "FEWEST_EVENTS", 1)
-    monkeypatch.setattr(census, "MOST_EVENTS", 60)
-    monkeypatch.setattr(census, "MOST_USERS", 12)
+    monkeypatch.setattr(sharding, "FEWEST_EVENTS", 1)
+    monkeypatch.setattr(sharding, "MOST_EVENTS", 60)
+    monkeypatch.setattr(sharding, "MOST_USERS", 12)
     monkeypatch.setattr(sharding, "STARTING_A_SORT", 10**9)
     batches = [day_of(3, USERS, 2), day_of(1, USERS[:20], 5), day_of(2, [USERS[7]], 200)]
     for batch in batches:
@@ -84,7 +82,8 @@ def test_a_log_without_apps_serves_only_those_who_need_none(add, store):
     assert add([("ana", "2025-03-01 08:00")] * 2, header=("user", "time"))["added"] == 1
     with pytest.raises(DataError, match="--app-col"):
         events(store)
-    with open_log([store], Reading(), Span(), Resources(), needs_apps=False) as [shard]:
+    with Dataset([store]) as dataset:
+        [shard] = dataset.shards(needs_apps=False)
         assert shard.events()["app"].to_pylist() == [None]
 
 

@@ -2,15 +2,15 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from appusage_cli.core.base.errors import DataError, SettingError
-from appusage_cli.core.logs import span as span_module
-from appusage_cli.core.logs.span import Span
+from appusage_cli.core.dataset.span import Span
+from appusage_cli.core.util import clock
+from appusage_cli.core.util.errors import DataError, SettingError
 from tests.store import events, scanned
 
 
 @pytest.fixture(autouse=True)
 def last_hour_of_march(monkeypatch):
-    monkeypatch.setattr(span_module, "now", lambda: datetime(2024, 3, 31, 23, tzinfo=UTC))
+    monkeypatch.setattr(clock, "now", lambda: datetime(2024, 3, 31, 23, tzinfo=UTC))
 
 
 @pytest.mark.parametrize(

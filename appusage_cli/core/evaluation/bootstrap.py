@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from appusage_cli.core.base import seeds
-from appusage_cli.core.base.arrays import Bools, Floats
+from appusage_cli.core.util import seeds
+from appusage_cli.core.util.arrays import Bools, Floats
 
 RESAMPLES = 2000
 LEAST_CLUSTERS = 5

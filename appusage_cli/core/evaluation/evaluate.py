@@ -6,13 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
 
-from appusage_cli.core.base.errors import DataError, require
-from appusage_cli.core.base.feedback import note
-from appusage_cli.core.base.files import PathLike
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.base.table import Table
-from appusage_cli.core.base.table_file import table_file
-from appusage_cli.core.base.workers import Workers, start_workers
+from appusage_cli.core.dataset.dataset import Dataset
+from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.evaluation import synthetic
 from appusage_cli.core.evaluation.external import External
 from appusage_cli.core.evaluation.figures import figures, per_user_figures
@@ -21,13 +16,13 @@ from appusage_cli.core.evaluation.scoring import Scored, score_shard
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
 from appusage_cli.core.evaluation.split import HeldOut, hold_out
 from appusage_cli.core.evaluation.sums import FEW_USERS, add
-from appusage_cli.core.logs.log import Shard, open_log
-from appusage_cli.core.logs.people import require_events
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.span import Span
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.learning import learn, sample_shards, with_weights
-from appusage_cli.core.prediction.settings import History, Rounds
+from appusage_cli.core.predictors.learning import learn, sample_shards, with_weights
+from appusage_cli.core.predictors.settings import History, Rounds
+from appusage_cli.core.tables import Table, table_file
+from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.feedback import note
+from appusage_cli.core.util.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -49,30 +44,25 @@ class EvaluateResult:
 
 
 def evaluate(
-    logs: Sequence[PathLike],
+    dataset: Dataset,
     evaluation: Evaluation,
     split: Split,
     experiment: Experiment,
     mining: Mining,
     rounds: Rounds,
     history: History,
-    reading: Reading,
-    span: Span,
-    resources: Resources,
 ) -> EvaluateResult:
-    require(logs, "name at least one log")
     written = evaluation.queries, experiment.export_queries
-    reading.check_paths([*logs, *experiment.external], written)
+    dataset.check_outputs(written, experiment.external)
     rows = entries(evaluation, experiment, mining, rounds)
     external = External.read(experiment.external)
     rows += external.entries(mining, rounds)
     plan = Plan(evaluation, split, experiment, mining, history, HeldOut(), rows)
-    with open_log(logs, reading, span, resources) as shards, start_workers(resources) as workers:
-        require_events(shards, logs)
-        plan = replace(plan, held_out=hold_out(split, shards, workers, mining.seed))
-        plan = _with_weights(plan, shards, workers)
-        tasks = [(shard, external.of_shard(shard)) for shard in shards]
-        return _reduce(plan, workers.map(partial(score_shard, plan), tasks, "Evaluating"))
+    shards, workers = dataset.launch_shards(), dataset.workers
+    plan = replace(plan, held_out=hold_out(split, shards, workers, mining.seed))
+    plan = _with_weights(plan, shards, workers)
+    tasks = [(shard, external.of_shard(shard)) for shard in shards]
+    return _reduce(plan, workers.map(partial(score_shard, plan), tasks, "Evaluating"))
 
 
 def _with_weights(plan: Plan, shards: Sequence[Shard], workers: Workers) -> Plan:

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from appusage_cli.core.base import columns
-from appusage_cli.core.base.arrays import Ints
+from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.evaluation.outcomes import Outcomes
 from appusage_cli.core.evaluation.plan import Entry, Run
 from appusage_cli.core.evaluation.split import Divided
-from appusage_cli.core.logs.by_user import end_row, first_row
-from appusage_cli.core.logs.log import Shard
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.settings import Rounds
+from appusage_cli.core.predictors.settings import Rounds
+from appusage_cli.core.util import arrow
+from appusage_cli.core.util.arrays import Ints
+from appusage_cli.core.util.arrow import end_row, first_row
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class External:
             return None
         own = np.arange(first_row(rows, shard.first_user), end_row(rows, shard.last_user))
         # A slice would carry the whole table to a worker.
-        return rows.take(columns.numbers(own))
+        return rows.take(arrow.numbers(own))
 
 
 def external_outcomes(
@@ -50,9 +50,9 @@ def external_outcomes(
 ) -> tuple[Outcomes, Ints, int]:
     """The outcomes, the queries that have a ranking, and how many rows belong to no query."""
     launches = divided.launches
-    user, launch = _places(rankings["user"], launches.users), columns.plain(rankings["launch"])
+    user, launch = _places(rankings["user"], launches.users), arrow.plain(rankings["launch"])
     names = sorted(set(launches.apps))
-    app, series_app = _places(rankings["app"], names), _places(columns.texts(launches.apps), names)
+    app, series_app = _places(rankings["app"], names), _places(arrow.texts(launches.apps), names)
     query_of = np.full(len(launches), -1)
     query_of[divided.asked] = np.arange(len(divided.asked))
     own = _places(rankings["method"], [method]) == 0
@@ -63,7 +63,7 @@ def external_outcomes(
     query, app, place = (
         query[query >= 0],
         app[query >= 0],
-        columns.plain(rankings["rank"])[query >= 0],
+        arrow.plain(rankings["rank"])[query >= 0],
     )
 
     def rank_of(series: Ints) -> Ints:
@@ -80,4 +80,4 @@ def _places(texts: pa.Array | pa.ChunkedArray, among: list[str]) -> Ints:
     """Each text's index, or -1."""
     from pyarrow.compute import index_in
 
-    return columns.plain(index_in(texts, columns.texts(among)).fill_null(-1))
+    return arrow.plain(index_in(texts, arrow.texts(among)).fill_null(-1))

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats
-from appusage_cli.core.base.table import Table
 from appusage_cli.core.evaluation.bootstrap import Bootstrap, Estimate
 from appusage_cli.core.evaluation.plan import Entry, Plan, Run
 from appusage_cli.core.evaluation.scoring import Scored
 from appusage_cli.core.evaluation.sums import MAIN, PLANTED, PROBABILITIES, USER_MEAN
-from appusage_cli.core.prediction.registry import predictor
+from appusage_cli.core.predictors.registry import predictor
+from appusage_cli.core.tables import Table
+from appusage_cli.core.util.arrays import Floats
 
 MEASURES = ("precision", "mrr")
 LEADING = {"method": str, "sees": str, "k": int, "precision": float, "mrr": float, "queries": int}

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints
-from appusage_cli.core.prediction.ranking import Ranking
+from appusage_cli.core.predictors.ranking import Ranking
+from appusage_cli.core.util.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
 from appusage_cli.core.evaluation.split import Divided, HeldOut, divide
 from appusage_cli.core.evaluation.sweep import label
 from appusage_cli.core.evaluation.synthetic import Planted, plant
-from appusage_cli.core.logs.launches import Launches
-from appusage_cli.core.logs.log import Shard
+from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.protocol import Weights
-from appusage_cli.core.prediction.registry import METHODS, predictor
-from appusage_cli.core.prediction.settings import History, Rounds
+from appusage_cli.core.predictors.protocol import Weights
+from appusage_cli.core.predictors.registry import METHODS, predictor
+from appusage_cli.core.predictors.settings import History, Rounds
 
 
 @dataclass(frozen=True)

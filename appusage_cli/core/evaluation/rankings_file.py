@@ -6,18 +6,17 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from appusage_cli.core.base.csv_text import FORMULA_STARTS
-from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.logs.database import Database, open_database
-from appusage_cli.core.logs.reading.containers import unpack
-from appusage_cli.core.logs.reading.failures import reading_errors
-from appusage_cli.core.logs.reading.formats.opening import open_table
-from appusage_cli.core.logs.reading.formats.table import NOT_AN_EVENT, Table, path_list
-from appusage_cli.core.logs.reading.presets import GENERIC, Layout
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.reading.sources import expand, stem
-from appusage_cli.core.prediction.registry import METHODS
+from appusage_cli.core.database import Database, open_database
+from appusage_cli.core.predictors.registry import METHODS
+from appusage_cli.core.readers.failures import reading_errors
+from appusage_cli.core.readers.formats.opening import open_table
+from appusage_cli.core.readers.formats.table import NOT_AN_EVENT, RawTable, path_list
+from appusage_cli.core.readers.presets import GENERIC, Preset
+from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.readers.sources import expand, stem, unpack
+from appusage_cli.core.tables import FORMULA_STARTS
+from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.workers import Resources
 
 NEEDED = ["user", "launch", "rank", "app"]
 SCHEMA = pa.schema(
@@ -49,7 +48,7 @@ def _read(database: Database, path: Path) -> Iterator[pd.DataFrame]:
         yield _checked(table, _unguarded(rows.set_axis(list(columns), axis=1)))
 
 
-def _columns(table: Table) -> dict[str, str]:
+def _columns(table: RawTable) -> dict[str, str]:
     """The file's own name for each of ours."""
     columns = {name: column for name in SCHEMA.names if (column := table.find(name))}
     if missing := [name for name in NEEDED if name not in columns]:
@@ -59,14 +58,14 @@ def _columns(table: Table) -> dict[str, str]:
     return columns
 
 
-def _cells(database: Database, table: Table, columns: list[str]) -> pd.DataFrame:
+def _cells(database: Database, table: RawTable, columns: list[str]) -> pd.DataFrame:
     """As text, indexed by line."""
     if table.scan and table.scan_only:
         select = table.scan.select(path_list([table.file], database.scratch), columns)
         rows = database.connection.sql(f"select * exclude (file_index) from ({select})").df()
         return rows.set_index("line").fillna("").astype(str)
     # Like a log's times, the launch numbers tell rows from footers.
-    layout, lines, cells = Layout("rankings", time=(columns[NEEDED.index("launch")],)), [], []
+    layout, lines, cells = Preset("rankings", time=(columns[NEEDED.index("launch")],)), [], []
     for line, flaw, row in table.records(columns, layout):
         if not flaw:
             lines.append(line)
@@ -82,7 +81,7 @@ def _unguarded(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.apply(lambda texts: texts.mask(texts.str.startswith(guarded), texts.str[1:]))
 
 
-def _checked(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
+def _checked(table: RawTable, rows: pd.DataFrame) -> pd.DataFrame:
     name = table.file.name
     if rows.empty:
         raise DataError(f"{name} holds no ranking")

@@ -7,22 +7,22 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
-from appusage_cli.core.base.arrays import Floats
+from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.evaluation.external import external_outcomes
 from appusage_cli.core.evaluation.listings import launch_rows, rank_rows
 from appusage_cli.core.evaluation.outcomes import Outcomes, outcomes
 from appusage_cli.core.evaluation.plan import Plan, Run
 from appusage_cli.core.evaluation.split import Divided
 from appusage_cli.core.evaluation.sums import MAIN, Summer, Sums
-from appusage_cli.core.logs.launches import Launches
-from appusage_cli.core.logs.log import Shard
+from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.population import POPULATION, Population
-from appusage_cli.core.prediction.protocol import Past
-from appusage_cli.core.prediction.ranking import rank
-from appusage_cli.core.prediction.registry import predictor
+from appusage_cli.core.predictors.population import POPULATION, Population
+from appusage_cli.core.predictors.protocol import KnownUsage
+from appusage_cli.core.predictors.ranking import rank
+from appusage_cli.core.predictors.registry import predictor
+from appusage_cli.core.util.arrays import Floats
 
 LEAST_RECORDED_RANK = 10
 
@@ -115,7 +115,9 @@ class _Ranker:
 
     def outcomes(self, run: Run) -> Outcomes:
         method, weights = predictor(run.method), self.plan.weights
-        past = Past(self.patterns(run.mining), self.launches, self.trained, run.mining, run.rounds)
+        past = KnownUsage(
+            self.patterns(run.mining), self.launches, self.trained, run.mining, run.rounds
+        )
         own, population = {}, None
         if method.fit:
             own = dict(weights[run.method, run.mining])

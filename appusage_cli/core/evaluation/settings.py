@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-from appusage_cli.core.base.errors import SettingError, require
-from appusage_cli.core.base.settings import conform, option
-from appusage_cli.core.base.table_file import check_format
 from appusage_cli.core.evaluation.sweep import USUAL_VALUES, Sweep
-from appusage_cli.core.prediction.registry import METHODS, check_method
+from appusage_cli.core.predictors.registry import METHODS, check_method
+from appusage_cli.core.tables import check_format
+from appusage_cli.core.util.errors import SettingError, require
+from appusage_cli.core.util.settings import check_types, option
 
 Feature = Literal["periodic", "temporal", "global"]
 MOST_KS = 100
@@ -43,7 +43,7 @@ class Evaluation:
     queries: Path | None = option(None, "Write each query's rank to this file.", metavar="FILE")
 
     def __post_init__(self) -> None:
-        conform(self)
+        check_types(self)
         check_format("--queries", self.queries)
         for name in self.methods:
             check_method(name)
@@ -67,7 +67,7 @@ class Split:
     )
 
     def __post_init__(self) -> None:
-        conform(self)
+        check_types(self)
         require(0 < self.train < 1, "--train must lie strictly between 0 and 1")
         require(
             self.test_share is None or 0 < self.test_share < 1, "--test-users must be under 100%"
@@ -99,7 +99,7 @@ class Experiment:
     )
 
     def __post_init__(self) -> None:
-        conform(self)
+        check_types(self)
         check_format("--export-queries", self.export_queries)
         renumbers = self.sweep and self.sweep.name == "merge-gap"
         require(

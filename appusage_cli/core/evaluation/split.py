@@ -8,16 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
-from appusage_cli.core.base import seeds
-from appusage_cli.core.base.arrays import Bools, Ints
-from appusage_cli.core.base.clock import TICK, ticks
-from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.base.workers import Workers
+from appusage_cli.core.dataset.shards import Shard, launches_of
 from appusage_cli.core.evaluation.settings import Split
-from appusage_cli.core.logs.launches import Launches
-from appusage_cli.core.logs.log import Shard
-from appusage_cli.core.logs.people import launches_of, users_in
-from appusage_cli.core.prediction.protocol import Queries
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.predictors.protocol import Queries
+from appusage_cli.core.util import seeds
+from appusage_cli.core.util.arrays import Bools, Ints
+from appusage_cli.core.util.clock import MICROSECOND, to_micros
+from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def hold_out(split: Split, shards: Sequence[Shard], workers: Workers, seed: int)
     if split.test_share is None:
         named = {name.strip() for name in split.test_users.split(",")}
         return HeldOut(frozenset(launches_of(shards, named).users))
-    users = workers.map(users_in, shards, "Listing users")
+    users = workers.map(Shard.users, shards, "Listing users")
     lots = np.sort(np.fromiter((_lot(seed, user) for part in users for user in part), np.uint64))
     if len(lots) < 2:
         raise DataError("--test-users needs a log of two users or more")
@@ -81,7 +80,7 @@ class Divided:
 
     def starts_session(self, gap: timedelta) -> Bools:
         instant = self.launches.instant
-        return self._is_first | (instant[self.asked] - instant[self.asked - 1] > gap // TICK)
+        return self._is_first | (instant[self.asked] - instant[self.asked - 1] > gap // MICROSECOND)
 
     def remembered(self, history: int) -> tuple[Launches, Ints, Queries]:
         """The launches, training counts and queries as `predict` would have them from a file."""
@@ -103,9 +102,9 @@ def divide(launches: Launches, split: Split, held_out: HeldOut) -> Divided:
     sizes = np.diff(launches.first_launch)
     if cut := split.split_at:
         offset = cut.utcoffset()
-        clock = launches.wall if offset is None else launches.instant + offset // TICK
+        clock = launches.wall if offset is None else launches.instant + offset // MICROSECOND
         # A clock can run backwards, and nothing after a user's first query may train.
-        late = np.flatnonzero(clock >= ticks(cut))
+        late = np.flatnonzero(clock >= to_micros(cut))
         trained = sizes.copy()
         np.minimum.at(trained, launches.user[late], launches.position[late])
     else:

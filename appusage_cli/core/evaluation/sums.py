@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.base import seeds
-from appusage_cli.core.base.arrays import Bools, Floats, Ints
-from appusage_cli.core.base.clock import DAY
 from appusage_cli.core.evaluation.outcomes import Outcomes
 from appusage_cli.core.evaluation.settings import Evaluation
 from appusage_cli.core.evaluation.split import Divided
+from appusage_cli.core.util import seeds
+from appusage_cli.core.util.arrays import Bools, Floats, Ints
+from appusage_cli.core.util.clock import DAY
 
 # Users, or their days, are hashed into this many clusters, so a result's size is fixed.
 CLUSTERS = 251

@@ -6,10 +6,10 @@ from datetime import timedelta
 from itertools import permutations
 from typing import Any
 
-from appusage_cli.core.base.errors import SettingError, require, unknown
-from appusage_cli.core.base.settings import format_duration
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.settings import Rounds
+from appusage_cli.core.predictors.settings import Rounds
+from appusage_cli.core.util.errors import SettingError, require, unknown
+from appusage_cli.core.util.settings import format_duration
 
 MOST_VALUES = 50
 USUAL_VALUES = {

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from appusage_cli.core.base import seeds
-from appusage_cli.core.base.arrays import Ints, offsets
-from appusage_cli.core.base.clock import DAY, FIRST_MONDAY, HOUR, MINUTE, TICK
 from appusage_cli.core.evaluation.settings import Feature
-from appusage_cli.core.logs.launches import Launches, union
+from appusage_cli.core.events.launches import Launches, union
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.util import seeds
+from appusage_cli.core.util.arrays import Ints, offsets
+from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MICROSECOND, MINUTE
 
 LEAST_LAUNCHES = 100
 LEAST_DAYS = 7
@@ -123,7 +123,7 @@ def _period_found(plant: Plant, series: int, patterns: Patterns, user: Ints, _: 
 
 def _hour_found(plant: Plant, series: int, patterns: Patterns, user: Ints, mining: Mining) -> bool:
     """The busiest bucket overlaps the hour."""
-    bucket = mining.bucket // TICK
+    bucket = mining.bucket // MICROSECOND
     start = patterns.temporal_frequency[series].argmax() * bucket
     return bool(plant.phase - bucket < start < plant.phase + HOUR)
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Bools, Ints
-from appusage_cli.core.base.clock import moment_of
-from appusage_cli.core.base.table import Table
 from appusage_cli.core.model.settings import Question
-from appusage_cli.core.prediction.lists import Lists
-from appusage_cli.core.prediction.population import POPULATION, Population
-from appusage_cli.core.prediction.protocol import Past, Queries, Weights
-from appusage_cli.core.prediction.ranking import rank, visible
-from appusage_cli.core.prediction.registry import predictor
+from appusage_cli.core.predictors.lists import Lists
+from appusage_cli.core.predictors.population import POPULATION, Population
+from appusage_cli.core.predictors.protocol import KnownUsage, Queries, Weights
+from appusage_cli.core.predictors.ranking import rank, visible
+from appusage_cli.core.predictors.registry import predictor
+from appusage_cli.core.tables import Table
+from appusage_cli.core.util.arrays import Bools, Ints
+from appusage_cli.core.util.clock import from_micros
 
 COLUMNS = {"user": str, "rank": int, "app": str, "score": float, "method": str, "time": datetime}
 POPULATION_REASON = "popular with other people at this hour"
@@ -32,12 +32,12 @@ class Answerer:
         self.serves_newcomers = bool(self.predictor.fit or question.population)
         self.candidates = candidates
 
-    def answer(self, past: Past, queries: Queries) -> Table:
+    def answer(self, past: KnownUsage, queries: Queries) -> Table:
         names = past.launches.apps + self.population.apps
         lists = self._lists(past, queries, names)
         newcomer = visible(self.predictor, past, queries)[1].known == 0
         query, place = np.nonzero(lists.series >= 0)
-        times = {wall: moment_of(wall) for wall in set(queries.wall.tolist())}
+        times = {wall: from_micros(wall) for wall in set(queries.wall.tolist())}
         cells: list[list[Any]] = [
             [past.launches.users[user] for user in queries.user[query].tolist()],
             (place + 1).tolist(),
@@ -51,7 +51,7 @@ class Answerer:
         reasons = self._reasons(past, queries, lists.series, newcomer)
         return Table(COLUMNS | {"why": str}, list(zip(*cells, reasons, strict=True)))
 
-    def _lists(self, past: Past, queries: Queries, names: list[str]) -> Lists:
+    def _lists(self, past: KnownUsage, queries: Queries, names: list[str]) -> Lists:
         widest = np.diff(past.launches.first_series).max()
         k = int(min(self.question.k, max(widest, len(self.population.apps))))
         allowed = None
@@ -66,7 +66,9 @@ class Answerer:
             lists.score[ranking.queries, : series.shape[1]] = score
         return lists
 
-    def _reasons(self, past: Past, queries: Queries, listed: Ints, newcomer: Bools) -> list[str]:
+    def _reasons(
+        self, past: KnownUsage, queries: Queries, listed: Ints, newcomer: Bools
+    ) -> list[str]:
         sizes = (listed >= 0).sum(axis=1)
         own = np.flatnonzero(~newcomer & (sizes > 0))
         seen = visible(self.predictor, past, queries.where(own))

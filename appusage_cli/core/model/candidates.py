@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from appusage_cli.core.base.errors import DataError
+from appusage_cli.core.util.errors import DataError
 
 
 def read_candidates(path: Path) -> set[str]:
     """One name a line. `adb shell pm list packages` writes `package:` before each."""
-    from appusage_cli.core.logs.reading.name_files import forms_of, read_names
+    from appusage_cli.core.readers.name_files import forms_of, read_names
 
     if not (names := read_names(path)):
         raise DataError(f"{path} names no app; --candidates takes one name a line")

@@ -7,10 +7,10 @@ from itertools import compress
 import numpy as np
 import pyarrow as pa
 
-from appusage_cli.core.base.arrays import Bools
-from appusage_cli.core.logs.events import flags
-from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.model.layout import Mined
+from appusage_cli.core.util.arrays import Bools
+from appusage_cli.core.util.arrow import flags
 
 
 def ends_naive(events: pa.Table, rows: Launches) -> Bools:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Ints
-from appusage_cli.core.base.clock import FIRST_MONDAY, HOUR, WEEK
-from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.util.arrays import Ints
+from appusage_cli.core.util.clock import FIRST_MONDAY, HOUR, WEEK
 
 
 @dataclass

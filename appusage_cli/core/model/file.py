@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from appusage_cli import __version__
-from appusage_cli.core.base.errors import DataError
-from appusage_cli.core.base.files import PathLike, whole_file
-from appusage_cli.core.logs.by_user import end_row, first_row, in_groups
 from appusage_cli.core.model.layout import Mined, from_rows
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.protocol import Weights
+from appusage_cli.core.predictors.protocol import Weights
+from appusage_cli.core.storage import PathLike, atomic_write
+from appusage_cli.core.util.arrow import end_row, first_row, user_chunks
+from appusage_cli.core.util.errors import DataError
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"appusage"
@@ -49,9 +49,9 @@ def write_patterns(
         "write_statistics": ["user"],
         "write_page_checksum": True,
     }
-    with whole_file(path) as draft, pq.ParquetWriter(draft, schema, **options) as writer:
+    with atomic_write(path) as draft, pq.ParquetWriter(draft, schema, **options) as writer:
         for part in chain([first], parts):
-            for group in in_groups(part, GROUP_ROWS):
+            for group in user_chunks(part, GROUP_ROWS):
                 writer.write_table(group, row_group_size=len(group))
 
 

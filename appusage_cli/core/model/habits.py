@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from appusage_cli.core.base.table import Table
-from appusage_cli.core.model.mine import MineResult, Portraits
+from appusage_cli.core.model.mine import MineResult, UserPatterns
 from appusage_cli.core.patterns.words import describe
+from appusage_cli.core.tables import Table
 
 COLUMNS = {"user": str, "app": str, "launches": int, "global_frequency": float, "habit": str}
 
 
-def habits(portraits: Portraits) -> Table:
+def habits(portraits: UserPatterns) -> Table:
     """A row per user and app, the most launched first. An app with no period has no habit."""
     launches, patterns = portraits.launches, portraits.patterns
     times = patterns.specific_times

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from appusage_cli.core.base import columns
-from appusage_cli.core.base.arrays import Bools, Floats, Ints, offsets, owners, run_starts
-from appusage_cli.core.base.clock import SECOND
-from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.patterns import Patterns, SpecificTimes
+from appusage_cli.core.util import arrow
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, run_starts
+from appusage_cli.core.util.clock import SECOND
 
 
 @dataclass(frozen=True)
@@ -38,23 +38,23 @@ def to_rows(mined: Mined) -> pa.Table:
     per_series, buckets = np.argsort(history.series, kind="stable"), patterns.temporal_frequency
 
     def optional(values: Floats) -> pa.Array:
-        return columns.numbers(values.astype(np.float64), ~np.isnan(values))
+        return arrow.numbers(values.astype(np.float64), ~np.isnan(values))
 
     def per_time(values: Ints | Floats, kind: type = np.float64) -> pa.Array:
         sizes = np.bincount(specific.series, minlength=count)
-        return columns.lists(sizes, columns.numbers(values.astype(kind)))
+        return arrow.lists(sizes, arrow.numbers(values.astype(kind)))
 
     def per_launch(values: pa.Array) -> pa.Array:
         sizes = np.bincount(history.series, minlength=count)
-        return columns.lists(sizes, values.take(columns.numbers(per_series)))
+        return arrow.lists(sizes, values.take(arrow.numbers(per_series)))
 
     utc_offset = (history.wall - history.instant) // SECOND
     named = {
-        "user": columns.texts(history.users, user),
-        "app": columns.texts(history.apps),
-        "launches": columns.numbers(patterns.launches.astype(np.int64)),
+        "user": arrow.texts(history.users, user),
+        "app": arrow.texts(history.apps),
+        "launches": arrow.numbers(patterns.launches.astype(np.int64)),
         "global_frequency": optional(patterns.global_frequency),
-        "temporal_frequency": columns.lists(
+        "temporal_frequency": arrow.lists(
             np.full(count, buckets.shape[1]), optional(buckets.ravel())
         ),
         "period_hours": optional(patterns.period_hours),
@@ -64,30 +64,30 @@ def to_rows(mined: Mined) -> pa.Table:
         "specific_spreads": per_time(specific.spread),
         "specific_supports": per_time(specific.support),
         "specific_weekdays": per_time(specific.weekdays, np.int32),
-        "zone": columns.texts(history.zones, user),
-        "mined_until": columns.times(mined.mined_until[user]),
-        "naive": columns.booleans(mined.naive[user]),
-        "last_times": per_launch(columns.times(history.wall)),
-        "last_utc_offsets": per_launch(columns.numbers(utc_offset.astype(np.int32))),
-        "last_positions": per_launch(columns.numbers(history.position.astype(np.int32))),
+        "zone": arrow.texts(history.zones, user),
+        "mined_until": arrow.times(mined.mined_until[user]),
+        "naive": arrow.booleans(mined.naive[user]),
+        "last_times": per_launch(arrow.times(history.wall)),
+        "last_utc_offsets": per_launch(arrow.numbers(utc_offset.astype(np.int32))),
+        "last_positions": per_launch(arrow.numbers(history.position.astype(np.int32))),
     }
     return pa.Table.from_arrays(list(named.values()), list(named))
 
 
 def from_rows(rows: pa.RecordBatch) -> Mined:
     def values(name: str) -> Floats:
-        return columns.flat(rows[name])[1]
+        return arrow.flat(rows[name])[1]
 
-    sizes, minute = columns.flat(rows["specific_times"])
+    sizes, minute = arrow.flat(rows["specific_times"])
     patterns = Patterns(
-        launches=columns.plain(rows["launches"]),
-        global_frequency=columns.plain(rows["global_frequency"]),
+        launches=arrow.plain(rows["launches"]),
+        global_frequency=arrow.plain(rows["global_frequency"]),
         temporal_frequency=values("temporal_frequency").reshape(len(rows), -1),
-        period_hours=columns.plain(rows["period_hours"]),
-        period_p=columns.plain(rows["period_p"]),
-        period_strength=columns.plain(rows["period_strength"]),
+        period_hours=arrow.plain(rows["period_hours"]),
+        period_p=arrow.plain(rows["period_p"]),
+        period_strength=arrow.plain(rows["period_strength"]),
         specific_times=SpecificTimes(
-            series=owners(offsets(sizes)),
+            series=group_index(offsets(sizes)),
             minute=minute,
             spread=values("specific_spreads"),
             support=values("specific_supports"),
@@ -96,17 +96,17 @@ def from_rows(rows: pa.RecordBatch) -> Mined:
     )
     history = _history(rows)
     first, naive = history.first_series[:-1], np.array(rows["naive"].to_pylist(), bool)
-    return Mined(patterns, history, columns.plain(rows["mined_until"])[first], naive[first])
+    return Mined(patterns, history, arrow.plain(rows["mined_until"])[first], naive[first])
 
 
 def _history(rows: pa.RecordBatch) -> Launches:
     users, zones = rows["user"].to_pylist(), rows["zone"].to_pylist()
     starts = np.flatnonzero(run_starts(np.array(users, object)))
     first_series = np.append(starts, len(rows))
-    sizes, wall = columns.flat(rows["last_times"])
-    series = owners(offsets(sizes))
-    order = np.lexsort((columns.flat(rows["last_positions"])[1], owners(first_series)[series]))
-    utc_offset = columns.flat(rows["last_utc_offsets"])[1].astype(np.int64)
+    sizes, wall = arrow.flat(rows["last_times"])
+    series = group_index(offsets(sizes))
+    order = np.lexsort((arrow.flat(rows["last_positions"])[1], group_index(first_series)[series]))
+    utc_offset = arrow.flat(rows["last_utc_offsets"])[1].astype(np.int64)
     return Launches(
         users=[users[row] for row in starts],
         zones=[zones[row] for row in starts],

@@ -4,23 +4,14 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from operator import call
+from operator import call, methodcaller
 from typing import Any
 
 import pyarrow as pa
 
-from appusage_cli.core.base.arrays import Bools
-from appusage_cli.core.base.errors import SettingError, require, unknown
-from appusage_cli.core.base.files import PathLike
-from appusage_cli.core.base.resources import Resources
-from appusage_cli.core.base.table import Table
-from appusage_cli.core.base.table_file import check_format
-from appusage_cli.core.base.workers import Workers, start_workers
-from appusage_cli.core.logs.launches import Launches
-from appusage_cli.core.logs.log import Shard, log_zone, open_log
-from appusage_cli.core.logs.people import launches_of, read_launches, require_events
-from appusage_cli.core.logs.reading.settings import Reading
-from appusage_cli.core.logs.span import Span
+from appusage_cli.core.dataset.dataset import Dataset
+from appusage_cli.core.dataset.shards import Shard, launches_of
+from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.model.clocks import ends_naive
 from appusage_cli.core.model.crowd import Crowd
 from appusage_cli.core.model.file import write_patterns
@@ -29,14 +20,19 @@ from appusage_cli.core.model.statistics import COLUMNS, statistics
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.learning import learn, sample_shards, with_weights
-from appusage_cli.core.prediction.protocol import Weights
-from appusage_cli.core.prediction.registry import METHODS
-from appusage_cli.core.prediction.settings import History
+from appusage_cli.core.predictors.learning import learn, sample_shards, with_weights
+from appusage_cli.core.predictors.protocol import Weights
+from appusage_cli.core.predictors.registry import METHODS
+from appusage_cli.core.predictors.settings import History
+from appusage_cli.core.storage import PathLike
+from appusage_cli.core.tables import Table, check_format
+from appusage_cli.core.util.arrays import Bools
+from appusage_cli.core.util.errors import SettingError, unknown
+from appusage_cli.core.util.workers import Workers
 
 
 @dataclass(frozen=True)
-class Portraits:
+class UserPatterns:
     """All launches and patterns of a few users."""
 
     launches: Launches
@@ -47,22 +43,19 @@ class Portraits:
 class MineResult:
     statistics: Table
     """A row per user; only the named users, if there are any."""
-    portraits: Portraits | None
+    portraits: UserPatterns | None
     """Of the named users."""
     crowd: Crowd | None = None
-    busiest: Portraits | None = None
+    busiest: UserPatterns | None = None
     """These two are for pictures, when no user is named."""
 
 
 def mine(
-    logs: Sequence[PathLike],
+    dataset: Dataset,
     out: PathLike | None,
     users: Sequence[str],
     mining: Mining,
     history: History,
-    reading: Reading,
-    span: Span,
-    resources: Resources,
     *,
     pictured: bool = False,
     app: str | None = None,
@@ -71,28 +64,25 @@ def mine(
 
     A result that will be `pictured` always has someone to show, who has launched `app`.
     """
-    require(logs, "name at least one log")
-    reading.check_paths(logs, [out])
+    dataset.check_outputs([out])
     check_format("--out", out, csv=False)
     crowd = Crowd() if pictured and not users else None
-    with open_log(logs, reading, span, resources) as shards:
-        require_events(shards, logs)
-        portraits = _portraits(shards, users, mining) if users else None
-        if portraits:
-            _require_app(app, set(portraits.launches.apps))
-        if out or not portraits:
-            write = partial(write_patterns, out, mining, log_zone(logs, reading)) if out else None
-            with start_workers(resources) as workers:
-                table = _mine_all(workers, shards, write, mining, history, crowd, app)
-        busiest = _portraits(shards, [crowd.busiest], mining) if crowd else None
+    shards = dataset.launch_shards()
+    portraits = _portraits(shards, users, mining) if users else None
+    if portraits:
+        _require_app(app, set(portraits.launches.apps))
+    if out or not portraits:
+        write = partial(write_patterns, out, mining, dataset.zone) if out else None
+        table = _mine_all(dataset.workers, shards, write, mining, history, crowd, app)
+    busiest = _portraits(shards, [crowd.busiest], mining) if crowd else None
     if portraits:
         table = statistics(portraits.launches, portraits.patterns)
     return MineResult(table, portraits, crowd, busiest)
 
 
-def _portraits(shards: Sequence[Shard], users: Sequence[str], mining: Mining) -> Portraits:
+def _portraits(shards: Sequence[Shard], users: Sequence[str], mining: Mining) -> UserPatterns:
     launches = launches_of(shards, users).merged(mining.merge_gap)
-    return Portraits(launches, discover(launches, mining))
+    return UserPatterns(launches, discover(launches, mining))
 
 
 def _require_app(app: str | None, known: Collection[str]) -> None:
@@ -111,7 +101,7 @@ def _mine_all(
 ) -> Table:
     """Every shard is also added to `crowd`, if there is one."""
     names = with_weights(METHODS) if write else []
-    sample, merged = sample_shards(shards, mining.seed), partial(read_launches, mining.merge_gap)
+    sample, merged = sample_shards(shards, mining.seed), methodcaller("launches", mining.merge_gap)
     gather = partial(Crowd.of, app=app) if crowd else None
     # One queue for both, so that no core waits for the slowest fit.
     tasks: list[partial[Any]] = [partial(learn, name, sample, merged, mining) for name in names]

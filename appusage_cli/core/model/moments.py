@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
-from appusage_cli.core.base.errors import SettingError, require
+from appusage_cli.core.util.errors import SettingError, require
 
 MOST_MOMENTS = 100_000
 DEFAULT_STEP = timedelta(hours=1)

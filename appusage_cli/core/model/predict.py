@@ -8,13 +8,7 @@ from functools import cache
 
 import pyarrow as pa
 
-from appusage_cli.core.base.errors import SettingError, unknown
-from appusage_cli.core.base.feedback import note
-from appusage_cli.core.base.files import PathLike
-from appusage_cli.core.base.table import Table
-from appusage_cli.core.logs.by_user import side_by_side
-from appusage_cli.core.logs.launches import Launches
-from appusage_cli.core.logs.reading.settings import Reading
+from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.model.answers import Answerer
 from appusage_cli.core.model.candidates import read_candidates
 from appusage_cli.core.model.clocks import on_one_clock
@@ -22,8 +16,14 @@ from appusage_cli.core.model.file import PatternsFile
 from appusage_cli.core.model.replay import nothing_mined, replay, suppose
 from appusage_cli.core.model.settings import Question
 from appusage_cli.core.model.timetable import Timetable
-from appusage_cli.core.prediction.protocol import Past, Queries
-from appusage_cli.core.prediction.settings import Rounds
+from appusage_cli.core.predictors.protocol import KnownUsage, Queries
+from appusage_cli.core.predictors.settings import Rounds
+from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.storage import PathLike
+from appusage_cli.core.tables import Table
+from appusage_cli.core.util.arrow import align_by_user
+from appusage_cli.core.util.errors import SettingError, unknown
+from appusage_cli.core.util.feedback import note
 
 KNOWS_LATER = "the mined log goes on after the time asked for; to test on the past, use `evaluate`"
 
@@ -41,7 +41,7 @@ def predict(
         _note_unused(question)
     apps, note_once = set(answerer.population.apps), cache(note)
 
-    def answers(answerer: Answerer, past: Past) -> Iterator[Table]:
+    def answers(answerer: Answerer, past: KnownUsage) -> Iterator[Table]:
         apps.update(past.launches.apps if question.after else ())
         for queries in timetable.queries(past):
             if _precede_mined_launches(past, queries):
@@ -51,7 +51,7 @@ def predict(
 
     with ExitStack() as stack:
         recent = _recent_events(stack, question, reading, file.zone)
-        pasts: Iterable[Past] = _pasts(file, recent, question, rounds, reading.tz)
+        pasts: Iterable[KnownUsage] = _pasts(file, recent, question, rounds, reading.tz)
         strangers = []
         if question.users:
             pasts = list(pasts)
@@ -72,7 +72,7 @@ def _note_unused(question: Question) -> None:
         note(f"{question.chosen_method} sees only the time, so --recent and --after change no list")
 
 
-def _precede_mined_launches(past: Past, queries: Queries) -> bool:
+def _precede_mined_launches(past: KnownUsage, queries: Queries) -> bool:
     asked, last = past.last_known(queries)
     return bool((queries.instant[asked] < past.launches.instant[last]).any())
 
@@ -83,14 +83,13 @@ def _recent_events(
     if not question.recent:
         return iter(())
     # Reading logs loads DuckDB, which a plain lookup does without.
-    from appusage_cli.core.base.resources import Resources
-    from appusage_cli.core.logs.log import log_zone, open_log
-    from appusage_cli.core.logs.people import narrowed
-    from appusage_cli.core.logs.span import Span
+    from appusage_cli.core.dataset.dataset import Dataset
+    from appusage_cli.core.dataset.shards import shards_of
 
-    reading = replace(reading, tz=log_zone(question.recent, reading) or mined_zone)
-    shards = stack.enter_context(open_log(question.recent, reading, Span(), Resources()))
-    if question.users and shards and not (shards := narrowed(shards, set(question.users))):
+    shards = stack.enter_context(
+        Dataset(question.recent, reading, default_zone=mined_zone)
+    ).shards()
+    if question.users and shards and not (shards := shards_of(shards, set(question.users))):
         note("--recent holds no launch of the users asked for; --user-name says whose a log is")
     return (shard.events() for shard in shards)
 
@@ -101,9 +100,9 @@ def _pasts(
     question: Question,
     rounds: Rounds,
     tz: str | None,
-) -> Iterator[Past]:
+) -> Iterator[KnownUsage]:
     clocks_differ = False
-    for rows, events in side_by_side(file.groups(set(question.users)), recent):
+    for rows, events in align_by_user(file.groups(set(question.users)), recent):
         mined = file.mined(rows) if rows else nothing_mined(file.mining)
         clocks_differ |= tz not in (None, "UTC") and mined.has_utc_clocks
         mined, later = on_one_clock(mined, events) if events else (mined, None)
@@ -112,7 +111,7 @@ def _pasts(
         note(f"{file.path} has habits on the UTC clock, not that of {tz}; mine again with --tz")
 
 
-def _strangers(pasts: Iterable[Past], file: PatternsFile, question: Question) -> list[str]:
+def _strangers(pasts: Iterable[KnownUsage], file: PatternsFile, question: Question) -> list[str]:
     """The named users of whom nothing is known. Only `--population` allows any."""
     missing = sorted(set(question.users).difference(*(past.launches.users for past in pasts)))
     if missing and not question.population:

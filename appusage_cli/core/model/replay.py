@@ -5,15 +5,15 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Bools, Ints
-from appusage_cli.core.base.clock import SECOND
-from appusage_cli.core.logs.launches import Launches, union
+from appusage_cli.core.events.launches import Launches, union
 from appusage_cli.core.model.layout import Mined
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.prediction.protocol import Past, Queries
-from appusage_cli.core.prediction.settings import Rounds
+from appusage_cli.core.predictors.protocol import KnownUsage, Queries
+from appusage_cli.core.predictors.settings import Rounds
+from appusage_cli.core.util.arrays import Bools, Ints
+from appusage_cli.core.util.clock import SECOND
 
 # `--after` gives no times. Apps that follow each other are typically about this far apart.
 SUPPOSED_GAP = 30 * SECOND
@@ -24,9 +24,11 @@ def nothing_mined(mining: Mining) -> Mined:
     return Mined(discover(nobody, mining), nobody, nobody.instant, np.zeros(0, bool))
 
 
-def replay(mined: Mined, rows: Launches | None, mining: Mining, rounds: Rounds) -> Past:
+def replay(mined: Mined, rows: Launches | None, mining: Mining, rounds: Rounds) -> KnownUsage:
     """As if those of the unmerged `rows` that `mine` has not seen had ended its log."""
-    past = Past(mined.patterns, mined.history, np.diff(mined.history.first_launch), mining, rounds)
+    past = KnownUsage(
+        mined.patterns, mined.history, np.diff(mined.history.first_launch), mining, rounds
+    )
     if rows is None:
         return past
     past, user = _extended(past, rows)
@@ -42,7 +44,7 @@ def replay(mined: Mined, rows: Launches | None, mining: Mining, rounds: Rounds) 
     return replace(past, launches=launches.where(old[kept] | fresh))
 
 
-def suppose(past: Past, queries: Queries, apps: Sequence[str]) -> tuple[Past, Queries]:
+def suppose(past: KnownUsage, queries: Queries, apps: Sequence[str]) -> tuple[KnownUsage, Queries]:
     """Have every user open `apps` just before their one query."""
     launches = past.launches.where(past.launches.position < queries.known[past.launches.user])
     latest = np.full(len(queries), np.iinfo(np.int64).min)
@@ -75,7 +77,7 @@ def _unseen(launches: Launches, old: Bools, mined_until: Ints) -> Bools:
     return (launches.instant > mined_until) | tied & ~seen[launches.series]
 
 
-def _extended(past: Past, later: Launches) -> tuple[Past, Ints]:
+def _extended(past: KnownUsage, later: Launches) -> tuple[KnownUsage, Ints]:
     """The past with more users, apps and launches, and the new numbers of its own users."""
     launches, (series, _) = union([past.launches, later])
     number = {name: index for index, name in enumerate(launches.users)}

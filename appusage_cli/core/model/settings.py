@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from appusage_cli.core.base.errors import require
-from appusage_cli.core.base.settings import conform, option
 from appusage_cli.core.model.moments import moments
-from appusage_cli.core.prediction.registry import METHODS, check_method
+from appusage_cli.core.predictors.registry import METHODS, check_method
+from appusage_cli.core.util.errors import require
+from appusage_cli.core.util.settings import check_types, option
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Question:
     explain: bool = option(False, "Say why each app is listed.")
 
     def __post_init__(self) -> None:
-        conform(self)
+        check_types(self)
         require(self.k >= 1, "-k must be at least 1")
         require(self.step is None or self.step >= timedelta(seconds=1), "--step must be 1s or more")
         require(self.at or not self.step, "--step needs a day or a range in --at")

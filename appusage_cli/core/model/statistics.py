@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Ints
-from appusage_cli.core.base.clock import DAY
-from appusage_cli.core.base.table import Table
-from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.discovery import calendar_days
 from appusage_cli.core.patterns.patterns import Patterns
+from appusage_cli.core.tables import Table
+from appusage_cli.core.util.arrays import Ints
+from appusage_cli.core.util.clock import DAY
 
 COLUMNS = {
     "user": str,

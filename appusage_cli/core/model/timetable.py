@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Bools, Ints, offsets
-from appusage_cli.core.base.clock import TICK, moment_of, ticks
-from appusage_cli.core.base.errors import SettingError
-from appusage_cli.core.base.zones import zone_named
 from appusage_cli.core.model.moments import NoZoneError, moments
 from appusage_cli.core.model.settings import Question
-from appusage_cli.core.prediction.protocol import Past, Queries
+from appusage_cli.core.predictors.protocol import KnownUsage, Queries
+from appusage_cli.core.util.arrays import Bools, Ints, offsets
+from appusage_cli.core.util.clock import MICROSECOND, from_micros, to_micros
+from appusage_cli.core.util.errors import SettingError
+from appusage_cli.core.util.zones import zone_named
 
 QUERIES_AT_ONCE = 20_000
 
@@ -24,7 +24,7 @@ class Timetable:
     now: datetime
     _by_zone: dict[str | None, Ints] = field(default_factory=dict)
 
-    def queries(self, past: Past) -> Iterator[Queries]:
+    def queries(self, past: KnownUsage) -> Iterator[Queries]:
         """In order of user and time, for whole users."""
         launches, naive = past.launches, _naive(past)
         times = [
@@ -52,26 +52,26 @@ class Timetable:
                     f"the time zone of user {user!r} is not known; give --tz ZONE, "
                     "or --at with a date and a time"
                 ) from None
-            wall = np.array([ticks(time) for time in times])
-            offset = np.array([(time.utcoffset() or timedelta()) // TICK for time in times])
+            wall = np.array([to_micros(time) for time in times])
+            offset = np.array([(time.utcoffset() or timedelta()) // MICROSECOND for time in times])
             # A time that the clock skips in spring must not come after those that follow it.
             instant = np.minimum.accumulate((wall - offset)[::-1])[::-1]
             self._by_zone[zone] = np.array([wall, instant])
         return self._by_zone[zone]
 
 
-def _naive(past: Past) -> Bools:
+def _naive(past: KnownUsage) -> Bools:
     """The users whose launches carry clock times in place of instants, as their queries must."""
     last = past.launches.last(1)
     naive = np.ones(len(last.users), bool)
     naive[last.user] = last.wall == last.instant
     for user, wall in zip(last.user.tolist(), last.wall.tolist(), strict=True):
         if naive[user] and (zone := last.zones[user]):
-            naive[user] = bool(moment_of(wall).replace(tzinfo=zone_named(zone)).utcoffset())
+            naive[user] = bool(from_micros(wall).replace(tzinfo=zone_named(zone)).utcoffset())
     return naive
 
 
-def _known(past: Past, user: Ints, instant: Ints) -> Ints:
+def _known(past: KnownUsage, user: Ints, instant: Ints) -> Ints:
     """The mined launches, and the later ones up to each query's time."""
     launches = past.launches
     later = launches.position >= past.trained[launches.user]

@@ -4,10 +4,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Ints
-from appusage_cli.core.base.clock import DAY
-from appusage_cli.core.logs.launches import Launches
-from appusage_cli.core.patterns import week
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.patterns import patterns
 from appusage_cli.core.patterns.cycles.periods import find_periods
 from appusage_cli.core.patterns.cycles.rounding import unrounded
 from appusage_cli.core.patterns.cycles.times import find_times
@@ -16,6 +14,8 @@ from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.patterns.thesis.periods import shuffled_periods
 from appusage_cli.core.patterns.thesis.times import published_times
 from appusage_cli.core.patterns.timelines import Timelines
+from appusage_cli.core.util.arrays import Ints
+from appusage_cli.core.util.clock import DAY
 
 
 def discover(launches: Launches, mining: Mining, *, periods: bool = True) -> Patterns:
@@ -29,7 +29,7 @@ def discover(launches: Launches, mining: Mining, *, periods: bool = True) -> Pat
         launches=totals,
         global_frequency=totals / days,
         temporal_frequency=counts / days[:, None],
-        period_hours=found.minutes / week.HOUR,
+        period_hours=found.minutes / patterns.HOUR,
         period_p=found.p,
         period_strength=found.strength,
         specific_times=times,

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from appusage_cli.core.base import clock
-from appusage_cli.core.base.arrays import Floats, Ints
-from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.patterns.app_history import histories
 from appusage_cli.core.patterns.discovery import discover
+from appusage_cli.core.patterns.patterns import HOUR
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.patterns.thesis.history import histories
 from appusage_cli.core.patterns.thesis.periods import (
     autocorrelation,
     periodogram,
@@ -17,7 +16,8 @@ from appusage_cli.core.patterns.thesis.periods import (
     shuffler,
 )
 from appusage_cli.core.patterns.timelines import Timelines
-from appusage_cli.core.patterns.week import HOUR
+from appusage_cli.core.util import clock
+from appusage_cli.core.util.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Bools, Floats, Ints
+from appusage_cli.core.util.arrays import Bools, Floats, Ints
+
+HOUR = 60
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+
+WEEKDAYS, WEEKEND, EVERY_DAY = 0b0011111, 0b1100000, 0b1111111
 
 
 class Periods(NamedTuple):

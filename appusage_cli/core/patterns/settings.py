@@ -6,8 +6,8 @@ from functools import partial
 from math import inf
 from typing import Literal
 
-from appusage_cli.core.base.errors import require
-from appusage_cli.core.base.settings import conform, option, parse_duration
+from appusage_cli.core.util.errors import require
+from appusage_cli.core.util.settings import check_types, option, parse_duration
 
 MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
 SOUND_SHUFFLES, MOST_SHUFFLES = 99, 10_000
@@ -54,7 +54,7 @@ class Mining:
     seed: int = option(0, "Seed of every random choice.", metavar="N")
 
     def __post_init__(self) -> None:
-        conform(self)
+        check_types(self)
         require(self.merge_gap >= timedelta(0), "--merge-gap must not be negative")
         for flag, size in ("--bucket", self.bucket), ("--slot", self.slot):
             whole = MINUTE <= size <= DAY and not size % MINUTE

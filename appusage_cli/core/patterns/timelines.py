@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from appusage_cli.core.base import clock
-from appusage_cli.core.base.arrays import Bools, Floats, Ints, offsets, owners, ranges
-from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.util import clock
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, ranges
 
 Number = TypeVar("Number", bound=np.number[Any])
 
@@ -45,7 +45,7 @@ class Timelines:
 
     @cached_property
     def row(self) -> Ints:
-        return owners(self.starts)
+        return group_index(self.starts)
 
     def sorted(self) -> Timelines:
         """Put in order the few rows in which the clock went back."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import isnan
 
-from appusage_cli.core.patterns.week import DAY, EVERY_DAY, HOUR, WEEK, WEEKDAYS, WEEKEND
+from appusage_cli.core.patterns.patterns import DAY, EVERY_DAY, HOUR, WEEK, WEEKDAYS, WEEKEND
 
 DAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 NAMED_DAYS = {EVERY_DAY: "", WEEKDAYS: " on weekdays", WEEKEND: " at weekends"}

@@ -9,11 +9,10 @@ from importlib.resources import files
 
 from appusage_cli import __version__
 from appusage_cli.report.display import Display, count, printable
-from appusage_cli.report.page.recipe import Recipe
-from appusage_cli.report.page.story import Section, Story
-from appusage_cli.report.plots.lettering import legible, short
+from appusage_cli.report.page.content import CommandLine, Report, Section
+from appusage_cli.report.plots.canvas import NARROW, WIDE, Plot
+from appusage_cli.report.plots.labels import legible, short
 from appusage_cli.report.plots.render import bare_svg
-from appusage_cli.report.plots.sheet import NARROW, WIDE, Picture
 
 PHONE = "(max-width: 700px)"
 SHORT_CELL, CELL_LENGTH = 18, 200
@@ -22,7 +21,7 @@ OPEN_ROWS, OPEN_TABLES = 32, 4
 """Longer tables, and later ones, start folded."""
 
 
-def page(story: Story, recipe: Recipe) -> str:
+def page(story: Report, recipe: CommandLine) -> str:
     style = re.sub(r"\s+", " ", files(__package__).joinpath("style.css").read_text("utf-8"))
     digest = b64encode(sha256(style.encode()).digest()).decode()
     policy = (
@@ -63,7 +62,7 @@ def _section(section: Section, most_rows: int) -> Iterator[str]:
     yield "</section>"
 
 
-def _figure(picture: Picture) -> str:
+def _figure(picture: Plot) -> str:
     """Drawn twice, since a wide picture's text is too small on a phone."""
     if not picture.draw:
         return f"<p>{_text(picture.caption)}</p>"

@@ -9,9 +9,9 @@ from typing import Any
 
 import matplotlib
 
-from appusage_cli.report.plots.lettering import SIZE, Lettering
-from appusage_cli.report.plots.looks import INK, MUTED, RULE
-from appusage_cli.report.plots.sheet import WIDE, Picture, Sheet
+from appusage_cli.report.plots.canvas import WIDE, Canvas, Plot
+from appusage_cli.report.plots.labels import SIZE, Labels
+from appusage_cli.report.plots.styles import INK, MUTED, RULE
 
 DOTS_PER_INCH = 160
 STYLE: dict[Any, Any] = {
@@ -50,10 +50,10 @@ NO_METADATA = {
 SVG_FONT = re.compile(r'(<text style="[^"]*?font-family: )[^;"]*')
 
 
-def plot(pictures: Sequence[Picture], kind: str) -> bytes:
+def plot(pictures: Sequence[Plot], kind: str) -> bytes:
     """A `png`, `svg` or `pdf` file of the pictures, each under its title and caption."""
     with _style():
-        sheet = Sheet(WIDE, 20, Lettering(keep=kind == "svg"))
+        sheet = Canvas(WIDE, 20, Labels(keep=kind == "svg"))
         for picture in pictures:
             sheet.top += 14 if sheet.top else 0
             sheet.paragraph(picture.title, INK, size=13, bold=True)
@@ -64,10 +64,10 @@ def plot(pictures: Sequence[Picture], kind: str) -> bytes:
         return _saved(sheet, kind)
 
 
-def bare_svg(draw: Callable[[Sheet], None], width: float) -> str:
+def bare_svg(draw: Callable[[Canvas], None], width: float) -> str:
     """For a page, which sets the title and caption itself, and whose font the picture takes."""
     with _style():
-        sheet = Sheet(width, 2, Lettering(keep=True))
+        sheet = Canvas(width, 2, Labels(keep=True))
         draw(sheet)
         svg = _saved(sheet, "svg").decode()
     svg = SVG_FONT.sub(r"\1system-ui, sans-serif", svg[svg.index("<svg") :])
@@ -84,7 +84,7 @@ def _style() -> Iterator[None]:
         yield
 
 
-def _saved(sheet: Sheet, kind: str) -> bytes:
+def _saved(sheet: Canvas, kind: str) -> bytes:
     file = BytesIO()
     sheet.finished().savefig(file, format=kind, dpi=DOTS_PER_INCH, metadata=NO_METADATA[kind])
     return file.getvalue()

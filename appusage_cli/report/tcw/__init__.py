@@ -1,6 +1,6 @@
 """`tcw` for people."""
 
-from appusage_cli.core.regularity.result import TcwResult
+from appusage_cli.core.retention.result import TcwResult
 from appusage_cli.report.display import Display
 from appusage_cli.report.tcw import ratios, retention, scores, sweep
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from appusage_cli.core.base.table import Table
-from appusage_cli.core.regularity.census import Label
-from appusage_cli.core.regularity.result import TcwResult
+from appusage_cli.core.retention.census import Label
+from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.tables import Table
 from appusage_cli.report.display import Display, count
 
 Rows = list[dict[str, Any]]

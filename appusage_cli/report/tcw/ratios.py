@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from appusage_cli.core.base.settings import format_duration
-from appusage_cli.core.regularity.census import Label
-from appusage_cli.core.regularity.result import TcwResult
-from appusage_cli.core.regularity.statistics import ratio
+from appusage_cli.core.retention.census import Label
+from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.retention.statistics import ratio
+from appusage_cli.core.util.settings import format_duration
 from appusage_cli.report.display import MISSING, Display, count, number, p_value, percent
 from appusage_cli.report.tcw.groups import Rows, by_label, label_name, per_group
 

@@ -1,9 +1,9 @@
 """Lifecycle and cohorts."""
 
-from appusage_cli.core.base.table import Table
-from appusage_cli.core.regularity.census import Label
-from appusage_cli.core.regularity.result import TcwResult
-from appusage_cli.core.regularity.retention import STATUSES
+from appusage_cli.core.retention.census import Label
+from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.retention.retention import STATUSES
+from appusage_cli.core.tables import Table
 from appusage_cli.report.display import Display, number, percent
 from appusage_cli.report.tcw.groups import Rows, per_group
 

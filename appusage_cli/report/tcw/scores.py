@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from appusage_cli.core.regularity.census import Label
-from appusage_cli.core.regularity.result import TcwResult
+from appusage_cli.core.retention.census import Label
+from appusage_cli.core.retention.result import TcwResult
 from appusage_cli.report.display import Display, count, number, percent
 from appusage_cli.report.tcw.groups import Rows, by_label, label_name, per_group
 

@@ -1,7 +1,7 @@
 """The grid of rules."""
 
-from appusage_cli.core.regularity.census import Label
-from appusage_cli.core.regularity.result import TcwResult
+from appusage_cli.core.retention.census import Label
+from appusage_cli.core.retention.result import TcwResult
 from appusage_cli.report.display import Display, percent
 from appusage_cli.report.tcw.groups import Rows, per_group
 

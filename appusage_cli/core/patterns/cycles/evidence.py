@@ -5,7 +5,7 @@ By Chernoff's bound, chance gives a count with evidence `e` with probability at 
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints
+from appusage_cli.core.util.arrays import Floats, Ints
 
 Counts = Floats | Ints
 TINY = 1e-12

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints
 from appusage_cli.core.patterns.timelines import Timelines
+from appusage_cli.core.util.arrays import Floats, Ints
 
 BINS = 192
 """To a period: 7.5 minutes each in a day."""

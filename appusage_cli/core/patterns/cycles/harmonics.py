@@ -4,12 +4,12 @@ from math import comb
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Bools, Floats, Ints
 from appusage_cli.core.patterns.cycles.evidence import against_chance, of_difference
 from appusage_cli.core.patterns.cycles.folding import BINS, around, fold
 from appusage_cli.core.patterns.cycles.significance import LONGEST, Verdicts
+from appusage_cli.core.patterns.patterns import DAY, WEEK
 from appusage_cli.core.patterns.timelines import Timelines
-from appusage_cli.core.patterns.week import DAY, WEEK
+from appusage_cli.core.util.arrays import Bools, Floats, Ints
 
 UNUSED = 1 / 3
 """A turn is unused if it is hit less than this share as often as the best."""

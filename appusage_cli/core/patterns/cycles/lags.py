@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints
 from appusage_cli.core.patterns.cycles.significance import LONGEST, SHORTEST
+from appusage_cli.core.patterns.patterns import DAY
 from appusage_cli.core.patterns.timelines import Timelines
-from appusage_cli.core.patterns.week import DAY
+from appusage_cli.core.util.arrays import Floats, Ints
 
 SESSION_GAP = 30
 """Minutes."""

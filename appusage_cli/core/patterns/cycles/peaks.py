@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Bools, Floats, Ints, run_starts
 from appusage_cli.core.patterns.cycles.evidence import against_chance, of_difference
 from appusage_cli.core.patterns.cycles.folding import BINS, fold
+from appusage_cli.core.patterns.patterns import HOUR
 from appusage_cli.core.patterns.timelines import Timelines
-from appusage_cli.core.patterns.week import HOUR
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, run_starts
 
 WIDTHS = np.array([2, 4, 7, 12, 21, 36])
 SIDES = np.maximum(2 * WIDTHS, BINS // 6)

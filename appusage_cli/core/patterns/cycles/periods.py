@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints
 from appusage_cli.core.patterns.cycles.harmonics import fundamental
 from appusage_cli.core.patterns.cycles.lags import guess_period
 from appusage_cli.core.patterns.cycles.significance import SHORTEST, Verdicts, judge
-from appusage_cli.core.patterns.patterns import Periods
+from appusage_cli.core.patterns.patterns import DAY, HOUR, WEEK, Periods
 from appusage_cli.core.patterns.timelines import Timelines
-from appusage_cli.core.patterns.week import DAY, HOUR, WEEK
+from appusage_cli.core.util.arrays import Floats, Ints
 
 FEWEST_CYCLES = 3
 DRIFT = 20

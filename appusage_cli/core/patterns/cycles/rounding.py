@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from appusage_cli.core.base import seeds
-from appusage_cli.core.base.arrays import Ints
-from appusage_cli.core.base.clock import DAY, HOUR, MINUTE
-from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.util import seeds
+from appusage_cli.core.util.arrays import Ints
+from appusage_cli.core.util.clock import DAY, HOUR, MINUTE
 
 FEWEST_TICKS = 8
 """With fewer round times of day than this, the user is punctual, as a timer is."""

@@ -9,11 +9,11 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints
 from appusage_cli.core.patterns.cycles.evidence import against_chance
 from appusage_cli.core.patterns.cycles.folding import BINS, fold, middle
+from appusage_cli.core.patterns.patterns import DAY, HOUR, WEEK
 from appusage_cli.core.patterns.timelines import Timelines
-from appusage_cli.core.patterns.week import DAY, HOUR, WEEK
+from appusage_cli.core.util.arrays import Floats, Ints
 
 WIDTHS = np.array([2, 5, 12, 32])
 LEVEL = 0.01

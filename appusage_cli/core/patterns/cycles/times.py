@@ -5,14 +5,13 @@ from itertools import chain
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints, offsets, owners, ranges
 from appusage_cli.core.patterns.cycles.folding import BINS, around, middle
 from appusage_cli.core.patterns.cycles.peaks import Landscape, Peaks
 from appusage_cli.core.patterns.cycles.weekdays import holding_days, support_on
-from appusage_cli.core.patterns.patterns import SpecificTimes
+from appusage_cli.core.patterns.patterns import DAY, EVERY_DAY, WEEK, SpecificTimes
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.patterns.timelines import Timelines
-from appusage_cli.core.patterns.week import DAY, EVERY_DAY, WEEK
+from appusage_cli.core.util.arrays import Floats, Ints, group_index, offsets, ranges
 
 RECENT_CYCLES = 200
 """Habits move over the years, so times come from so many of the last cycles with a launch."""
@@ -84,4 +83,4 @@ def _occasions(lines: Timelines, cycle: Ints, period: Floats) -> tuple[Ints, Int
     """Each row's cycles from its first launch to its last, but for long silences."""
     to_next = lines.steps(cycle, 1)
     to_next[to_next > lines.each(np.clip(SILENCE / period, *SILENT_CYCLES))] = 1
-    return lines.row[owners(offsets(to_next))], ranges(cycle, to_next)
+    return lines.row[group_index(offsets(to_next))], ranges(cycle, to_next)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints
 from appusage_cli.core.patterns.cycles.evidence import of_difference
-from appusage_cli.core.patterns.week import EVERY_DAY, WEEKDAYS, WEEKEND
+from appusage_cli.core.patterns.patterns import EVERY_DAY, WEEKDAYS, WEEKEND
+from appusage_cli.core.util.arrays import Floats, Ints
 
 SETS = np.arange(1, EVERY_DAY)
 MEMBERS = SETS >> np.arange(7)[:, None] & 1

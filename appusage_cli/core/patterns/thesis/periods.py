@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from appusage_cli.core.base import seeds
-from appusage_cli.core.base.arrays import Floats, Ints
-from appusage_cli.core.logs.launches import Launches
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.patterns.app_history import histories
 from appusage_cli.core.patterns.patterns import Periods
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.patterns.thesis.history import histories
 from appusage_cli.core.patterns.timelines import Timelines
+from appusage_cli.core.util import seeds
+from appusage_cli.core.util.arrays import Floats, Ints
 
 MOST_SLOTS = 2048
 """To a period. The segmentation's time grows with the cube of this."""

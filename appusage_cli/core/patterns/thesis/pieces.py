@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints
-from appusage_cli.core.patterns.thesis.history import History
+from appusage_cli.core.patterns.app_history import SlotCounts
+from appusage_cli.core.util.arrays import Floats, Ints
 
 MOST_PIECES = 4096
 """The last so many are kept, as their distances grow with the square of this."""
@@ -21,7 +21,7 @@ class Pieces(NamedTuple):
     """Per launch, its piece and the minutes into it."""
 
 
-def cut(history: History, period: float) -> Pieces:
+def cut(history: SlotCounts, period: float) -> Pieces:
     stop = int(np.ceil(history.stop / period))
     first = max(int(history.start // period), stop - MOST_PIECES)
     cycle, minute = np.divmod(history.minute, period)

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Floats, Ints, offsets, run_starts
+from appusage_cli.core.util.arrays import Floats, Ints, offsets, run_starts
 
 
 def peak_intervals(usage: Ints, threshold: float) -> list[Ints]:

@@ -4,16 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from appusage_cli.core.base.arrays import Bools, Floats, Ints
-from appusage_cli.core.logs.launches import Launches
-from appusage_cli.core.patterns.patterns import SpecificTimes
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.patterns.app_history import histories
+from appusage_cli.core.patterns.patterns import DAY, SpecificTimes
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.patterns.thesis.history import histories
 from appusage_cli.core.patterns.thesis.periods import MOST_SLOTS
 from appusage_cli.core.patterns.thesis.pieces import Pieces, behaviours, cut
 from appusage_cli.core.patterns.thesis.segments import may_split, peak_intervals
 from appusage_cli.core.patterns.timelines import Timelines
-from appusage_cli.core.patterns.week import DAY
+from appusage_cli.core.util.arrays import Bools, Floats, Ints
 
 
 def published_times(

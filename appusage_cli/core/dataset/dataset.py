@@ -1,0 +1,190 @@
+"""A log, opened once. Every analysis gets its events here, as shards of users or as SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from appusage_cli.core.database import Database, open_database
+from appusage_cli.core.dataset.span import Span
+from appusage_cli.core.dataset.staged import StagedLog, reads_as_stored
+from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.storage import PathLike, scratch_folder, storage_for
+from appusage_cli.core.store.store import Store, is_store, open_store
+from appusage_cli.core.util.errors import DataError, NoTimeOfDayError, SettingError, require
+from appusage_cli.core.util.feedback import note
+from appusage_cli.core.util.workers import Resources, Workers, start_workers
+
+if TYPE_CHECKING:
+    from appusage_cli.core.dataset.shards import Shard, ShardPlanner
+
+
+class Dataset:
+    """Files and stores, how to read them, which days to take, and the resources to do it with.
+
+    Nothing is opened until it is needed. Use it in a `with` block: until that ends, its stores do
+    not change, and its shards and workers can be used.
+    """
+
+    def __init__(
+        self,
+        logs: Sequence[PathLike],
+        reading: Reading | None = None,
+        span: Span | None = None,
+        resources: Resources | None = None,
+        *,
+        default_zone: str | None = None,
+    ) -> None:
+        self.logs = logs
+        self.reading = reading or Reading()
+        self.span = span or Span()
+        self.resources = resources or Resources()
+        self._default_zone = default_zone
+        self._opened = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._opened.__exit__(*error)
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return f"{self.logs[0]}{' and others' if len(self.logs) > 1 else ''}"
+
+    @cached_property
+    def files(self) -> list[PathLike]:
+        return [log for log in self.logs if not is_store(log)]
+
+    @cached_property
+    def stores(self) -> list[Store]:
+        folders = {storage_for(log).resolve(log): log for log in self.logs if is_store(log)}
+        stores = [self._opened.enter_context(open_store(folder)) for folder in folders.values()]
+        for store in stores:
+            if store.schema.zone and self.reading.tz not in (None, store.schema.zone):
+                note(f"{store.folder} keeps its own zone, {store.schema.zone}, whatever --tz says")
+        return stores
+
+    @cached_property
+    def zone(self) -> str | None:
+        """`--tz`, or else the zone that the stores share, or else the default."""
+        zones = {store.schema.zone for store in self.stores} - {None}
+        return self.reading.tz or (zones.pop() if len(zones) == 1 else self._default_zone)
+
+    @cached_property
+    def days(self) -> tuple[date | None, date | None]:
+        """The days of `--since` and `--until`."""
+        return self.span.days(self.zone)
+
+    @cached_property
+    def workers(self) -> Workers:
+        return self._opened.enter_context(start_workers(self.resources))
+
+    def check_outputs(
+        self, outputs: Iterable[PathLike | None], other_inputs: Iterable[PathLike] = ()
+    ) -> None:
+        """Refuse, before any work, an output that cannot be written or would replace an input."""
+        self.reading.check_paths([*self.logs, *other_inputs], outputs)
+
+    def stage(self, database: Database, keep: Sequence[str] = ()) -> StagedLog:
+        """The events as SQL, with these kept columns too. Files are read now."""
+        reading = self._reading(keep)
+        staged = StagedLog(database, self.stores, self.files, reading, self.span.clock(self.zone))
+        if self.span.max_age:
+            self.span.check_age(staged.newest_instant(), self.zone)
+        return staged
+
+    def scan(
+        self, database: Database, keep: Sequence[str] = (), *, needs_time_of_day: bool = True
+    ) -> StagedLog:
+        """`stage`, for an analysis that runs in SQL."""
+        staged = self.stage(database, keep)
+        if needs_time_of_day and staged.lacks_time_of_day():
+            raise NoTimeOfDayError(self.name)
+        return staged
+
+    def shards(
+        self, keep: Sequence[str] = (), *, needs_apps: bool = True, needs_time_of_day: bool = True
+    ) -> list[Shard]:
+        """The events as ranges of users, in order; none if there is no event.
+
+        Their bounds depend on the events alone, not on files, ingests or workers.
+        """
+        planner = self._plan_shards(keep)
+        if needs_apps and planner.lacks_apps:
+            raise DataError(
+                f"{self.name}: the log has events with no app, which only tcw can use; "
+                "name the column with --app-col"
+            )
+        if needs_time_of_day and planner.lacks_time_of_day:
+            raise NoTimeOfDayError(self.name)
+        return planner.shards
+
+    def launch_shards(self) -> list[Shard]:
+        """`shards`, for an analysis that has no answer without launches."""
+        if shards := self.shards():
+            return shards
+        others = " or the other logs" if len(self.logs) > 1 else ""
+        raise DataError(f"there are no launches to analyse in {self.logs[0]}{others}")
+
+    def _reading(self, keep: Sequence[str]) -> Reading:
+        reading = replace(self.reading, tz=self.zone, keep=(*self.reading.keep, *keep))
+        for store in self.stores:
+            for name in reading.keep:
+                store.require_column(name)
+        return reading
+
+    def _plan_shards(self, keep: Sequence[str]) -> ShardPlanner:
+        """Straight from a store if that is possible and pays, else from a sorted copy."""
+        # It loads pyarrow, which an analysis in SQL does without.
+        from appusage_cli.core.dataset.shards import ShardPlanner
+
+        reading = self._reading(keep)
+        planner = ShardPlanner(self.span.clock(self.zone), reading.keep)
+        if store := self._lone_store(reading):
+            if self.span.max_age:
+                with open_database(self.resources) as database:
+                    self.stage(database)
+            segments = store.within(planner.clock, None)
+            planner.count(segments, self.workers if self.resources.scheduler else None)
+            if not planner.is_scattered():
+                return planner
+            if self.resources.scheduler:
+                note(
+                    f"{store.folder} is spread over {len(segments):,} files; a cluster reads it "
+                    f"faster after: appusage ingest {store.folder} --store NEW"
+                )
+                return planner
+        copy = Path(self._opened.enter_context(scratch_folder()), "events.parquet")
+        with open_database(self.resources) as database:
+            segment = self.stage(database, keep).write_sorted(copy)
+        planner = ShardPlanner(planner.clock, reading.keep)
+        planner.count([segment])
+        return planner
+
+    def _lone_store(self, reading: Reading) -> Store | None:
+        """The store whose files hold the log just as it is to be read. A cluster needs one."""
+        store = self.stores[0] if len(self.stores) == 1 and not self.files else None
+        if store and reads_as_stored(store, reading):
+            return store
+        if not self.resources.scheduler:
+            return None
+        if store is None:
+            raise SettingError(
+                "--scheduler needs one store as the log; make it with appusage ingest"
+            )
+        require(
+            not store.settled,
+            "--scheduler reads a store as it is; give --tz and the options that choose or rename "
+            f"rows to: appusage ingest {store.folder} --store NEW",
+        )
+        raise DataError(
+            f"a change to {store.folder} was cut short; finish it with: "
+            f"appusage ingest --store {store.folder}"
+        )

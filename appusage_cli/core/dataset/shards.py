@@ -1,0 +1,238 @@
+"""Shards: ranges of users, small enough to send anywhere and read by whoever runs them."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from appusage_cli.core.events.launches import Launches, instants, union, within
+from appusage_cli.core.events.schema import event_columns
+from appusage_cli.core.storage import storage_for
+from appusage_cli.core.store.segment import Segment
+from appusage_cli.core.util.arrays import Ints, as_numpy, offsets
+from appusage_cli.core.util.arrow import end_row, first_row, flags, numbers, texts
+from appusage_cli.core.util.errors import DataError, SettingError, unknown
+from appusage_cli.core.util.workers import Workers
+
+MOST_EVENTS = 250_000
+MOST_USERS = 20_000
+# A small log is still cut, to keep several cores busy, but not into crumbs.
+FEWEST_SHARDS = 8
+FEWEST_EVENTS = 16_000
+# Costs, in the time that it takes to decode a row.
+OPENING_A_FILE = 8_000
+SORTING_A_ROW = 10
+STARTING_A_SORT = 1_000_000
+# Near names are looked for in this many shards, so that a slip costs no pass over a huge log.
+SHARDS_TO_SUGGEST_FROM = 8
+
+
+class RowGroup(NamedTuple):
+    number: int
+    rows: int
+    first_user: str
+    last_user: str
+
+
+@dataclass(frozen=True)
+class Shard:
+    size: int
+    """How many events it holds; after `only`, at most."""
+    first_user: str
+    last_user: str
+    groups: Mapping[Segment, list[RowGroup]]
+    """Where those users' events lie, in order of ingest."""
+    clock: range
+    keep: tuple[str, ...]
+    chosen: tuple[str, ...] | None = None
+
+    def only(self, users: Collection[str]) -> Shard:
+        """The same shard, cut down to whichever of these users it holds."""
+        wanted = set(users) if self.chosen is None else set(users).intersection(self.chosen)
+        chosen = sorted(user for user in wanted if self.first_user <= user <= self.last_user)
+        groups = {
+            segment: [
+                group
+                for group in groups
+                if bisect_left(chosen, group.first_user) < bisect_right(chosen, group.last_user)
+            ]
+            for segment, groups in self.groups.items()
+        }
+        return replace(self, groups=groups, chosen=tuple(chosen))
+
+    def events(self) -> pa.Table:
+        """Without duplicates, by user, instant and order of ties."""
+        parts = [self._read(segment) for segment in self.groups]
+        events = within(pa.concat_tables(parts).combine_chunks(), self.clock)
+        if len(events) and (len(parts) > 1 or self.chosen is not None):
+            return self._merge(events)
+        return events
+
+    def launches(self, merge_gap: timedelta) -> Launches:
+        return Launches.from_events(self.events()).merged(merge_gap)
+
+    def users(self) -> list[str]:
+        return self.events()["user"].unique().to_pylist()
+
+    def _read(self, segment: Segment) -> pa.Table:
+        columns, stored = event_columns(self.keep), segment.schema.file_columns
+        present = [name for name in columns if name in stored]
+        groups = [group.number for group in self.groups[segment]]
+        with _open(segment, page_checksum_verification=True) as file:
+            events = file.read_row_groups(groups, [stored[n] for n in present], use_threads=False)
+        rows = np.arange(first_row(events, self.first_user), end_row(events, self.last_user))
+        # A copy, so that the rest of the row groups can be freed.
+        events = events.take(numbers(rows)).rename_columns(present)
+        for name in columns.keys() - present:
+            events = events.append_column(name, pa.nulls(len(events), columns[name].arrow_type))
+        return events.select(list(columns))
+
+    def _merge(self, events: pa.Table) -> pa.Table:
+        """The chosen users' events in order. The sort is stable, so earlier ingests win ties."""
+        encoded = events["user"].combine_chunks().dictionary_encode()
+        names = encoded.dictionary.to_pylist()
+        chosen = sorted(names) if self.chosen is None else self.chosen
+        ranks = {name: rank for rank, name in enumerate(chosen)}
+        user = np.array([ranks.get(name, -1) for name in names])[as_numpy(encoded.indices)]
+        order = np.lexsort((instants(events), user))
+        return events.take(numbers(order[user[order] >= 0]))
+
+
+def shards_of(shards: Sequence[Shard], users: Collection[str]) -> list[Shard]:
+    """The shards that may hold any of the users, cut down to them."""
+    inside = [(s, sorted(u for u in users if s.first_user <= u <= s.last_user)) for s in shards]
+    return [shard.only(names) for shard, names in inside if names]
+
+
+def launches_of(shards: Sequence[Shard], users: Collection[str]) -> Launches:
+    """Unmerged. Every one of the users must be in the log."""
+    found = union([Launches.from_events(s.events()) for s in shards_of(shards, set(users))])[0]
+    for user in sorted(set(users) - set(found.users)):
+        nearest = sorted(shards, key=lambda s: not s.first_user <= user <= s.last_user)
+        known = [name for shard in nearest[:SHARDS_TO_SUGGEST_FROM] for name in shard.users()]
+        raise SettingError(unknown("user", user, known))
+    return found
+
+
+@dataclass
+class ShardPlanner:
+    """Counts each user's events, and cuts the users into shards by those counts alone."""
+
+    clock: range
+    keep: tuple[str, ...] = ()
+    users: list[pa.Array] = field(default_factory=list)
+    counts: list[Ints] = field(default_factory=list)
+    groups: dict[Segment, list[RowGroup]] = field(default_factory=dict)
+    lacks_apps: bool = False
+    lacks_time_of_day: bool = False
+
+    def count(self, segments: Sequence[Segment], cluster: Workers | None = None) -> None:
+        """Verify and count the segments. On a cluster, only the counts leave the workers."""
+        if cluster and segments:
+            cluster.on_every_worker(partial(_require_visible, segments[-1]))
+        work = partial(_count_segment, self.clock)
+        for part in (cluster or Workers()).map(work, segments, "Checking"):
+            self.groups |= part.groups
+            self.lacks_apps |= part.lacks_apps
+            self.lacks_time_of_day |= part.lacks_time_of_day
+            self.add_counts(part.users, part.counts)
+
+    def add_counts(self, users: list[pa.Array], counts: list[Ints]) -> None:
+        self.users += users
+        self.counts += counts
+        # Adding up whenever the list has doubled keeps memory in step with the number of users.
+        if self.users and sum(map(len, self.users)) > 2 * len(self.users[0]) + MOST_EVENTS:
+            self._add_up()
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        self._add_up()
+        users, before = self.users[0], offsets(self.counts[0])
+        shards = []
+        for start, stop in _cuts(before):
+            first, last = str(users[start]), str(users[stop - 1])
+            size = int(before[stop] - before[start])
+            shards.append(
+                Shard(size, first, last, self._groups(first, last), self.clock, self.keep)
+            )
+        return shards
+
+    def is_scattered(self) -> bool:
+        """Whether picking each shard out of many small files costs more than sorting them all."""
+        picking = sum(
+            OPENING_A_FILE + sum(group.rows for group in groups)
+            for shard in self.shards
+            for groups in shard.groups.values()
+        )
+        return picking > STARTING_A_SORT + SORTING_A_ROW * sum(s.rows for s in self.groups)
+
+    def _add_up(self) -> None:
+        """Leave one sorted list of users."""
+        encoded = pa.concat_arrays([texts([]), *self.users]).dictionary_encode()
+        counts = np.zeros(len(encoded.dictionary), np.int64)
+        np.add.at(counts, as_numpy(encoded.indices), np.concatenate([counts[:0], *self.counts]))
+        order = pc.sort_indices(encoded.dictionary)
+        self.users, self.counts = [encoded.dictionary.take(order)], [counts[as_numpy(order)]]
+
+    def _groups(self, first: str, last: str) -> dict[Segment, list[RowGroup]]:
+        found = {}
+        for segment, groups in self.groups.items():
+            start = bisect_left(groups, first, key=attrgetter("last_user"))
+            stop = bisect_right(groups, last, key=attrgetter("first_user"))
+            if start < stop:
+                found[segment] = groups[start:stop]
+        return found
+
+
+def _count_segment(clock: range, segment: Segment) -> ShardPlanner:
+    segment.verify()
+    planner = ShardPlanner(clock, groups={segment: []})
+    with _open(segment, read_dictionary=["user", "app"]) as file:
+        for number in range(file.num_row_groups):
+            group = file.read_row_group(number, ["user", "app", "time", "date_only"], False)
+            events = within(group, clock)
+            if not len(events):
+                continue
+            users = events["user"].combine_chunks()
+            counts = np.bincount(as_numpy(users.indices))
+            present = np.flatnonzero(counts)
+            planner.add_counts([users.dictionary.take(numbers(present))], [counts[present]])
+            planner.lacks_apps |= events["app"].null_count > 0
+            planner.lacks_time_of_day |= bool(flags(events["date_only"]).any())
+            bounds = str(users[0]), str(users[-1])
+            planner.groups[segment].append(RowGroup(number, len(group), *bounds))
+    return planner
+
+
+def _cuts(before: Ints) -> Iterator[tuple[int, int]]:
+    """Ranges of users, given how many events come before each user and after the last."""
+    target = min(max(-(-before[-1] // FEWEST_SHARDS), FEWEST_EVENTS), MOST_EVENTS)
+    start, users = 0, len(before) - 1
+    while start < users:
+        stop = min(int(np.searchsorted(before, before[start] + target)), start + MOST_USERS, users)
+        # A user who would overfill the shard starts the next one.
+        if stop - start > 1 and before[stop] - before[start] > 1.25 * target:
+            stop -= 1
+        yield start, stop
+        start = stop
+
+
+def _open(segment: Segment, **options: Any) -> pq.ParquetFile:
+    return storage_for(segment.path).open_parquet(segment.path, **options)
+
+
+def _require_visible(segment: Segment) -> None:
+    if not segment.is_present():
+        raise DataError(
+            f"cannot see the store {segment.path.parent}; every worker needs it at that same path"
+        )

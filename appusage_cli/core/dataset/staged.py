@@ -1,0 +1,121 @@
+"""A log's stores and files as one SQL table of events."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from appusage_cli.core.database import Database
+from appusage_cli.core.dataset.span import ALL_TIME, latest_credible
+from appusage_cli.core.events.schema import INSTANT, during, in_zone, no_events
+from appusage_cli.core.readers.filters import filter_events, has_filters
+from appusage_cli.core.readers.pipeline import FileRowCounts, stage_files
+from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.storage import PathLike
+from appusage_cli.core.store.segment import Segment, StoreSchema, select_segments
+from appusage_cli.core.store.store import Store
+from appusage_cli.core.util.sql import union_all
+
+
+class StagedLog:
+    """Its `source` column numbers the stores, and then the files."""
+
+    def __init__(
+        self,
+        database: Database,
+        stores: Sequence[Store],
+        files: Sequence[PathLike],
+        reading: Reading,
+        clock: range,
+    ) -> None:
+        self.database, self.stores, self.reading, self.clock = database, stores, reading, clock
+        self.schema = StoreSchema(reading.tz, reading.keep)
+        self._stored = [
+            self._select_store(store, store.within(clock, reading.tz)) for store in stores
+        ]
+        with database.progress("Reading"):
+            self._files = stage_files(database, files, reading) if files else None
+
+    def select(self, *, ordered: bool = True) -> str:
+        """The events within the span, duplicates included. Unless `ordered`, `position` is wrong
+        in a file that runs newest first, which takes a pass to find out."""
+        return self._within_span(self._select_all(ordered))
+
+    @cached_property
+    def distinct(self) -> str:
+        """`select` without duplicates. It costs a sort, unless the log is one store."""
+        if (
+            len(self.stores) == 1
+            and not self._files
+            and reads_as_stored(self.stores[0], self.reading)
+        ):
+            return self.select()
+        copy = self.write_sorted(self.database.scratch / "distinct.parquet")
+        return self._within_span(select_segments([copy], self.schema))
+
+    @cached_property
+    def counts(self) -> list[FileRowCounts]:
+        """By source."""
+        counts = []
+        for store, select in zip(self.stores, self._stored, strict=True):
+            rows = wanted = sum(segment.rows for segment in store.segments)
+            if not reads_as_stored(store, self.reading):
+                wanted = self.database.value(f"select count(*) from ({select})")
+            counts.append(FileRowCounts(str(store.folder), rows, rows - wanted, 0))
+        return counts + (self._files.counts if self._files else [])
+
+    def write_sorted(self, path: Path) -> Segment:
+        """Write each event once, as a store would hold it. Some may lie outside the span."""
+        # These load pyarrow, which an analysis in SQL does without.
+        from appusage_cli.core.events.duplicates import sorted_events
+        from appusage_cli.core.store.writer import write_segment
+
+        rows = sum(counts.rows for counts in self.counts)
+        with sorted_events(
+            self.database, self._select_all(True), self.schema.keep, rows
+        ) as batches:
+            return write_segment(path, 0, self.schema, batches, rows)
+
+    def lacks_time_of_day(self) -> bool:
+        events = self.select(ordered=False)
+        return self.database.value(f"select exists (from ({events}) where date_only)")
+
+    def newest_instant(self) -> int | None:
+        """Of the whole log, whatever the span, but for times that only a wrong clock gives."""
+        limit = latest_credible()
+        newest, selects = [], [self._select_files(ordered=False)] if self._files else []
+        for store in self.stores:
+            # What the manifest says of a file spares reading it.
+            as_stored = reads_as_stored(store, self.reading)
+            known = {s for s in store.segments if as_stored and s.instants.stop <= limit}
+            newest += [segment.instants[-1] for segment in known if segment.rows]
+            selects.append(self._select_store(store, [s for s in store.segments if s not in known]))
+        query = f"select max({INSTANT}) from ({union_all(selects)}) where {INSTANT} < {limit}"
+        return max(filter(None, [*newest, self.database.value(query)]), default=None)
+
+    def _within_span(self, events: str) -> str:
+        return events if self.clock == ALL_TIME else f"from ({events}) where {during(self.clock)}"
+
+    def _select_all(self, ordered: bool) -> str:
+        selects = [
+            f"select * replace ({source} as source) from ({select})"
+            for source, select in enumerate(self._stored)
+        ]
+        if self._files:
+            select = self._select_files(ordered)
+            selects.append(f"select * replace (source + {len(selects)} as source) from ({select})")
+        return union_all(selects or [no_events(self.reading.keep)])
+
+    def _select_store(self, store: Store, segments: Sequence[Segment]) -> str:
+        events = store.select(segments, self.schema)
+        return filter_events(events, self.reading, store.column_for)
+
+    def _select_files(self, ordered: bool) -> str:
+        assert self._files
+        select = self._files.select(ordered=ordered)
+        return in_zone(select, self.reading.tz) if self.reading.tz else select
+
+
+def reads_as_stored(store: Store, reading: Reading) -> bool:
+    """Whether the store's files hold the events just as they are to be read."""
+    in_its_zone = bool(store.schema.zone or not reading.tz)
+    return in_its_zone and store.settled and not has_filters(reading)

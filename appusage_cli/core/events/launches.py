@@ -1,0 +1,211 @@
+"""Several users' launches as flat arrays, the form in which the analyses take them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+import pyarrow as pa
+
+from appusage_cli.core.util.arrays import (
+    Bools,
+    Ints,
+    as_numpy,
+    group_index,
+    offsets,
+    ranges,
+    run_starts,
+)
+from appusage_cli.core.util.arrow import filter_rows, flags
+from appusage_cli.core.util.clock import SECOND
+
+
+@dataclass(frozen=True)
+class Launches:
+    """User after user, each one's launches in the order in which they happened.
+
+    A *series* is one user's one app. Series are numbered user after user, and by the app's name
+    within a user. Working on many users at once keeps a million tiny users as cheap as one big one.
+    """
+
+    users: list[str]
+    zones: list[str | None]
+    """Per user, the last known zone: an IANA name, or an offset such as `+05:30`."""
+    first_series: Ints
+    """Per user, and one past the last: offsets into `apps`."""
+    apps: list[str]
+    """Per series. A series may have no launch, so no method may learn from its being listed."""
+    series: Ints
+    wall: Ints
+    """Per launch, the local clock."""
+    instant: Ints
+    """Per launch, UTC; the local clock where the log names no zone."""
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @cached_property
+    def series_user(self) -> Ints:
+        return group_index(self.first_series)
+
+    @cached_property
+    def user(self) -> Ints:
+        """Per launch, the index of its user."""
+        return self.series_user[self.series]
+
+    @cached_property
+    def first_launch(self) -> Ints:
+        """Per user, and one past the last: offsets into the launches."""
+        return offsets(np.bincount(self.user, minlength=len(self.users)))
+
+    @cached_property
+    def position(self) -> Ints:
+        """Per launch, how many of its user's launches came before."""
+        return np.arange(len(self)) - self.first_launch[self.user]
+
+    def where(self, kept: Bools | Ints) -> Launches:
+        """Some of the launches, with users and series numbered as before."""
+        return replace(
+            self, series=self.series[kept], wall=self.wall[kept], instant=self.instant[kept]
+        )
+
+    def of_users(self, chosen: Ints) -> Launches:
+        """Some of the users, renumbered."""
+        widths, sizes = np.diff(self.first_series)[chosen], np.diff(self.first_launch)[chosen]
+        first_series, kept = offsets(widths), ranges(self.first_launch[chosen], sizes)
+        shift = first_series[:-1] - self.first_series[chosen]
+        return Launches(
+            users=[self.users[user] for user in chosen],
+            zones=[self.zones[user] for user in chosen],
+            first_series=first_series,
+            apps=[self.apps[series] for series in ranges(self.first_series[chosen], widths)],
+            series=self.series[kept] + np.repeat(shift, sizes),
+            wall=self.wall[kept],
+            instant=self.instant[kept],
+        )
+
+    def last(self, count: int) -> Launches:
+        """Each user's last `count` launches."""
+        return self.where(self.first_launch[self.user + 1] - np.arange(len(self)) <= count)
+
+    def compact(self) -> Launches:
+        """Without the series that have no launch."""
+        used = np.bincount(self.series, minlength=len(self.apps)) > 0
+        number = offsets(used.astype(np.int64))
+        return replace(
+            self,
+            first_series=number[self.first_series],
+            apps=list(compress(self.apps, used)),
+            series=number[self.series],
+        )
+
+    def merged(self, gap: timedelta) -> Launches:
+        """Without rows that repeat the previous row's app within `gap`: a logger's echoes."""
+        return self.where(self.fresh(gap))
+
+    def fresh(self, gap: timedelta) -> Bools:
+        """The rows that `merged` keeps."""
+        fresh = run_starts(self.series)
+        fresh[1:] |= np.diff(self.instant) > gap // timedelta(microseconds=1)
+        return fresh
+
+    def count(self, marked: Bools) -> Ints:
+        """Per user, how many launches are marked."""
+        return np.bincount(self.user[marked], minlength=len(self.users))
+
+    @classmethod
+    def none_yet(cls, users: Sequence[str]) -> Launches:
+        """Users of whom nothing is known."""
+        none, starts = np.zeros(0, np.int64), np.zeros(len(users) + 1, np.int64)
+        return cls(list(users), [None] * len(users), starts, [], none, none, none)
+
+    @classmethod
+    def from_events(cls, events: pa.Table) -> Launches:
+        """Number the users and series of `Shard.events()`, which are already in order."""
+        user_codes, users = _encode(events["user"])
+        app_codes, names = _encode(events["app"])
+        by_name = sorted(range(len(names)), key=names.__getitem__)
+        width = max(len(names), 1)
+        pairs, series = np.unique(
+            user_codes * width + np.argsort(by_name)[app_codes], return_inverse=True
+        )
+        zoned = events.select(["user", "zone"]).drop_null()
+        zoned_codes, zoned_users = _encode(zoned["user"])
+        zone_codes, zone_names = _encode(zoned["zone"])
+        last_rows = np.cumsum(np.bincount(zoned_codes)) - 1
+        last_zone = dict(zip(zoned_users, zone_codes[last_rows].tolist(), strict=True))
+        zones = [zone_names[last_zone[user]] if user in last_zone else None for user in users]
+        return cls(
+            users=users,
+            zones=zones,
+            first_series=offsets(np.bincount(pairs // width, minlength=len(users))),
+            apps=[names[by_name[rank]] for rank in (pairs % width).tolist()],
+            series=series,
+            wall=wall_clock(events),
+            instant=instants(events),
+        )
+
+
+def wall_clock(events: pa.Table) -> Ints:
+    if not len(events):
+        # Joining no chunks would import pandas.
+        return np.zeros(0, np.int64)
+    return as_numpy(events["time"].combine_chunks().view(pa.int64()))
+
+
+def instants(events: pa.Table) -> Ints:
+    """UTC, or the local clock where the offset is not known."""
+    offsets, seconds = events["utc_offset"], np.zeros(len(events), np.int64)
+    if offsets.null_count < len(events):
+        seconds[flags(offsets.is_valid())] = as_numpy(offsets.drop_null())
+    return wall_clock(events) - seconds * SECOND
+
+
+def within(events: pa.Table, clock: range) -> pa.Table:
+    if not len(events):
+        return events
+    wall = wall_clock(events)
+    return filter_rows(events, (wall >= clock.start) & (wall < clock.stop))
+
+
+def union(parts: Sequence[Launches]) -> tuple[Launches, list[Ints]]:
+    """Join batches by the names of users and apps, and say what became of each one's series.
+
+    A user's launches come part after part, and the last part that knows their zone gives it.
+    """
+    names = [
+        [(part.users[user], app) for user, app in zip(part.series_user, part.apps, strict=True)]
+        for part in parts
+    ]
+    number = {name: index for index, name in enumerate(sorted(set().union(*names)))}
+    renumbered: list[Ints] = [np.array([number[name] for name in part], np.int64) for part in names]
+    users = sorted({user for part in parts for user in part.users})
+    zones = {u: z for part in parts for u, z in zip(part.users, part.zones, strict=True) if z}
+    widths = Counter(user for user, _ in number)
+    none = np.zeros(0, np.int64)
+    joined = Launches(
+        users=users,
+        zones=[zones.get(user) for user in users],
+        first_series=offsets(np.array([widths[user] for user in users], np.int64)),
+        apps=[app for _, app in number],
+        series=np.concatenate(
+            [none, *(new[part.series] for new, part in zip(renumbered, parts, strict=True))]
+        ),
+        wall=np.concatenate([none, *(part.wall for part in parts)]),
+        instant=np.concatenate([none, *(part.instant for part in parts)]),
+    )
+    return joined.where(np.argsort(joined.user, kind="stable")), renumbered
+
+
+def _encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
+    """Codes and their texts, in order of first appearance."""
+    if not len(column):
+        # Joining no chunks would import pandas.
+        return np.zeros(0, np.int64), []
+    encoded = column.cast("string").combine_chunks().dictionary_encode()
+    return as_numpy(encoded.indices).astype(np.int64), encoded.dictionary.to_pylist()

@@ -1,0 +1,47 @@
+"""How much likelier than anything else an app is near one of its specific times."""
+
+import numpy as np
+
+from appusage_cli.core.predictors.protocol import KnownUsage, Queries
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, ranges
+from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE
+
+LEAST_SPREAD_MINUTES = 3
+REACH_IN_SPREADS = 4
+
+
+class Appointments:
+    def __init__(self, past: KnownUsage, wanted: Bools) -> None:
+        """The specific times of the `wanted` series."""
+        launches, self.times = past.launches, past.patterns.specific_times
+        self._period = past.patterns.period_hours[self.times.series] * (HOUR / MINUTE)
+        self._wanted = np.flatnonzero(wanted[self.times.series])
+        self._first = np.searchsorted(self.times.series[self._wanted], launches.first_series)
+        self._clock = np.sort(launches.user * DAY + launches.wall % DAY)
+        self._sizes, self._days = np.diff(launches.first_launch), np.ones(len(launches.users))
+        since_first = launches.instant - launches.instant[launches.first_launch[launches.user]]
+        np.maximum.at(self._days, launches.user, since_first / DAY)
+
+    def due(self, queries: Queries) -> tuple[Ints, Ints, Floats]:
+        """Pairs of a query and a specific time near it, and that time's odds against the rest."""
+        sizes = np.diff(self._first)[queries.user]
+        query, time = (
+            group_index(offsets(sizes)),
+            self._wanted[ranges(self._first[queries.user], sizes)],
+        )
+        minute, period = (queries.wall[query] - FIRST_MONDAY) / MINUTE, self._period[time]
+        late = (minute - self.times.minute[time] + period / 2) % period - period / 2
+        weekday = ((minute - late) // (DAY / MINUTE) % 7).astype(np.int64)
+        spread = np.hypot(self.times.spread[time], LEAST_SPREAD_MINUTES)
+        holds = self.times.weekdays[time] >> weekday & 1 == 1
+        near = holds & (np.abs(late) < REACH_IN_SPREADS * spread)
+        query, time, late, spread = query[near], time[near], late[near], spread[near]
+        bell = np.exp(-0.5 * (late / spread) ** 2) / (spread * np.sqrt(2 * np.pi))
+        return query, time, self.times.support[time] * bell / self._usual_rate(queries.where(query))
+
+    def _usual_rate(self, queries: Queries) -> Floats:
+        """The user's launches a minute, over the hour around this time of day."""
+        days, clock = np.divmod(queries.wall % DAY + np.array([[-HOUR], [HOUR]]) // 2, DAY)
+        before = np.searchsorted(self._clock, queries.user * DAY + clock)
+        count = np.diff(before + days * self._sizes[queries.user], axis=0)[0]
+        return (count + 1) / (self._days[queries.user] * HOUR / MINUTE)

@@ -1,0 +1,126 @@
+"""What was known right after each launch. Nothing here looks ahead, or at another user."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.predictors.recency.leaders import leaders
+from appusage_cli.core.predictors.recency.tally import Tally
+from appusage_cli.core.util.arrays import Floats, Ints
+from appusage_cli.core.util.clock import DAY, HOUR, MINUTE, SECOND, WEEK
+
+RECENT_APPS, FREQUENT_APPS = 8, 20
+SESSION_GAP = 300
+"""Seconds of silence that end a session. Gaps and ages are in seconds throughout."""
+TIME_HALF_LIVES = np.array([5 * MINUTE, HOUR, 6 * HOUR, DAY, WEEK], np.float32) / SECOND
+LAUNCH_HALF_LIVES = np.array([3, 12, 50, 400], np.float32)
+STAY_HALF_LIVES = np.array([6, 40], np.float32)
+HARMONICS = 4
+
+
+class Traits(NamedTuple):
+    """How an app tends to be used: running means over its launches. Durations are logarithms."""
+
+    gap: Floats
+    gap_squared: Floats
+    stay: Floats
+    interval: Floats
+    opens_session: Floats
+    repeats: Floats
+    returns: Floats
+
+
+class History:
+    """Arrays whose last axis is the launch. Series must be numbered in order of first launch."""
+
+    def __init__(self, launches: Launches) -> None:
+        self.launches, self.tally = launches, Tally(launches.series)
+        index, self.opening = np.arange(len(launches)), launches.position == 0
+        self.app = (launches.series - launches.first_series[launches.user]).astype(np.int32)
+        """Each user's apps count from 0."""
+        self.apps_seen = np.maximum.accumulate(launches.series) - launches.series + self.app + 1
+        self.before = index - ~self.opening
+        """The launch before; a user's first stands for itself."""
+        self.gap = np.where(self.opening, np.float32(HOUR / SECOND), self._since(self.before))
+        self.log_gap = np.log1p(self.gap)
+        self.phase = phase_of_day(launches.wall)
+        self.session_start = np.maximum.accumulate(np.where(self.gap > SESSION_GAP, index, 0))
+        self.recent = self._leading(index, RECENT_APPS)
+        """The apps used last, the latest first; -1 pads."""
+        again = (self.recent[:, self.before] == self.app) & ~self.opening
+        self.depth = np.where(again.any(axis=0), again.argmax(axis=0), RECENT_APPS)
+        """How far down `recent` the launch reached: 0 repeats the open app, 1 goes back."""
+        self._follow_apps()
+        self._follow_users()
+
+    def _follow_apps(self) -> None:
+        launches, index, again = self.launches, np.arange(len(self.app)), self.tally.nth > 0
+        previous = np.empty_like(index)
+        previous[self.tally.order] = np.roll(self.tally.order, 1)
+        previous = np.where(again, previous, index)
+        interval, steps = self._since(previous), (index - previous).astype(np.float32)
+        # A launch's own stay is not known until the next launch, so each adds the one before.
+        stay = self.gap[previous + again] * again
+        kept = np.vstack([fading(interval, TIME_HALF_LIVES), fading(steps, LAUNCH_HALF_LIVES)])
+        self.counts = self._by_app(np.ones_like(kept), kept)
+        """The app's launches, faded by time and then by launches."""
+        kept = fading(steps, STAY_HALF_LIVES)
+        self.stays = self._by_app(kept * np.minimum(stay, SESSION_GAP), kept)
+        """The seconds spent in the app before this launch, faded by launches."""
+        seen = [self.log_gap, self.log_gap**2, np.log1p(stay), np.log1p(interval)]
+        seen += [self.gap > SESSION_GAP, self.depth == 0, self.depth == 1, *waves(self.phase)]
+        rows = np.array([np.ones(len(index)), *seen], np.float32)
+        sums = self._by_app(rows, np.full((1, len(index)), 0.99, np.float32))
+        self.traits, self.waves = np.split(sums[1:] / (sums[0] + 1), [len(Traits._fields)])
+        frecency = np.log2(self.counts[-1]) + launches.position / LAUNCH_HALF_LIVES[-1]
+        self.frequent = self._leading(np.lexsort((frecency, launches.user)), FREQUENT_APPS)
+
+    def _follow_users(self) -> None:
+        reached = [self.depth == depth for depth in (0, 1, RECENT_APPS)]
+        rows = np.array([np.ones(len(self.app)), self.tally.nth == 0, *reached], np.float32)
+        sums = running_sums(rows, np.float32(0.98) * ~self.opening[None])
+        self.manners = sums[1:] / (sums[0] + 1)
+        """How often the user has lately tried a new app, repeated, gone back and reached far."""
+
+    def _since(self, earlier: Ints) -> Floats:
+        return seconds(self.launches.instant - self.launches.instant[earlier])
+
+    def _leading(self, ascending: Ints, depth: int) -> Ints:
+        launch = leaders(self.launches, ascending, np.arange(len(ascending)), depth).T
+        return np.append(self.app, np.int32(-1))[launch]
+
+    def _by_app(self, values: Floats, kept: Floats) -> Floats:
+        order, again = self.tally.order, self.tally.nth > 0
+        sums = running_sums(values.take(order, axis=1), (kept * again).take(order, axis=1))
+        return sums.take(self.tally.first[self.tally.kind] + self.tally.nth, axis=1)
+
+
+def running_sums(values: Floats, kept: Floats) -> Floats:
+    """Along rows and in place: sum[i] = values[i] + kept[i] * sum[i - 1]."""
+    step = 1
+    while step < values.shape[1] and kept.any():
+        values[:, step:] += kept[:, step:] * values[:, :-step]
+        kept[:, step:] *= kept[:, :-step]
+        kept *= kept > 1e-6
+        step *= 2
+    return values
+
+
+def seconds(duration: Ints) -> Floats:
+    return (np.maximum(duration, 0) / SECOND).astype(np.float32)
+
+
+def fading(age: Floats, half_lives: Floats) -> Floats:
+    """Per half-life, what is left at each age. It stops short of the slow subnormal numbers."""
+    return np.exp2(np.maximum(np.multiply.outer(-1 / half_lives, age), -40))
+
+
+def phase_of_day(wall: Ints) -> Floats:
+    return (wall % DAY * (2 * np.pi / DAY)).astype(np.float32)
+
+
+def waves(phase: Floats) -> Floats:
+    """The cosines, then the sines, of the day's harmonics."""
+    angles = np.multiply.outer(np.arange(1, HARMONICS + 1, dtype=np.float32), phase)
+    return np.vstack([np.cos(angles), np.sin(angles)])

@@ -1,0 +1,77 @@
+"""A conditional logit with one hidden layer, whose output weights depend on the moment.
+
+    hidden = relu(app @ app_in + moment @ moment_in)
+    logit  = app @ direct + hidden . (moment @ gate)
+
+Signals and weights lie on binary grids, so their products add up exactly in float32. A query's
+scores are then the same to the last bit however BLAS splits the block that it is in.
+"""
+
+import json
+from functools import cache, reduce
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.predictors.protocol import Weights
+from appusage_cli.core.util.arrays import Bools, Floats
+
+SIGNAL_GRID, WEIGHT_GRID = 64, 256
+PRIOR = Path(__file__).with_name("prior.json")
+
+
+class Inputs(NamedTuple):
+    of_apps: Floats
+    """Signals by shortlist rows by moments."""
+    of_moments: Floats
+    """Signals by moments."""
+    possible: Bools
+    """Shortlist rows by moments: false for padding."""
+
+
+class Network(NamedTuple):
+    app_in: Floats
+    moment_in: Floats
+    gate: Floats
+    direct: Floats
+
+    @classmethod
+    def from_weights(cls, weights: Weights) -> "Network":
+        """With no weights, the built-in ones."""
+        weights = weights or built_in_weights()
+        return cls(*(np.array(weights[name], np.float32) / WEIGHT_GRID for name in cls._fields))
+
+    def weights(self) -> Weights:
+        steps = (np.rint(layer * WEIGHT_GRID).astype(int).tolist() for layer in self)
+        return dict(zip(self._fields, steps, strict=True))
+
+    def probabilities(self, inputs: Inputs) -> Floats:
+        """Shortlist rows by moments."""
+        apps, shape = inputs.of_apps.reshape(len(self.direct), -1), inputs.possible.shape
+        hidden = (self.app_in.T @ apps).reshape(-1, *shape)
+        hidden += (self.moment_in.T @ inputs.of_moments)[:, None]
+        np.maximum(hidden, 0, out=hidden)
+        hidden *= (self.gate.T @ inputs.of_moments)[:, None]
+        logits = total(hidden) + (self.direct @ apps).reshape(shape)
+        logits = np.where(inputs.possible, logits, -np.inf).astype(np.float64)
+        odds = np.exp(np.maximum(logits - logits.max(axis=0), -20)) * inputs.possible
+        return odds / total(odds)
+
+
+def on_grid(signals: Floats) -> Floats:
+    """Round in place."""
+    signals *= SIGNAL_GRID
+    np.rint(signals, out=signals)
+    signals *= 1 / SIGNAL_GRID
+    return signals
+
+
+def total(rows: Floats) -> Floats:
+    """Add rows strictly in order; `sum` would round differently for a block of one query."""
+    return reduce(np.add, rows)
+
+
+@cache
+def built_in_weights() -> Weights:
+    return json.loads(PRIOR.read_text(encoding="utf-8"))

@@ -1,0 +1,154 @@
+"""Several views of what a user launches at a given time, which `habit` adds up with weights.
+
+Each view's mass is about 1 on average. One that has seen little near the query's time has little
+mass there, so the broader views decide.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.predictors.lists import BLOCK_CELLS, blocks, padded
+from appusage_cli.core.predictors.protocol import Queries, Weights
+from appusage_cli.core.predictors.recency.tally import Tally
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets, ranges
+from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK
+
+MOST_APPS = 100
+SLOT = 10 * MINUTE
+DAY_SLOTS, WEEK_SLOTS = DAY // SLOT, WEEK // SLOT
+
+# Half-lives. These views fade as the query moves away from the last launch.
+PASSING = {"last hour": HOUR, "last hours": 6 * HOUR, "last days": 2 * DAY}
+# These count back from the last launch, so they last.
+LATELY, CLOCK_MEMORY = 10 * DAY, 30 * DAY
+
+_WEEKEND = np.arange(7) >= 5
+ANY_DAY, SAME_KIND, SAME_DAY = np.ones((7, 7)), _WEEKEND[:, None] == _WEEKEND, np.eye(7)
+# The standard deviation of a bell around the query's time, and the days that count.
+CLOCKS = {
+    "hours": (2 * HOUR, ANY_DAY),
+    "hours, kind of day": (2 * HOUR, SAME_KIND),
+    "hours, weekday": (90 * MINUTE, SAME_DAY),
+    "hour, kind of day": (40 * MINUTE, SAME_KIND),
+    "minutes": (10 * MINUTE, ANY_DAY),
+    "minutes, kind of day": (10 * MINUTE, SAME_KIND),
+}
+
+
+class Rhythms:
+    """A user's *entries* are one for all other apps, new ones too, and then their main apps."""
+
+    def __init__(self, launches: Launches, totals: Ints, timed: Bools) -> None:
+        """`totals` counts each series' launches, with those that came before `launches`.
+
+        The `timed` series, which have specific times, are the first to get an entry.
+        """
+        self._launches, user, series = launches, launches.user, launches.series
+        self._end = np.full(len(launches.users), launches.instant.min(initial=0))
+        np.maximum.at(self._end, user, launches.instant)
+        age = self._end[user] - launches.instant
+        lately = np.bincount(series, _left(age, LATELY), len(totals))
+        self._enter(totals, np.lexsort((-totals, -lately, ~timed, launches.series_user)))
+        own, owner = self.entry[series], launches.series_user
+        # An app used on many days is a safer bet than one used as often in one burst.
+        days = np.unique(launches.wall // DAY * len(totals) + series) % max(len(totals), 1)
+        self._views = {
+            "always": self._shares(self.entry, owner, totals),
+            "days in use": self._shares(self.entry[days], owner[days], np.ones(len(days))),
+            "lately": self._shares(self.entry, owner, lately),
+            "evenly": self._shares(self.entry, owner, np.sign(totals)),
+            "new apps": self._novelty(totals),
+        } | {name: self._shares(own, user, _left(age, half)) for name, half in PASSING.items()}
+        self._index_clock(age)
+
+    def masses(self, queries: Queries, weights: Weights) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Blocks of the queries whose user has launched an app, their entries and masses."""
+        steady = (weights[name] * view for name, view in self._views.items() if name not in PASSING)
+        lasting = sum(steady, np.zeros(1))
+        occasions = Tally(queries.user * WEEK_SLOTS + _slot(queries.wall))
+        user, slot = np.divmod(occasions.keys, WEEK_SLOTS)
+        widths, kernel = np.diff(self._first_entry)[user], _kernel(weights)
+        for block in blocks(np.maximum(np.diff(self._first_cell)[user], widths) * (widths > 1)):
+            entries = padded(np.arange(len(lasting)), self._first_entry[user[block]], widths[block])
+            table = self._by_clock(user[block], slot[block], kernel, entries.shape[1])
+            table += lasting[entries]
+            sizes = np.diff(occasions.first)[block]
+            asked = occasions.order[ranges(occasions.first[block], sizes)]
+            rows, step = np.repeat(np.arange(len(block)), sizes), BLOCK_CELLS // entries.shape[1]
+            for start in range(0, len(asked), step):
+                part, row = asked[start : start + step], rows[start : start + step]
+                mass = table[row] + self._passing(queries.where(part), entries[row], weights)
+                yield part, entries[row], mass * (entries[row] >= 0)
+
+    def _enter(self, totals: Ints, by_claim: Ints) -> None:
+        owner, first = self._launches.series_user, self._launches.first_series
+        main = np.sort(by_claim[np.arange(len(owner)) - first[owner] < MOST_APPS])
+        main = main[totals[main] > 0]
+        main = main[np.lexsort((-totals[main], owner[main]))]
+        self._first_entry = offsets(np.bincount(owner[main], minlength=len(first) - 1) + 1)
+        self.entry = self._first_entry[owner]
+        """Per series."""
+        self.entry[main] = np.arange(len(main)) + owner[main] + 1
+        self.series = np.full(self._first_entry[-1] + 1, -1)
+        """Per entry; -1 for the other apps, and for the padding entry -1."""
+        self.series[self.entry[main]] = main
+
+    def _shares(self, entry: Ints, user: Ints, amount: Floats | Ints) -> Floats:
+        whole = np.bincount(user, amount)[user]
+        return self._by_entry(entry, amount / np.where(whole, whole, 1))
+
+    def _novelty(self, totals: Ints) -> Floats:
+        """After Good and Turing: new apps are about as common as those launched once."""
+        owner, users = self._launches.series_user, len(self._launches.users)
+        once, launches = np.bincount(owner, totals == 1, users), np.bincount(owner, totals, users)
+        return self._by_entry(self._first_entry[:-1], (once + 1) / (launches + 1))
+
+    def _by_entry(self, entry: Ints, amount: Floats) -> Floats:
+        return np.bincount(entry, amount, self._first_entry[-1]).astype(float)
+
+    def _index_clock(self, age: Ints) -> None:
+        """Sum the launches into *cells*, one for each entry and slot of the week."""
+        launches, entry = self._launches, self.entry[self._launches.series]
+        bursts = Tally(launches.wall // HOUR * len(self.series) + entry)
+        weight = _left(age, CLOCK_MEMORY) / np.sqrt(np.diff(bursts.first))[bursts.kind]
+        weight /= np.bincount(launches.user, weight)[launches.user]
+        cells, cell = np.unique(entry * WEEK_SLOTS + _slot(launches.wall), return_inverse=True)
+        self._cell_weight = np.bincount(cell, weight)
+        self._cell_entry, slot = np.divmod(cells, WEEK_SLOTS)
+        self._cell_code = slot // DAY_SLOTS * 2 * DAY_SLOTS - slot % DAY_SLOTS
+        self._first_cell = np.searchsorted(self._cell_entry, self._first_entry)
+
+    def _by_clock(self, user: Ints, slot: Ints, kernel: Floats, width: int) -> Floats:
+        sizes = np.diff(self._first_cell)[user] * kernel.any()
+        cell = ranges(self._first_cell[user], sizes)
+        # With a cell's code, this one makes an index into the flattened kernel.
+        code = slot // DAY_SLOTS * 14 * DAY_SLOTS + slot % DAY_SLOTS + DAY_SLOTS
+        mass = kernel.take(np.repeat(code, sizes) + self._cell_code[cell]) * self._cell_weight[cell]
+        place = np.repeat(np.arange(len(user)) * width - self._first_entry[user], sizes)
+        sums = np.bincount(place + self._cell_entry[cell], mass, len(user) * width)
+        return sums.reshape(-1, width).astype(float)
+
+    def _passing(self, queries: Queries, entries: Ints, weights: Weights) -> Floats:
+        away = np.abs(queries.instant - self._end[queries.user])[:, None]
+        views = (weights[n] * _left(away, h) * self._views[n][entries] for n, h in PASSING.items())
+        return sum(views, np.zeros(1))
+
+
+def _kernel(weights: Weights) -> Floats:
+    """By the query's weekday, the launch's weekday and the slots between their times of day."""
+    apart = (np.arange(2 * DAY_SLOTS) * SLOT + DAY // 2) % DAY - DAY // 2
+    kernel = np.zeros((7, 7, len(apart)))
+    for name, (spread, days) in CLOCKS.items():
+        bell = _left((apart / spread) ** 2, 2 * np.log(2))
+        kernel += weights[name] * np.multiply.outer(days / days.mean(axis=0), bell / bell.mean())
+    return kernel
+
+
+def _slot(wall: Ints) -> Ints:
+    return (wall - FIRST_MONDAY) % WEEK // SLOT
+
+
+def _left(age: Ints | Floats, half_life: float) -> Floats:
+    return np.exp2(-np.minimum(age / half_life, 100))

@@ -1,0 +1,58 @@
+"""Every app that a user is known to have launched gets a probability, shortlisted or not."""
+
+import numpy as np
+
+from appusage_cli.core.predictors.learned.network import total
+from appusage_cli.core.predictors.lists import padded, repeats
+from appusage_cli.core.predictors.protocol import KnownUsage, Queries, Scores
+from appusage_cli.core.predictors.recency.tally import Tally
+from appusage_cli.core.util.arrays import Floats, Ints
+
+# The chance of "some other app" is spread over the known apps that are not listed, and over up to
+# this many new ones: the more of a user's apps were launched only once, the more are yet to come.
+NEW_APPS = 30
+
+
+class Roster:
+    """Each user's series in the order in which they became known."""
+
+    def __init__(self, past: KnownUsage, queries: Queries, depth: int) -> None:
+        launches, self._queries, self._depth = past.launches, queries, depth
+        self._stride, self._first = len(launches) + 2, launches.first_series
+        training = launches.series[launches.position < past.trained[launches.user]]
+        # The patterns also count the launches that came before those at hand.
+        earlier = past.patterns.launches - np.bincount(training, minlength=len(launches.apps))
+        earlier = np.maximum(earlier, 0)
+        count = earlier[launches.series] + Tally(launches.series).nth + 1
+
+        def reached(times: int) -> Ints:
+            """Per series, its user and how many launches it takes to see it so many times."""
+            known = np.where(earlier >= times, 0, self._stride - 1)
+            known[launches.series[count == times]] = launches.position[count == times] + 1
+            return launches.series_user * self._stride + known
+
+        once = reached(1)
+        self._series = np.lexsort((-earlier, once))
+        self._once, self._twice = once[self._series], np.sort(reached(2))
+
+    def scores(self, block: Ints, series: Ints, chances: Floats) -> Scores:
+        """Finish a block of queries by shortlists, whose first column stands for other apps."""
+        user, known = self._queries.user[block], self._queries.known[block]
+        first, now = self._first[user], user * self._stride + known
+        apps, repeated = (m.searchsorted(now, "right") - first for m in (self._once, self._twice))
+        series, other, chances = series[:, 1:], chances[:, 0], chances[:, 1:]
+        listed, wanted = (series >= 0).sum(axis=1), np.minimum(apps, self._depth)
+        unlisted = other / (apps - listed + 1 + NEW_APPS * (1 - repeated / apps))
+        # A listed app is lifted above the unlisted ones, at their expense.
+        lift = (_lifted(chances, unlisted) - chances) * (series >= 0)
+        unlisted *= other / (other + total(lift.T))
+        if (listed < wanted).any():
+            series = np.hstack([series, padded(self._series, first, wanted)])
+            series[repeats(series)] = -1
+            chances = np.pad(chances, [(0, 0), (0, wanted.max())])
+        return Scores(block, series, _lifted(chances, unlisted) * (series >= 0), unlisted)
+
+
+def _lifted(chances: Floats, floor: Floats) -> Floats:
+    """A smooth maximum. `np.hypot` is several times slower."""
+    return np.sqrt(chances**2 + floor[:, None] ** 2)

@@ -1,0 +1,130 @@
+"""Adapting the network to a log, in a time that does not grow with the log."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.predictors.learned.network import SIGNAL_GRID, Network
+from appusage_cli.core.predictors.learned.signals import describe
+from appusage_cli.core.predictors.protocol import Queries, Weights
+from appusage_cli.core.util import seeds
+from appusage_cli.core.util.arrays import Bools, Floats, Ints
+
+MOST_EXAMPLES = 20_000
+MOST_STEPS, PASSES, BATCH = 400, 4, 128
+RATE = 0.005
+# Adam's first steps are as long on noise as on signal. A tiny log ends before they are.
+WARM_UP = 10
+
+
+class Examples(NamedTuple):
+    """The network's inputs with the example as first axis, in steps of the grid to halve them."""
+
+    of_apps: Ints
+    of_moments: Ints
+    possible: Bools
+    launched: Ints
+    """The row of the shortlist that came true."""
+
+
+def fit(sample: Sequence[Launches], mining: Mining) -> Weights:
+    random, network = seeds.generator(mining.seed, "blend"), Network.from_weights({})
+    share = MOST_EXAMPLES / max(sum(map(len, sample)), 1)
+    blocks = [
+        block
+        for launches in sample
+        for block in examples(launches, random.random(len(launches)) < share, mining.merge_gap)
+    ]
+    if not blocks:
+        return {}
+    count = sum(len(block.launched) for block in blocks)
+    steps = min(PASSES * count // BATCH, MOST_STEPS)
+    return train(network, blocks, steps, RATE, random).weights()
+
+
+def examples(launches: Launches, chosen: Bools, merge_gap: timedelta) -> Iterator[Examples]:
+    """Each chosen launch as a query that knows the launches before it."""
+    asked = launches.where(chosen)
+    queries = Queries(asked.user, asked.wall, asked.instant, launches.position[chosen])
+    for block, series, inputs in describe(launches, queries, merge_gap):
+        of_apps, of_moments = map(_in_steps, inputs[:2])
+        launched = (series == asked.series[block]).argmax(axis=0)
+        yield Examples(of_apps, of_moments, inputs.possible.T, launched)
+
+
+def train(
+    start: Network, blocks: list[Examples], steps: int, rate: float, random: np.random.Generator
+) -> Network:
+    """Adam on the log loss, with a pull back to `start`. It uses up `blocks`."""
+    data = _gather(blocks)
+    network = Network(*(layer.copy() for layer in start))
+    means, squares = ([np.zeros_like(layer) for layer in start] for _ in range(2))
+    count = len(data.launched)
+    order = np.concatenate([random.permutation(count) for _ in range(steps * BATCH // count + 1)])
+    for step, chosen in enumerate(order[: steps * BATCH].reshape(steps, BATCH), 1):
+        slopes = gradient(network, Examples(*(array[chosen] for array in data)))
+        pace = rate * min(step / WARM_UP, 1) * (1 - (step - 1) / steps)
+        for index, (layer, slope) in enumerate(zip(network, slopes, strict=True)):
+            means[index] += 0.1 * (slope - means[index])
+            squares[index] += 0.01 * (slope**2 - squares[index])
+            scale = np.sqrt(squares[index] / (1 - 0.99**step)) + 1e-5
+            move = means[index] / (1 - 0.9**step) / scale + 0.5 * (layer - start[index])
+            # Every gate weight moves every logit, so they take shorter steps.
+            layer -= pace * move * (0.3 if layer is network.gate else 1)
+    return network
+
+
+def gradient(network: Network, batch: Examples) -> Network:
+    """Of the mean log loss."""
+    apps, moments = (signals * np.float32(1 / SIGNAL_GRID) for signals in batch[:2])
+    count, rows, _ = apps.shape
+    apps = apps.reshape(count * rows, -1)
+    hidden = (apps @ network.app_in).reshape(count, rows, -1)
+    hidden += (moments @ network.moment_in)[:, None]
+    np.maximum(hidden, 0, out=hidden)
+    gates = moments @ network.gate
+    logits = (hidden @ gates[:, :, None])[:, :, 0] + (apps @ network.direct).reshape(count, rows)
+    error = _softmax(logits, batch.possible)
+    error[np.arange(count), batch.launched] -= 1
+    error /= count
+    of_hidden = (hidden > 0) * error[:, :, None]
+    of_hidden *= gates[:, None]
+    return Network(
+        app_in=apps.T @ of_hidden.reshape(count * rows, -1),
+        moment_in=moments.T @ (np.ones(rows, np.float32) @ of_hidden),
+        gate=moments.T @ (error[:, None] @ hidden)[:, 0],
+        direct=error.ravel() @ apps,
+    )
+
+
+def _in_steps(signals: Floats) -> Ints:
+    """Turned while the block is still in the cache."""
+    return np.ascontiguousarray((signals * SIGNAL_GRID).astype(np.int16).T)
+
+
+def _softmax(logits: Floats, possible: Bools) -> Floats:
+    logits = np.where(possible, logits, -np.inf)
+    odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -20)) * possible
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _gather(blocks: list[Examples]) -> Examples:
+    """Join blocks of any width, freeing each as it is copied."""
+    count = sum(len(block.launched) for block in blocks)
+    rows = max(block.possible.shape[1] for block in blocks)
+    data = Examples(
+        np.zeros((count, rows, blocks[0].of_apps.shape[2]), np.int16),
+        np.zeros((count, blocks[0].of_moments.shape[1]), np.int16),
+        np.zeros((count, rows), bool),
+        np.zeros(count, np.int64),
+    )
+    while blocks:
+        block = blocks.pop()
+        count -= len(block.launched)
+        for whole, part in zip(data, block, strict=True):
+            whole[count:][tuple(map(slice, part.shape))] = part
+    return data

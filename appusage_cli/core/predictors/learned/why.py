@@ -1,0 +1,122 @@
+"""Reasons in words. Each states a fact about the user's launches, the most telling first."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from appusage_cli.core.patterns.words import near
+from appusage_cli.core.predictors.learned.appointments import Appointments
+from appusage_cli.core.predictors.learned.history import SESSION_GAP
+from appusage_cli.core.predictors.protocol import KnownUsage, Queries, Weights
+from appusage_cli.core.predictors.reasons import known_launches, times
+from appusage_cli.core.util.arrays import Bools, Ints
+from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE, SECOND, WEEK
+
+MOST_REASONS = 2
+# A situation explains an app that it led to this often, and this much more than is usual.
+LEAST_TIMES, LEAST_SHARE, LEAST_LIFT = 3, 0.1, 1.3
+LEAST_ODDS = 0.05
+
+
+class Facts:
+    """What one query knows."""
+
+    def __init__(self, past: KnownUsage, queries: Queries, query: int, due: dict[int, str]) -> None:
+        launches, known = past.launches, known_launches(past, queries, query)
+        self.series, self.instant = launches.series[known], launches.instant[known]
+        self.apps, self.due, self.now = launches.apps, due, queries.instant[query]
+        wall, asked = launches.wall[known], queries.wall[query]
+        self.weekend = _is_weekend(asked)
+        self.this_hour = np.abs((wall - asked + DAY // 2) % DAY - DAY // 2) <= HOUR
+        self.this_kind_of_day = _is_weekend(wall) == self.weekend
+
+    def of_time(self, series: int) -> Iterator[str]:
+        if series in self.due:
+            yield self.due[series]
+        elif often := self._how_often(series, self.this_hour & self.this_kind_of_day):
+            yield f"{often} opened at this hour {'at weekends' if self.weekend else 'on weekdays'}"
+        elif often := self._how_often(series, self.this_hour):
+            yield f"{often} opened at this hour"
+
+    def of_sequence(self, series: int) -> Iterator[str]:
+        if len(self.series) < LEAST_TIMES:
+            return
+        before, last = self.series[-2:]
+        after_one = np.append(False, self.series[:-1] == last)
+        after_two = after_one & np.append([False, False], self.series[:-2] == before)
+        pause = np.diff(self.instant, prepend=self.instant[0]) > SESSION_GAP * SECOND
+        paused = self.now - self.instant[-1] > SESSION_GAP * SECOND
+        if often := self._how_often(series, after_one & (pause == paused)):
+            verb = "opened again" if series == last else f"follows {self.apps[last]}"
+            yield f"{often} {verb}{' after a pause' if paused else ''}"
+        elif not paused and (often := self._how_often(series, after_two)):
+            yield f"{often} follows {self.apps[before]} and {self.apps[last]}"
+        elif paused and (often := self._how_often(series, pause)):
+            yield f"{often} comes first after a pause"
+
+    def of_recency(self, series: int) -> Iterator[str]:
+        uses = self.instant[self.series == series]
+        if len(uses) and 0 <= (minutes := (self.now - uses[-1]) // MINUTE) < HOUR // MINUTE:
+            yield f"opened {minutes} min ago" if minutes else "opened a moment ago"
+
+    def of_frequency(self, series: int) -> str:
+        count, known = int((self.series == series).sum()), len(self.series)
+        if not count:
+            return "opened long ago"
+        if count < LEAST_TIMES or 100 * count < known:
+            return f"opened {times(count)}"
+        return f"{count / known:.0%} of launches"
+
+    def _how_often(self, series: int, situation: Bools) -> str:
+        launched = self.series == series
+        count = np.count_nonzero(launched & situation)
+        if count < LEAST_TIMES:
+            return ""
+        share = count / np.count_nonzero(situation)
+        if share > 0.5 and share > launched.mean():
+            return "usually"
+        return "often" if share >= max(LEAST_SHARE, LEAST_LIFT * launched.mean()) else ""
+
+
+def explain_habit(
+    past: KnownUsage, queries: Queries, listed: Ints, weights: Weights
+) -> list[list[str]]:
+    return _explain(past, queries, listed, Facts.of_time, Facts.of_recency)
+
+
+def explain_blend(
+    past: KnownUsage, queries: Queries, listed: Ints, weights: Weights
+) -> list[list[str]]:
+    return _explain(past, queries, listed, Facts.of_sequence, Facts.of_time, Facts.of_recency)
+
+
+def _explain(
+    past: KnownUsage, queries: Queries, listed: Ints, *kinds: Callable[[Facts, int], Iterator[str]]
+) -> list[list[str]]:
+    def reason(facts: Facts, series: int) -> str:
+        found = islice((text for kind in kinds for text in kind(facts, series)), MOST_REASONS)
+        return "; ".join(found) or facts.of_frequency(series)
+
+    rows, due = [], _specific_times(past, queries, listed)
+    for query, row in enumerate(listed.tolist()):
+        facts = Facts(past, queries, query, due.get(query, {}))
+        rows.append([reason(facts, series) for series in row if series >= 0])
+    return rows
+
+
+def _specific_times(past: KnownUsage, queries: Queries, listed: Ints) -> dict[int, dict[int, str]]:
+    """By query and series, the likeliest specific time that is due."""
+    found, patterns = past.patterns.specific_times, past.patterns
+    wanted = np.bincount(listed[listed >= 0], minlength=len(past.launches.apps)) > 0
+    query, time, odds = Appointments(past, wanted).due(queries)
+    due: dict[int, dict[int, str]] = {}
+    for pair in np.argsort(odds)[np.count_nonzero(odds < LEAST_ODDS) :]:
+        series, minute = int(found.series[time[pair]]), float(found.minute[time[pair]])
+        text = near(float(patterns.period_hours[series]), minute, int(found.weekdays[time[pair]]))
+        due.setdefault(int(query[pair]), {})[series] = text
+    return due
+
+
+def _is_weekend(wall: Ints) -> Bools:
+    return (wall - FIRST_MONDAY) % WEEK >= 5 * DAY

@@ -1,0 +1,89 @@
+"""What a next-app method is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.patterns.patterns import Patterns
+from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.predictors.settings import Rounds
+from appusage_cli.core.util.arrays import Floats, Ints
+
+Weights = Mapping[str, Any]
+"""What a method's users share, as JSON data."""
+
+
+@dataclass(frozen=True)
+class KnownUsage:
+    """All that is known of a batch of users: `evaluate` and `predict` build the same thing."""
+
+    patterns: Patterns
+    """Mined from all the training launches."""
+    launches: Launches
+    """The last training launches (`--history`) and, for a method that sees `recent`, later ones."""
+    trained: Ints
+    """Per user, how many of `launches` are training launches."""
+    mining: Mining
+    rounds: Rounds
+
+    def last_known(self, queries: Queries) -> tuple[Ints, Ints]:
+        """The queries that know a launch, and the last launch that each of them knows."""
+        asked = queries.known.nonzero()[0]
+        return asked, self.launches.first_launch[queries.user[asked]] + queries.known[asked] - 1
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Moments at which to predict, in order of user and of `known`."""
+
+    user: Ints
+    wall: Ints
+    instant: Ints
+    known: Ints
+    """How many of its user's launches in `Past.launches` the query may see; it can be 0.
+
+    In `evaluate` a query has the time of the next launch. In `predict` it can have any time, even
+    one before the last known launch, and many queries can share one `known`."""
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def where(self, kept: Ints | slice) -> Queries:
+        return Queries(self.user[kept], self.wall[kept], self.instant[kept], self.known[kept])
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Candidates for some of the queries: a block small enough to stay in memory."""
+
+    queries: Ints
+    series: Ints
+    """Queries by candidates, no series twice in a row. Of equal scores the earlier column wins."""
+    score: Floats
+    """Queries by candidates. A score of 0 is never listed, so it also marks padding."""
+    unlisted: Floats | None = None
+    """Per query, from a method whose scores are probabilities: the probability of any one app
+    that has no score here. A row's scores sum to less than 1, as the next app may be a new one."""
+
+
+@dataclass(frozen=True)
+class Predictor:
+    name: str
+    sees: Literal["time", "recent"]
+    score: Callable[[KnownUsage, Queries, int, Weights], Iterator[Scores]]
+    """Covers each query at most once, with at least its best `depth` apps (the third argument).
+
+    A query's scores depend on neither the other queries, the other users nor `depth`."""
+    needs_periods: bool = False
+    needs_buckets: bool = False
+    needs_rounds: bool = False
+    """What it reads, so that `evaluate` mines no more than that, and sweeps nothing in vain."""
+    fit: Callable[[Sequence[Launches], Mining], Weights] | None = None
+    """Learns the shared weights from a sample of users' training launches, which may be empty.
+
+    The scores of a method that learns are probabilities."""
+    explain: Callable[[KnownUsage, Queries, Ints, Weights], list[list[str]]] | None = None
+    """Given each query's listed series (-1 pads), says in words why each is there."""

@@ -1,0 +1,165 @@
+"""JSON Lines, arrays of objects, and ActivityWatch's one document. Nested keys are dotted."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from appusage_cli.core.readers import limits
+from appusage_cli.core.readers.formats.json_scan import JsonScan
+from appusage_cli.core.readers.formats.table import HEAD_ROWS, RawTable, Record
+from appusage_cli.core.readers.formats.text import Text
+from appusage_cli.core.readers.presets import Preset
+from appusage_cli.core.util.errors import DataError
+
+# Numbers keep their digits: the id `1.10` is not `1.1`.
+DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None)
+DOCUMENT = re.compile(r'\s*(\[\s*[{\]]|\{\s*[\r\n]|\{.*"buckets"\s*:\s*\{)')
+LINES = re.compile(r'(.*\n){0,3}\s*\{\s*"')
+BETWEEN_VALUES = re.compile(r"[\s,]*")
+
+Values = Iterator[tuple[int, Any]]
+
+
+def is_json(start: str) -> bool:
+    return bool(DOCUMENT.match(start) or LINES.match(start))
+
+
+class Json(RawTable):
+    text: Text
+
+    def __init__(self, text: Text) -> None:
+        self.is_document = bool(DOCUMENT.match(text.start()))
+        kind = "JSON" if self.is_document else "JSON Lines"
+        super().__init__(text.file, kind, [], text=text, sparse=True)
+        values = [value for _, value in islice(self._values(text.first_lines()), HEAD_ROWS)]
+        flat = [_flatten(value) for value in values if isinstance(value, dict)]
+        if values and not flat:
+            raise DataError(f"{text.file.name} starts like JSON, but has no object to a line")
+        self.columns = list(dict.fromkeys(key for record in flat for key in record))
+        self.head, self.empty = flat, not values
+        if text.is_plain and not self.is_document:
+            self.scan = JsonScan()
+
+    def sample(self, column: str) -> list[str]:
+        values = (record.get(column) for record in self.head)
+        return [value.strip() for value in values if value and isinstance(value, str)]
+
+    def find(self, name: str) -> str | None:
+        """Punctuation counts here: `$timezone` is not `timezone`."""
+        alike = (column for column in self.columns if column.casefold() == name.casefold())
+        return name if name in self.columns else next(alike, None)
+
+    def quote(self, lines: set[int]) -> dict[int, str]:
+        return {} if self.is_document else self.text.quote(lines)
+
+    def records(self, columns: Sequence[str], layout: Preset) -> Iterator[Record]:
+        for number, value in self._values(self.text.lines()):
+            if not isinstance(value, dict):
+                yield number, "not a JSON object", ()
+                continue
+            cells = [_lookup(value, column) for column in columns]
+            if all(cell is None or type(cell) is str for cell in cells):
+                yield number, None, cells
+            elif any(isinstance(cell, dict | list) for cell in cells):
+                yield number, "a list or an object in place of a value", ()
+            else:
+                yield number, None, [str(c).lower() if type(c) is bool else c for c in cells]
+
+    def _values(self, lines: Iterator[str]) -> Values:
+        return self._document() if self.is_document else self._lines(lines)
+
+    def _lines(self, lines: Iterator[str]) -> Values:
+        for number, line in enumerate(lines, 1):
+            if not line.isspace():
+                try:
+                    value, end = self._decode(line, len(line) - len(line.lstrip()), number)
+                    yield number, None if line[end:].strip() else value
+                except ValueError:
+                    yield number, None
+
+    def _document(self) -> Values:
+        if self.file.path.stat().st_size > limits.JSON_DOCUMENT_BYTES:
+            raise DataError(
+                f"{self.file.name} is a JSON document of over {limits.JSON_DOCUMENT_BYTES >> 30} "
+                "GB; split it, or write it as JSON Lines"
+            )
+        try:
+            for number, value in self._items(self.text.whole().rstrip()):
+                if isinstance(value, dict) and isinstance(value.get("buckets"), dict):
+                    self.unit = "event"
+                    yield from enumerate(_bucket_events(value["buckets"]), 1)
+                else:
+                    yield number, value
+        except json.JSONDecodeError as error:
+            where = f"{self.file.name}, line {error.lineno}"
+            raise DataError(f"{where}: the JSON is broken or cut short: {error.msg}") from error
+
+    def _items(self, text: str) -> Values:
+        """The items of an array, or the values that follow one another, each with its line."""
+        place, end = len(text) - len(text.lstrip()), len(text)
+        if text[place] == "[":
+            if not text.endswith("]"):
+                raise json.JSONDecodeError("the array is not closed", text, end)
+            place, end = place + 1, end - 1
+        number, counted = 1, 0
+        while (gap := BETWEEN_VALUES.match(text, place)) and gap.end() < end:
+            number, counted = number + text.count("\n", counted, gap.end()), gap.end()
+            value, place = self._decode(text, counted, number)
+            if place > end:
+                raise json.JSONDecodeError("the array is not closed", text, end)
+            yield number, value
+
+    def _decode(self, text: str, start: int, number: int) -> tuple[Any, int]:
+        try:
+            value, end = DECODER.raw_decode(text, start)
+            brackets = text.count("{", start, end) + text.count("[", start, end)
+            if brackets <= limits.JSON_DEPTH or _depth(value) <= limits.JSON_DEPTH:
+                return value, end
+        except RecursionError:
+            pass
+        raise DataError(
+            f"{self.file.name}, line {number}: "
+            f"nested deeper than the limit of {limits.JSON_DEPTH} levels"
+        )
+
+
+def _bucket_events(buckets: dict[str, Any]) -> Iterator[Any]:
+    """Each event, with its bucket's own keys under `bucket`."""
+    for bucket in buckets.values():
+        if not isinstance(bucket, dict) or not isinstance(bucket.get("events") or [], list):
+            yield None
+            continue
+        for event in bucket.pop("events", None) or []:
+            yield {**event, "bucket": bucket} if isinstance(event, dict) else None
+
+
+def _lookup(record: dict[str, Any], name: str) -> Any:
+    """A dot may be a step down or a part of a key."""
+    if name in record:
+        return record[name]
+    dot = name.find(".")
+    while dot > 0:
+        if isinstance(inner := record.get(name[:dot]), dict):
+            return _lookup(inner, name[dot + 1 :])
+        dot = name.find(".", dot + 1)
+    return None
+
+
+def _flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat.update(_flatten(value, f"{prefix}{key}."))
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [node for node in level if isinstance(node, dict | list)]:
+        depth += 1
+        level = [x for node in level for x in (node.values() if isinstance(node, dict) else node)]
+    return depth

@@ -1,0 +1,102 @@
+"""Parquet. Structs, maps and columns of JSON text are reached by dotted name."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from appusage_cli.core.database import Database
+from appusage_cli.core.readers.formats.table import HEAD_ROWS, RawTable, path_list
+from appusage_cli.core.readers.sources import File
+from appusage_cli.core.util.sql import literal
+from appusage_cli.core.util.zones import zone_name
+
+NAIVE = ("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns")
+INSTANT = ("timestamp with time zone", "timestamptz_ns")
+
+
+@dataclass(frozen=True)
+class ParquetScan:
+    width: int
+    values: tuple[tuple[str, str, str], ...]
+    """Per column, with structs laid flat: its name, its SQL and its type."""
+
+    def select(self, paths: str, columns: Sequence[str]) -> str:
+        cells = (f"{self.value(name)} as c{n}" for n, name in enumerate(columns))
+        # Renamed, so that none of the file's columns can hide DuckDB's own.
+        renamed = ", ".join(f"f{place}" for place in range(self.width))
+        return f"""select file_index, file_row_number + 1 as line, {", ".join(cells)}
+            from read_parquet({paths}, hive_partitioning = false) as file({renamed})"""
+
+    def value(self, column: str) -> str | None:
+        for name, sql, kind in self.values:
+            if name == column:
+                return _cell(sql, kind)
+        for name, sql, kind in self.values:
+            if column.startswith(f"{name}.") and kind in ("varchar", "map"):
+                pointer = column.removeprefix(name).replace("~", "~0").replace("/", "~1")
+                return f"{_json(sql)} ->> {literal(pointer.replace('.', '/'))}"
+        return None
+
+
+class Parquet(RawTable):
+    scan: ParquetScan
+
+    def __init__(self, file: File, database: Database) -> None:
+        self.sql, self.paths = database.connection.sql, path_list([file], database.scratch)
+        shape = self.sql(f"from read_parquet({self.paths}, hive_partitioning = false)")
+        values = tuple(
+            value
+            for place, (name, kind) in enumerate(zip(shape.columns, shape.types, strict=True))
+            for value in _flatten(name, f"f{place}", kind)
+        )
+        super().__init__(file, "Parquet", [name for name, _, _ in values], unit="row")
+        self.scan, self.scan_only = ParquetScan(len(shape.columns), values), True
+        self.typed_times = {name: None for name, _, kind in values if kind in NAIVE}
+        self.typed_times |= {name: self._zone(name) for name, _, kind in values if kind in INSTANT}
+        self.samples: dict[str, list[str]] = {}
+
+    def find(self, name: str) -> str | None:
+        return super().find(name) or (name if self.scan.value(name) else None)
+
+    def sample(self, column: str) -> list[str]:
+        if column not in self.samples:
+            rows = self.scan.select(self.paths, [column])
+            values = self.sql(f"select c0::varchar from ({rows}) limit {HEAD_ROWS}").fetchall()
+            self.samples[column] = [value.strip() for (value,) in values if value]
+        return self.samples[column]
+
+    def _zone(self, column: str) -> str:
+        """The zone that pandas or Arrow noted for a column of instants."""
+        import pyarrow.parquet
+
+        with self.file.path.open("rb") as stream:
+            fields = [f for f in pyarrow.parquet.read_schema(stream) if f.name == column]
+        name = zone_name(getattr(fields[0].type, "tz", None) or "") if fields else None
+        return "UTC" if name in (None, "+00:00", "Etc/UTC", "GMT") else str(name)
+
+
+def _flatten(name: str, sql: str, kind: Any) -> Iterator[tuple[str, str, str]]:
+    if kind.id != "struct":
+        yield name, sql, kind.id
+        return
+    for key, inner in kind.children:
+        yield from _flatten(f"{name}.{key}", f"{sql}[{literal(key)}]", inner)
+
+
+def _json(sql: str) -> str:
+    """Browsers cut texts in the middle of an emoji, and DuckDB refuses the half that is left."""
+    mended = rf"regexp_replace({sql}::varchar, '(?i)\\ud[89a-f][0-9a-f]{{2}}', '\\ufffd', 'g')"
+    return f"coalesce(try_cast({sql} as json), try_cast({mended} as json))"
+
+
+def _cell(sql: str, kind: str) -> str:
+    if kind in NAIVE:
+        return f"try_cast({sql} as timestamp)"
+    if kind in INSTANT:
+        return f"try(make_timestamp(epoch_us({sql}::timestamptz)))"
+    if kind == "blob":
+        return f"try(decode({sql}))"
+    if kind in ("double", "float"):
+        # pandas turns whole numbers into floats when one is missing.
+        return rf"nullif(regexp_replace({sql}::varchar, '\.0$', ''), 'nan')"
+    return f"{sql}::varchar"

@@ -1,0 +1,106 @@
+"""What every format offers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, Protocol
+
+from appusage_cli.core.readers.formats.text import Text
+from appusage_cli.core.readers.names import plain
+from appusage_cli.core.readers.presets import Preset
+from appusage_cli.core.readers.sources import File
+from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.sql import literal
+
+HEAD_ROWS = 30
+NOT_AN_EVENT = "not an event"
+"""The flaw of a footer or a repeated header: such a row is ignored, not bad."""
+
+Cells = Sequence[str | None]
+Record = tuple[int, str | None, Cells]
+"""Where a row starts, the flaw that kept it from being read if any, and its cells."""
+
+
+class Scan(Protocol):
+    """How DuckDB reads files in place. Files with equal scans are read together."""
+
+    def select(self, paths: str, columns: Sequence[str]) -> str:
+        """SQL for `file_index`, `line` (null if unknown), and the columns as `c0`, `c1`, ..."""
+
+
+@dataclass(eq=False)
+class RawTable:
+    file: File
+    format: str
+    columns: list[str]
+    head: list[Any] = field(default_factory=list)
+    """The first sound rows."""
+    empty: bool = False
+    scan: Scan | None = None
+    """Faster than `records`. It must give the same rows, or fail."""
+    scan_only: bool = False
+    unit: str = "line"
+    """What the numbers of its records count."""
+    sparse: bool = False
+    """Later rows may have columns that the first ones lack."""
+    typed_times: dict[str, str | None] = field(default_factory=dict)
+    """The columns that a scan gives as timestamps: naive (None), or in UTC and meant for a zone."""
+    text: Text | None = None
+    layout: Preset | None = None
+    """The preset that its rows alone reveal."""
+
+    def describe(self) -> str:
+        return f"{self.format} in {self.text.encoding}" if self.text else self.format
+
+    def records(self, columns: Sequence[str], layout: Preset) -> Iterator[Record]:
+        """Every row, with the cells of `columns`."""
+        return iter(())
+
+    def quote(self, lines: set[int]) -> dict[int, str]:
+        """Some of its lines as they are written, if it has lines."""
+        return self.text.quote(lines) if self.text else {}
+
+    def trims(self, layout: Preset) -> bool:
+        """Whether spaces around its values are padding."""
+        return False
+
+    def sample(self, column: str) -> list[str]:
+        """Some of a column's first values."""
+        if column not in self.columns:
+            return []
+        place = self.columns.index(column)
+        return [value for row in self.head if (value := (row[place] or "").strip())]
+
+    def forget_head(self) -> None:
+        """Thousands of files' first rows would add up."""
+        self.head.clear()
+
+    def find(self, name: str) -> str | None:
+        """The column that goes by `name`, give or take case, spaces and punctuation."""
+        found = [column for column in self.columns if column == name]
+        found = found or self._by_plain_name.get(plain(name), [])
+        if len(found) > 1:
+            raise DataError(f"{self.file.name} has two columns called {name!r}; rename one")
+        return found[0] if found else None
+
+    @cached_property
+    def _by_plain_name(self) -> dict[str, list[str]]:
+        columns: dict[str, list[str]] = {}
+        for column in filter(plain, self.columns):
+            columns.setdefault(plain(column), []).append(column)
+        return columns
+
+
+def path_list(files: Sequence[File], scratch: Path) -> str:
+    """Files as an SQL list. DuckDB would take `x[1].csv` for a pattern, so odd names get a link."""
+    paths = []
+    for file in files:
+        path = file.path
+        if re.search(r"[*?\[\]{}\\\ud800-\udfff]", str(path)):
+            path = Path(mkdtemp(dir=scratch)) / "link"
+            path.symlink_to(file.path)
+        paths.append(literal(path))
+    return f"[{', '.join(paths)}]"

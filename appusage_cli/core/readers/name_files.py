@@ -1,0 +1,89 @@
+"""The small files of app names that options take: lists, and maps from old names to new."""
+
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator
+from io import StringIO
+from itertools import dropwhile
+from pathlib import Path
+
+from appusage_cli.core.readers.formats.csv_rows import DELIMITERS, split_rows
+from appusage_cli.core.readers.formats.encoding import encoding_of
+from appusage_cli.core.readers.formats.footers import is_blank
+from appusage_cli.core.readers.names import APP, is_among
+from appusage_cli.core.storage import STANDARD_INPUT
+from appusage_cli.core.util.errors import DataError
+
+COMMENT = "# "
+QUOTED = re.compile(r'"((?:[^"]|"")+)"')
+FIX = "save it as UTF-8"
+OLD_NAME = (*APP, frozenset(["old", "oldname", "from", "name"]))
+
+
+def read_names(path: Path) -> list[str]:
+    """One name a line, which a spreadsheet may have put in quotes or before empty cells."""
+    lines = (line.strip().rstrip(DELIMITERS) for line in _lines(path))
+    return [_unquoted(line) for line in lines if line and not line.startswith(COMMENT)]
+
+
+def read_renamings(path: Path) -> dict[str, str]:
+    renamings: dict[str, str] = {}
+    for number, names in _pairs(list(_rows(path))):
+        if len(names) != 2:
+            raise DataError(f"{path}, line {number}: expected an app and its new name")
+        for old in forms_of(names[0]):
+            if renamings.setdefault(old, names[1]) != names[1]:
+                raise DataError(f"{path}, line {number}: {old!r} already has another name")
+    return renamings
+
+
+def forms_of(name: str) -> set[str]:
+    """macOS writes an accent as a character of its own."""
+    return {name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)}
+
+
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    lines = _lines(path)
+    delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
+    for number, cells in split_rows(iter(lines), delimiter, padded=True):
+        if cells is None:
+            raise DataError(f"{path}, line {number}: broken quotes")
+        if not is_blank(cells) and not cells[0].startswith(COMMENT):
+            yield number, [cell.strip() for cell in cells]
+
+
+def _pairs(rows: list[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """Each row's names, without the title above them or the remarks that a header announces."""
+    rows = list(dropwhile(lambda row: len(_filled(row[1])) < 2, rows)) or rows
+    header = rows.pop(0)[1] if rows and _is_header(rows[0][1]) else []
+    used = [n for n, name in enumerate(header) if name and any(any(r[n : n + 1]) for _, r in rows)]
+    remarks = used[2:]
+    for number, cells in rows:
+        yield number, _filled(cell for n, cell in enumerate(cells) if n not in remarks)
+
+
+def _is_header(cells: list[str]) -> bool:
+    """Only a wide one matters: a header of two cells renames an app that no log has."""
+    names = _filled(cells)
+    return len(names) > 2 and is_among(names[0], OLD_NAME)
+
+
+def _filled(cells: Iterable[str]) -> list[str]:
+    return [cell for cell in cells if cell]
+
+
+def _lines(path: Path) -> list[str]:
+    """Read once, as it may be a pipe."""
+    try:
+        data = sys.stdin.buffer.read() if str(path) == STANDARD_INPUT else path.read_bytes()
+        text = data.decode(encoding_of(data, str(path), FIX))
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise DataError(f"{path} is not text; {FIX}") from error
+    return [line.removeprefix("\ufeff") for line in StringIO(text, newline=None)]
+
+
+def _unquoted(line: str) -> str:
+    return match[1].replace('""', '"') if (match := QUOTED.fullmatch(line)) else line

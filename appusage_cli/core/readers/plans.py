@@ -1,0 +1,161 @@
+"""Understanding each file from its first rows, before any is read through."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+
+from appusage_cli.core.database import Database
+from appusage_cli.core.events.schema import ROLES
+from appusage_cli.core.readers import names
+from appusage_cli.core.readers.failures import reading_errors
+from appusage_cli.core.readers.formats.opening import open_table
+from appusage_cli.core.readers.formats.table import RawTable, Scan
+from appusage_cli.core.readers.layouts import column_for, layout_of, missing_column
+from appusage_cli.core.readers.presets import GENERIC, Preset
+from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.readers.sources import expand, stem, unpack
+from appusage_cli.core.readers.times.spelling import TimeFormat, given_spelling, spelling_of
+from appusage_cli.core.readers.where import columns_of
+from appusage_cli.core.storage import STANDARD_INPUT, PathLike
+from appusage_cli.core.util.errors import DataError, require
+from appusage_cli.core.util.feedback import note
+
+SOLE_USER = "me"
+USER_KEYS = ("user", "user_id", "userId", "uid", "username")
+
+
+@dataclass(frozen=True)
+class ReadSpec:
+    """All that the SQL for a file depends on. Files with equal recipes are read together."""
+
+    layout: Preset
+    spelling: TimeFormat
+    named: tuple[tuple[str, str], ...]
+    """The names that `--keep` and `--where` use, each with its column."""
+    trim: bool
+    scan: Scan | None
+
+    @property
+    def columns(self) -> list[str]:
+        layout = self.layout
+        roles = layout.user, layout.app, layout.time, layout.date, layout.zone, layout.offset
+        groups = *roles, layout.half_day, layout.kind, *(apps for _, apps in layout.app_by_kind)
+        used = [column for group in groups for column in group]
+        return list(dict.fromkeys(used + [column for _, column in self.named]))
+
+
+@dataclass(frozen=True)
+class InputFile:
+    source: int
+    table: RawTable
+    recipe: ReadSpec | None
+    """None if the file has no rows."""
+    user: str
+    """For rows that name none."""
+
+    @property
+    def name(self) -> str:
+        return self.table.file.name
+
+
+def plan_files(database: Database, paths: Sequence[PathLike], reading: Reading) -> list[InputFile]:
+    sources = expand(paths)
+    if reading.bad_rows:
+        # A link in a folder may lead anywhere.
+        reading.check_paths(source.path for source in sources)
+    plans: list[InputFile] = []
+    for file in (file for source in sources for file in unpack(source, database.scratch)):
+        with reading_errors(file.name):
+            table = open_table(file, database, reading)
+            recipe = None if _is_quiet(table) else _recipe(table, reading)
+            plans.append(InputFile(len(plans), table, recipe, _user_name(file.name, reading)))
+            table.forget_head()
+    _check_users(plans, reading)
+    _check_sparse_names(plans, reading)
+    return plans
+
+
+def _is_quiet(table: RawTable) -> bool:
+    """A lone line that names no time is not a header, but perhaps a server's complaint."""
+    timed = [column for column in table.columns if names.is_time_like(column)]
+    return table.empty and (not table.columns or (bool(timed) and len(table.columns) > 1))
+
+
+def _recipe(table: RawTable, reading: Reading) -> ReadSpec:
+    layout = layout_of(table, reading)
+    named = {name: column_for(table, name, "--keep") for name in reading.keep}
+    for name in columns_of(reading.condition):
+        if table.find(name) or name.lower() not in ROLES:
+            named[name] = column_for(table, name, "--where")
+    spelling = _spelling(table, layout, reading.time_format or layout.time_format)
+    return ReadSpec(layout, spelling, tuple(named.items()), table.trims(layout), table.scan)
+
+
+def _spelling(table: RawTable, layout: Preset, time_format: str | None) -> TimeFormat:
+    column = layout.time[0]
+    if column in table.typed_times and not layout.date:
+        zone = table.typed_times[column]
+        return TimeFormat("typed", utc=bool(zone), zone=None if zone == "UTC" else zone)
+    if time_format:
+        return given_spelling(time_format)
+    return TimeFormat("text") if layout.date else spelling_of(table.sample(column))
+
+
+def _user_name(file: str, reading: Reading) -> str:
+    template = reading.user_name or SOLE_USER
+    if "{" not in template:
+        return template
+    require(
+        file != STANDARD_INPUT, "standard input has no name; give --user-name the user's own name"
+    )
+    path = Path(file).absolute()
+    parts = {"{file}": stem(path), "{folder}": stem(path.parent.resolve()) or "/"}
+    return re.sub(r"\{file\}|\{folder\}", lambda match: parts[match[0]], template)
+
+
+def _check_users(plans: list[InputFile], reading: Reading) -> None:
+    layouts = {plan: plan.recipe.layout for plan in plans if plan.recipe}
+    nameless = [plan for plan, layout in layouts.items() if not layout.user or layout.user_optional]
+    if reading.user_name:
+        if layouts and not nameless:
+            note("--user-name has no effect, as every file names its users")
+    elif len(nameless) > 1:
+        raise DataError(
+            f"{nameless[0].name} and {nameless[1].name} name no user, and may be one person or two"
+            "\nPass --user-name NAME for one, or --user-name '{file}' or '{folder}' for one each."
+        )
+    elif nameless and layouts[nameless[0]].name == GENERIC.name:
+        _check_sole_user(nameless[0].table, layouts[nameless[0]])
+
+
+def _check_sole_user(table: RawTable, layout: Preset) -> None:
+    """Many people must not pass for one, as where a JSON file starts before anyone signs in."""
+    for line, _, users in table.records(USER_KEYS, layout) if table.sparse else ():
+        if key := next(compress(USER_KEYS, users), None):
+            raise DataError(
+                f"{table.file.name}, {table.unit} {line} has a user, unlike the first rows; "
+                f"pass --user-col {key}"
+            )
+    used = {"", *layout.app, *layout.time, *layout.date, *layout.half_day, *layout.zone}
+    if not used.issuperset(table.columns):
+        note(
+            f"{table.file.name} has no column known to hold users, so all its rows are "
+            f"{SOLE_USER!r}; pass --user-col if it has one"
+        )
+
+
+def _check_sparse_names(plans: list[InputFile], reading: Reading) -> None:
+    """A key may be missing from any one JSON file, but one missing from all is a slip."""
+    read = [(plan.table, plan.recipe) for plan in plans if plan.recipe]
+    if not read or not all(table.sparse for table, _ in read):
+        return
+    wanted = {name: f"--{role}-col" for role, name in reading.chosen_columns.items()}
+    wanted |= {
+        name: "--keep" if name in reading.keep else "--where" for name, _ in read[0][1].named
+    }
+    for name, flag in wanted.items():
+        rows = (row for table, recipe in read for row in table.records([name], recipe.layout))
+        if not any(table.find(name) for table, _ in read) and not any(any(r[2]) for r in rows):
+            raise missing_column(read[0][0], name, flag)

@@ -1,0 +1,67 @@
+"""Settling from a whole file whether `01/02/2024` has its day or its month first."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from appusage_cli.core.database import Database
+from appusage_cli.core.readers.settings import DateOrder
+from appusage_cli.core.readers.times.written import add_parts, date_in
+from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.sql import Query
+
+FIX = "pass --date-order dmy or --date-order mdy, or a --time-format"
+
+
+class Evidence(NamedTuple):
+    """A date of each kind, if the file has one."""
+
+    day_first: str | None
+    month_first: str | None
+    either: str | None
+    year_first: str | None
+    """Set if the dates would lie closer together with a two-digit year in front."""
+
+
+def settle_date_orders(
+    database: Database, stamps: str, names: Mapping[int, str], year_last: bool
+) -> dict[int, DateOrder]:
+    """The order of each source that needs one. `stamps` selects `source` and `stamp`."""
+    # Days are few and times are many, so only the former are taken apart.
+    query = Query(
+        rf"""select distinct source, regexp_extract(stamp,
+                 '(?:^|[^\d:])(\d\d?[-/., ]+\d\d?[-/., ]+(?:\d{{4}}|\d\d))(?:$|\D)', 1) as stamp
+             from ({stamps}) where not regexp_matches(stamp, '^\d{{4}}')"""
+    )
+    add_parts(query, "stamp")
+    query.add(
+        dmy=date_in("dmy"), mdy=date_in("mdy"), ymd="null::date" if year_last else date_in("ymd")
+    )
+    rows = database.connection.sql(
+        f"""select source, min(stamp) filter (mdy is null), min(stamp) filter (dmy is null),
+                   min(stamp) filter (dmy <> mdy),
+                   case when count(ymd) = count(*) and max(ymd) - min(ymd) <
+                       least(case when count(dmy) = count(*) then max(dmy) - min(dmy) end,
+                             case when count(mdy) = count(*) then max(mdy) - min(mdy) end)
+                   then min(stamp) end
+            from ({query.sql}) where coalesce(dmy, mdy) is not null group by all order by all"""
+    ).fetchall()
+    return {source: _order(names[source], Evidence(*dates)) for source, *dates in rows}
+
+
+def _order(name: str, evidence: Evidence) -> DateOrder:
+    day_first, month_first, either, year_first = evidence
+    if day_first and month_first:
+        raise DataError(
+            f"{name} has the day first in {day_first!r} "
+            f"but the month first in {month_first!r}; {FIX}"
+        )
+    if year_first:
+        raise DataError(
+            f"{name}: {year_first!r} may have its year first or last; "
+            "pass --date-order ymd, dmy or mdy, or a --time-format"
+        )
+    if either and not (day_first or month_first):
+        raise DataError(
+            f"{name}: no date shows whether {either!r} has the day or the month first; {FIX}"
+        )
+    return "mdy" if month_first else "dmy"

@@ -1,0 +1,130 @@
+"""SQL that takes apart a date and time as people write them. No library guesses for it."""
+
+from appusage_cli.core.util.sql import Query, literal, matches, sql_list
+from appusage_cli.core.util.zones import LARGEST_OFFSET, OFFSET
+
+# English, French, German, Spanish, Italian, Portuguese and Dutch, without their accents.
+MONTHS = (
+    "january janvier januar janner enero gennaio janeiro januari",
+    "february fevrier februar febrero febbraio fevereiro februari",
+    "march mars marz mrz marzo marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juin juni junio giugno junho",
+    "july juillet juli julio luglio julho",
+    "august aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october octobre oktober octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december decembre dezember diciembre dicembre dezembro",
+)
+
+_ZONE = rf"(?:z|utc|gmt|(?:utc|gmt)?{OFFSET})"
+_CLOCK = r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?"
+REWRITES = (
+    (r"[\s\pZ]+", " "),
+    (r"^ |(?: ?\([a-z ]+\)|\[[\w/+-]+\])? ?$", ""),
+    (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
+    (r"([ap])\.? ?m\.?( |$)", r"\1m\2"),
+    (r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3"),
+    (r"^(\d{4})(\d\d)(\d\d)[t _-]?(\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6"),
+    (r"^(\d{4})(\d\d)(\d\d)[t _-]?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5"),
+    (r"^(\d{4})年(\d\d?)月(\d\d?)日 ?", r"\1-\2-\3 "),
+    (rf"^([a-z]+ \d\d?) ({_CLOCK}(?: {_ZONE})?) (\d{{4}})$", r"\1 \3 \2"),
+    (rf"^({_CLOCK}),? (.+)$", r"\2 \1"),
+)
+_GAP = r"(?: de |[-/., ]+)"
+PARTS = "a", "b", "c", "hour", "minute", "second", "fraction", "half", "offset"
+PATTERN = (
+    rf"^(\d{{1,4}}|[a-z]+)(?:st|nd|rd|th|er)?{_GAP}(\d\d?|[a-z]+)(?:st|nd|rd|th)?{_GAP}(\d{{1,4}})"
+    r"\.?(?:(?:t|:|_|,? (?:at |a |um |- )?)(\d\d?)(?:[:.h](\d\d?)(?:[:.](\d\d?)(?:[.,:](\d+))?)?)?"
+    rf" ?([ap]m)? ?({_ZONE})?(?: utc)?)?$"
+)
+
+HOURS = """case when parts.half = '' then face
+    when parts.half = 'am' and face <= 12 then face % 12
+    when parts.half = 'pm' and face between 1 and 23 then face % 12 + 12 end"""
+# `10` or `10:0` is a time that was cut short, but `10 pm` is whole.
+MINUTES = """case when parts.second <> '' or strlen(parts.minute) = 2 then parts.minute::integer
+    when parts.minute = '' and parts.half <> '' then 0 end"""
+CLOCK = """case when text_date_only then text_date::timestamp
+    when parts.offset <> '' and text_offset is null then null
+    when hours < 24 and minutes < 60 and seconds < 60
+      or hours = 24 and minutes + seconds + micros = 0
+      or hours = 23 and minutes = 59 and seconds = 60
+    then text_date
+       + to_microseconds(((hours * 60 + minutes) * 60 + seconds) * 1000000::bigint + micros)
+    end"""
+
+
+def add_parts(query: Query, text: str) -> None:
+    """Add the date's numbers `a`, `b` and `c`, the `spelled_order` they show, and the `parts`."""
+    rewritten = f"lower(strip_accents({text}))"
+    for pattern, replacement in REWRITES:
+        rewritten = f"regexp_replace({rewritten}, {literal(pattern)}, '{replacement}', 'g')"
+    # Most times need no rewriting, which costs more than the rest together.
+    query.add(lowered=f"lower({text})")
+    query.add(tidy=f"case when {matches('lowered', PATTERN)} then lowered else {rewritten} end")
+    query.add(parts=f"regexp_extract(tidy, {literal(PATTERN)}, {sql_list(PARTS)})")
+    query.add(
+        a=_number_or_month("parts.a"),
+        b=_number_or_month("parts.b"),
+        c="try_cast(parts.c as integer)",
+        spelled_order="""case when parts.a >= 'a' then 'mdy' when strlen(parts.a) = 4 then 'ymd'
+                              when parts.b >= 'a' then 'dmy' end""",
+    )
+
+
+def date_in(order: str) -> str:
+    """The date that the parts make in `order`, or null."""
+    year, month, day = ("abc"[order.index(letter)] for letter in "ymd")
+    full_year = f"""case strlen(parts.{year}) when 4 then {year}
+        when 2 then {year} + if({year} < 69, 2000, 1900) end"""
+    first = f"make_date({full_year}, {month}, 1)"
+    return f"""case when {month} between 1 and 12 and parts.{day} < 'a' and {day} > 0 then
+        case when {day} <= 28 or {day} <= day(last_day({first}))
+             then {first} + ({day} - 1) end end"""
+
+
+def add_written_time(query: Query, order: str) -> None:
+    """After `add_parts`, add `text_clock`, `text_offset` and `text_date_only`."""
+    dates = " ".join(f"when '{each}' then {date_in(each)}" for each in ("ymd", "dmy", "mdy"))
+    query.add(
+        text_date=f"case coalesce(spelled_order, {order}) {dates} end",
+        face="try_cast(nullif(parts.hour, '') as integer)",
+        minutes=MINUTES,
+        seconds="if(parts.second = '', 0, parts.second::integer)",
+        micros="if(parts.fraction = '', 0, (parts.fraction || '00000')[:6]::integer)",
+        text_offset=offset_in("parts.offset"),
+        text_date_only="parts.hour = ''",
+    )
+    query.add(hours=HOURS)
+    query.add(text_clock=CLOCK)
+
+
+def offset_in(text: str) -> str:
+    """Seconds east of UTC, for lower-case text such as `z`, `+0530` or `gmt-4`; else null."""
+    digits = f"replace(ltrim({text}, 'utcgm'), ':', '')"
+    number = f"{digits}::integer"
+    hours_and_minutes = (
+        f"case when abs({number}) % 100 < 60 then {number} // 100 * 3600 + {number} % 100 * 60 end"
+    )
+    seconds = f"case when strlen({digits}) <= 3 then {number} * 3600 else {hours_and_minutes} end"
+    return f"""case when {text} = '' then null when {text} in ('z', 'utc', 'gmt') then 0
+        when {matches(text, _ZONE)} then
+            case when abs({seconds}) <= {LARGEST_OFFSET} then {seconds} end end"""
+
+
+def _number_or_month(part: str) -> str:
+    months = (
+        f"when {matches(part, '|'.join(_abbreviations(number)))} then {number + 1}"
+        for number in range(12)
+    )
+    return f"case when {part} < 'a' then try_cast({part} as integer) {' '.join(months)} end"
+
+
+def _abbreviations(month: int) -> list[str]:
+    """The month's names, and their first three or four letters where no other starts so."""
+    others = " " + " ".join(MONTHS[:month] + MONTHS[month + 1 :])
+    starts = (name[:size] for name in MONTHS[month].split() for size in (3, 4, 5, None))
+    return [start for start in dict.fromkeys(starts) if f" {start}" not in others]

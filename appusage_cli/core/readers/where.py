@@ -1,0 +1,151 @@
+"""The language of `--where`: a small part of SQL, parsed here so that none of it is ever run."""
+
+import re
+from dataclasses import dataclass
+from typing import NoReturn
+
+from appusage_cli.core.readers import limits
+from appusage_cli.core.util.errors import SettingError, require
+
+TOKEN = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|<=|>=|<>|!=|==|[=<>(),]|[^\s'"=<>!(),;]+|\S""")
+NUMBER = re.compile(r"[+-]?\d+(\.\d+)?", re.ASCII)
+DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?", re.ASCII)
+FUNCTIONS = ("lower", "upper", "trim")
+ORDERINGS = ("<", "<=", ">", ">=")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+
+
+@dataclass(frozen=True)
+class Value:
+    value: str
+
+
+Condition = list[str | Column | Value]
+"""SQL in pieces. Only the plain strings are code, and none of them comes from the user."""
+
+
+def parse_condition(text: str) -> Condition:
+    require(
+        len(text) <= limits.CONDITION_LENGTH,
+        f"--where is longer than {limits.CONDITION_LENGTH:,} characters",
+    )
+    parser = _Parser(TOKEN.findall(text)[::-1])
+    condition = parser.any_of(depth=0)
+    if parser.tokens:
+        parser.fail("'and' or 'or'")
+    return condition
+
+
+def columns_of(condition: Condition) -> list[str]:
+    return [piece.name for piece in condition if isinstance(piece, Column)]
+
+
+@dataclass
+class _Parser:
+    tokens: list[str]
+    """The next one is last."""
+
+    def any_of(self, depth: int) -> Condition:
+        condition = self.term(depth)
+        for _ in range(limits.CONDITION_TERMS):
+            if not (joint := self.take("and", "or")):
+                return ["(", *condition, ")"]
+            condition += [f" {joint} ", *self.term(depth)]
+        raise SettingError(f"--where joins over {limits.CONDITION_TERMS} tests; use 'in (a, b)'")
+
+    def term(self, depth: int) -> Condition:
+        require(depth <= limits.CONDITION_DEPTH, "--where is nested too deeply")
+        if self.take("not"):
+            return ["(not ", *self.term(depth + 1), ")"]
+        if self.take("("):
+            inner = self.any_of(depth + 1)
+            self.expect(")")
+            return inner
+        return ["(", *self.test(self.subject()), ")"]
+
+    def subject(self) -> Condition:
+        if self.tokens[-2:-1] == ["("] and (function := self.take(*FUNCTIONS)):
+            self.expect("(")
+            column = Column(self.word("a column"))
+            self.expect(")")
+            return [f"{function}(", column, ")"]
+        return [Column(self.word("a column"))]
+
+    def test(self, subject: Condition) -> Condition:
+        if self.take("is"):
+            negation = self.take("not")
+            self.expect("null")
+            return [*subject, f" is {negation} null"]
+        if ordering := self.take(*ORDERINGS):
+            return self.ordered(subject, ordering)
+        if equality := self.take("=", "==", "!=", "<>"):
+            return ["not " if equality in ("!=", "<>") else "", *self.among(subject, many=False)]
+        return [self.take("not"), " (", *self.match(subject), ")"]
+
+    def match(self, subject: Condition) -> Condition:
+        if likeness := self.take("like", "ilike"):
+            return [*subject, f" {likeness} ", Value(self.word("a pattern"))]
+        if self.take("between"):
+            low = self.ordered(subject, ">=")
+            self.expect("and")
+            return [*low, " and ", *self.ordered(subject, "<=")]
+        if not self.take("in"):
+            self.fail("=, !=, <, >, in, like, between or 'is null'")
+        self.expect("(")
+        condition = self.among(subject, many=True)
+        self.expect(")")
+        return condition
+
+    def among(self, subject: Condition, many: bool) -> Condition:
+        """Equality is of text, so `007` is not `7`; but `7.0` is, and `True` is `true`."""
+        spellings = self.spellings()
+        while many and self.take(","):
+            spellings += self.spellings()
+        listed: Condition = [piece for value in spellings for piece in (Value(value), ",")]
+        return ["list_contains([", *listed, "], ", *subject, ")"]
+
+    def spellings(self) -> list[str]:
+        bare = self.tokens[-1].lower() if self.tokens else ""
+        require(bare != "null", "--where: write 'is null', or 'null' in quotes for the word")
+        value = self.word("a value")
+        if bare in ("true", "false"):
+            return [bare, bare.title(), bare.upper()]
+        if NUMBER.fullmatch(bare):
+            short = bare.rstrip("0") if "." in bare else f"{bare}."
+            return [bare, short.rstrip("."), *(short + "0" * count for count in range(1, 7))]
+        return [value]
+
+    def ordered(self, subject: Condition, ordering: str) -> Condition:
+        value = self.word("a number or a date")
+        kind = "double" if NUMBER.fullmatch(value) else "timestamp" if DATE.fullmatch(value) else ""
+        require(kind, f"--where: {ordering} needs a number or a YYYY-MM-DD date, not {value!r}")
+        cast = f" as {kind})"
+        return ["try_cast(", *subject, f"{cast} {ordering} try_cast(", Value(value), cast]
+
+    def word(self, wanted: str) -> str:
+        token = self.tokens[-1] if self.tokens else ""
+        quoted = len(token) > 1 and token[0] in "'\""
+        if not quoted and (not token or token[0] in "'\"=<>!(),;"):
+            self.fail(wanted)
+        self.tokens.pop()
+        return token[1:-1].replace(token[0] * 2, token[0]) if quoted else token
+
+    def take(self, *keywords: str) -> str:
+        return (
+            self.tokens.pop().lower() if self.tokens and self.tokens[-1].lower() in keywords else ""
+        )
+
+    def expect(self, keyword: str) -> None:
+        if not self.take(keyword):
+            self.fail(repr(keyword))
+
+    def fail(self, wanted: str) -> NoReturn:
+        found = repr(self.tokens[-1]) if self.tokens else "the end"
+        raise SettingError(
+            f"--where: expected {wanted} but found {found}\n"
+            "It takes tests such as \"kind = 'news' and seconds > 5\"."
+        )

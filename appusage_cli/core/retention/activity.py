@@ -1,0 +1,135 @@
+"""A batch of whole users' marks as flat arrays, and the TCW rule on them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from appusage_cli.core.retention.census import Label
+from appusage_cli.core.retention.marks import WORD
+from appusage_cli.core.retention.periods import Calendar
+from appusage_cli.core.retention.settings import ONE_SECOND
+from appusage_cli.core.util.arrays import Bools, Ints, as_numpy, run_starts
+from appusage_cli.core.util.arrow import numbers
+
+DAY_SECONDS = 86_400
+
+
+@dataclass(frozen=True)
+class Activity:
+    """A *member* is one user in one group, and a *stay* is one member's active period.
+
+    Ticks and stays come member after member, in order of time.
+    """
+
+    calendar: Calendar
+    users: pa.Array
+    """Per member."""
+    labels: list[Label]
+    group: Ints
+    """Per member, an index into `labels`."""
+    member: Ints
+    """Per active tick."""
+    second: Ints
+    """Per tick, its start on the local clock."""
+    events: Ints
+    """Per tick, a share of its day's events; only whole days add up."""
+
+    @classmethod
+    def from_marks(cls, marks: pa.Table, grain: timedelta, calendar: Calendar) -> Activity:
+        """From rows in order of user, label, day and word."""
+        users, labels = (
+            marks[name].combine_chunks().dictionary_encode(null_encoding="encode")
+            for name in ("user", "label")
+        )
+        group = as_numpy(labels.indices)
+        starts = run_starts(as_numpy(users.indices), group)
+        row, bit = _set_bits(as_numpy(marks["bits"]))
+        day = as_numpy(marks["day"].cast("int32")).astype(np.int64)
+        tick = as_numpy(marks["word"])[row] * WORD + bit
+        return cls(
+            calendar=calendar,
+            users=marks["user"].combine_chunks().take(numbers(np.flatnonzero(starts))),
+            labels=labels.dictionary.to_pylist(),
+            group=group[starts],
+            member=(np.cumsum(starts) - 1)[row],
+            second=day[row] * DAY_SECONDS + tick * (grain // ONE_SECOND),
+            events=as_numpy(marks["most"])[row] * run_starts(row),
+        )
+
+    @cached_property
+    def day(self) -> Ints:
+        return self.second // DAY_SECONDS
+
+    @cached_property
+    def stays(self) -> Stays:
+        first = int(self.day.min())
+        days = np.flatnonzero(np.bincount(self.day - first))
+        periods, openings = np.zeros((2, days[-1] + 1), np.int64)
+        periods[days] = [self.calendar.period_of(first + day) for day in days.tolist()]
+        openings[days] = list(map(self.calendar.first_day, periods[days].tolist()))
+        period = periods[self.day - first]
+        starts = run_starts(self.member, period)
+        elapsed = self.second - openings[self.day - first] * DAY_SECONDS
+        return Stays(self.member[starts], period[starts], starts, elapsed)
+
+    @cached_property
+    def opens_day(self) -> Bools:
+        """Per tick, whether it is its member's first of the day."""
+        return run_starts(self.member, self.day)
+
+    def active_days(self) -> Ints:
+        """Per stay."""
+        return np.add.reduceat(self.opens_day, np.flatnonzero(self.stays.starts), dtype=np.int64)
+
+    def busiest(self, window: timedelta, slot: timedelta, split: bool) -> Ints:
+        """Per stay, the most active slots in one window; with `split`, the most runs of them."""
+        starts = self.stays.starts
+        number = self.stays.elapsed // (slot // ONE_SECOND)
+        opens_window = starts | run_starts(number // (window // slot))
+        counted = opens_window.copy()
+        counted[1:] |= np.diff(number) > (1 if split else 0)
+        counts = np.add.reduceat(counted, np.flatnonzero(opens_window), dtype=np.int64)
+        return np.maximum.reduceat(counts, np.flatnonzero(starts[opens_window]))
+
+
+@dataclass(frozen=True)
+class Stays:
+    member: Ints
+    period: Ints
+    starts: Bools
+    """Per tick, whether it is the first of its stay."""
+    elapsed: Ints
+    """Per tick, seconds since its period began."""
+
+    @cached_property
+    def new(self) -> Bools:
+        return run_starts(self.member)
+
+    @cached_property
+    def back(self) -> Bools:
+        """Whether the member is active in the next period."""
+        return np.append(~self.new[1:] & (np.diff(self.period) == 1), False)
+
+    @cached_property
+    def first_period(self) -> Ints:
+        """Per member."""
+        return self.period[self.new]
+
+    def find(self, members: Ints, period: int) -> Ints:
+        """The stays of members who were active in the period."""
+        return np.searchsorted(self._keys, (members << 32) + period)
+
+    @cached_property
+    def _keys(self) -> Ints:
+        return (self.member << 32) + self.period
+
+
+def _set_bits(words: Ints) -> tuple[Ints, Ints]:
+    """The word and the place of each bit that is set, in order."""
+    bits = np.unpackbits(words.astype("<i8").view(np.uint8), bitorder="little")
+    return np.divmod(np.flatnonzero(bits), 64)

@@ -1,0 +1,83 @@
+"""Reading the manifests of earlier releases as today's.
+
+An upgrade happens in memory, so reading a store never changes it. The store's next commit writes
+today's version in one rename, and leaves the Parquet files as they are.
+"""
+
+import json
+import os
+import re
+import struct
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from appusage_cli.core.storage import storage_for
+from appusage_cli.core.store.segment import DamagedStoreError, segment_name
+
+V1_FIELDS = ["user", "app", "time", "utc_offset", "zone", "date_only"]
+V1_SEGMENT = re.compile(r"ingest-(\d{7})\.parquet")
+UINT32 = struct.Struct("<I")
+
+
+def upgrade(content: dict[str, Any], folder: Path, names: Collection[str]) -> dict[str, Any]:
+    """A manifest's JSON in today's version, given the names in its folder."""
+    if content["format"] == 1:
+        content = _from_v1(content, folder, names)
+    return content
+
+
+def _from_v1(content: dict[str, Any], folder: Path, names: Collection[str]) -> dict[str, Any]:
+    # A version 1 ingest committed by renaming its file, which the manifest counted only later.
+    numbers = [int(match[1]) for match in map(V1_SEGMENT.fullmatch, names) if match]
+    last = max([content["ingests"], *numbers])
+    return {
+        "format": 2,
+        "forgotten": {
+            "before": content["forget_before"],
+            "hashes": content["forgotten"],
+            "erasing": content["erasing"],
+        },
+        "segments": [_v1_segment(folder / segment_name(n), n) for n in range(1, last + 1)],
+    }
+
+
+def _v1_segment(path: Path, number: int) -> dict[str, Any]:
+    """A version 1 file describes itself, in a seal between its pages and its footer:
+
+    pages | JSON | its size | CRC-32 of the JSON, its size and the footer | footer | its size | PAR1
+    """
+    try:
+        with storage_for(path).open(path) as file:
+            size = file.seek(0, os.SEEK_END)
+            footer = size - 8 - _uint32(file, size - 8)
+            seal = footer - 8 - _uint32(file, footer - 8)
+            tail = _read(file, seal, size - seal)
+    except FileNotFoundError:
+        raise DamagedStoreError(path, "is missing") from None
+    except EOFError:
+        raise DamagedStoreError(path) from None
+    checksum_at = footer - seal - 4
+    if (
+        zlib.crc32(tail[:checksum_at] + tail[checksum_at + 4 :])
+        != UINT32.unpack_from(tail, checksum_at)[0]
+    ):
+        raise DamagedStoreError(path)
+    entry = json.loads(tail[: checksum_at - 4])
+    if entry["number"] != number:
+        raise DamagedStoreError(path, f"is a copy of {segment_name(entry['number'])}")
+    # Going on from the pages' sealed checksum spares reading them, and seals no damage in.
+    crc32 = zlib.crc32(tail, entry["pages"][1])
+    return entry | {"written_as": path.name, "fields": V1_FIELDS, "size": size, "crc32": crc32}
+
+
+def _uint32(file: BinaryIO, start: int) -> int:
+    return UINT32.unpack(_read(file, start, UINT32.size))[0]
+
+
+def _read(file: BinaryIO, start: int, size: int) -> bytes:
+    if start < 0:
+        raise EOFError
+    file.seek(start)
+    return file.read(size)

@@ -1,0 +1,121 @@
+"""One Parquet file of a store: an ingest's events, by user, instant and order of ties."""
+
+from __future__ import annotations
+
+import glob
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from appusage_cli.core.events.schema import (
+    FIELD_NAMES,
+    event_columns,
+    in_zone,
+    kept_column,
+    no_events,
+)
+from appusage_cli.core.storage import storage_for
+from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.sql import identifier, literal, union_all
+
+# What the files call `position`.
+TIE_ORDER = "tie_order"
+BLOCK_BYTES = 2**20
+
+
+class DamagedStoreError(DataError):
+    def __init__(self, path: Path, how: str = "is damaged") -> None:
+        super().__init__(path, how)
+
+    def __str__(self) -> str:
+        path, how = self.args
+        return f"{path} {how}; restore it from a backup, or ingest the logs into a new store"
+
+
+@dataclass(frozen=True)
+class StoreSchema:
+    """The zone and the columns of a segment. An ingest brings all segments to the same ones."""
+
+    zone: str | None = None
+    keep: tuple[str, ...] = ()
+    fields: tuple[str, ...] = FIELD_NAMES
+    """A file of an earlier release may lack some, which then read as null."""
+
+    def widened(self, other: StoreSchema) -> StoreSchema:
+        """With the other's zone if there is none yet, and with its kept columns too."""
+        added = {name.lower(): name for name in other.keep if not self.keeps(name)}
+        return StoreSchema(self.zone or other.zone, (*self.keep, *added.values()))
+
+    def keeps(self, name: str) -> bool:
+        return kept_column(name) in map(kept_column, self.keep)
+
+    @property
+    def file_columns(self) -> dict[str, str]:
+        """By internal name, what the file calls each column. Only a clash renames a kept one."""
+        columns = {name: name for name in (*self.fields, TIE_ORDER)}
+        for name in self.keep:
+            columns[kept_column(name)] = kept_column(name) if name.lower() in columns else name
+        return columns
+
+
+@dataclass(frozen=True)
+class Segment:
+    """What the manifest says of one file."""
+
+    path: Path
+    """The file or, if a kill came right after its commit, still its draft."""
+    number: int
+    schema: StoreSchema
+    rows: int
+    clock: range
+    """From its earliest to its latest local time."""
+    instants: range
+    size: int
+    crc32: int
+    """Of every byte. Parquet's own checksums leave out the footer, and DuckDB ignores them."""
+
+    def is_present(self) -> bool:
+        storage = storage_for(self.path)
+        return storage.is_file(self.path) and storage.size(self.path) == self.size
+
+    def verify(self) -> None:
+        if file_checksum(self.path) != self.crc32:
+            raise DamagedStoreError(self.path)
+
+
+def segment_name(number: int) -> str:
+    return f"ingest-{number:07}.parquet"
+
+
+def file_checksum(path: Path) -> int:
+    checksum = 0
+    with storage_for(path).open(path) as file:
+        while block := file.read(BLOCK_BYTES):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def overlap(one: range, other: range) -> bool:
+    return max(one.start, other.start) < min(one.stop, other.stop)
+
+
+def select_segments(segments: Iterable[Segment], wanted: StoreSchema) -> str:
+    """Verify the segments, and give SQL for their events with the zone and columns of `wanted`."""
+    paths = defaultdict(list)
+    for segment in segments:
+        segment.verify()
+        paths[segment.schema].append(literal(glob.escape(str(segment.path))))
+    selects = [_select_files(files, written, wanted) for written, files in paths.items()]
+    return union_all(selects or [no_events(wanted.keep)])
+
+
+def _select_files(files: list[str], written: StoreSchema, wanted: StoreSchema) -> str:
+    stored, columns = written.file_columns, []
+    for name, field in event_columns(wanted.keep).items():
+        value = identifier(stored[name]) if name in stored else f"null::{field.sql_type}"
+        columns.append(f"{value} as {identifier(name)}")
+    select = f"""select {", ".join(columns)}, 0 as source, {TIE_ORDER} as position
+                 from read_parquet([{", ".join(files)}], hive_partitioning = false)"""
+    return in_zone(select, wanted.zone) if wanted.zone and not written.zone else select

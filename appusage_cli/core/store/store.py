@@ -1,0 +1,138 @@
+"""Opening a store, and reading it as it stood at one moment."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property, reduce
+from pathlib import Path
+
+from appusage_cli.core.events.schema import FIELD_NAMES, kept_column
+from appusage_cli.core.storage import STANDARD_INPUT, PathLike, is_utf8, storage_for
+from appusage_cli.core.store.manifest import KIND, MANIFEST, Forgotten, Manifest
+from appusage_cli.core.store.segment import (
+    DamagedStoreError,
+    Segment,
+    StoreSchema,
+    overlap,
+    segment_name,
+    select_segments,
+)
+from appusage_cli.core.util.clock import midnight
+from appusage_cli.core.util.errors import DataError, SettingError, require
+
+# Writers take turns on this lock.
+WRITERS_LOCK = ".lock"
+# Readers share this one while they work. Only replacing a file takes it from them, so a plain
+# ingest never waits for a reader.
+READERS_LOCK = ".readers"
+# Held for the moment between a commit and the renaming of its draft.
+COMMIT_LOCK = ".commit"
+LOCKS = WRITERS_LOCK, READERS_LOCK, COMMIT_LOCK
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def read(cls, folder: Path) -> Store:
+        """Fail if a file is lost, cut short or foreign. Contents are verified on reading."""
+        check_store_path(folder)
+        storage = storage_for(folder)
+        with storage.lock(folder / COMMIT_LOCK, shared=True):
+            names = {path.name for path in storage.entries(folder)}
+            if MANIFEST not in names:
+                raise DamagedStoreError(folder / MANIFEST, "is missing")
+            manifest = Manifest.parse(storage.read_bytes(folder / MANIFEST), folder, names)
+            for segment in manifest.segments:
+                if segment.path.name not in names:
+                    raise DamagedStoreError(segment.path, "is missing")
+                if storage.size(segment.path) != segment.size:
+                    raise DamagedStoreError(segment.path)
+        for name in sorted(names - {segment_name(s.number) for s in manifest.segments}):
+            if name.endswith(".parquet") and not name.startswith((".", "_")):
+                raise DataError(
+                    f"{folder / name} was not written by ingest; move it out of the store"
+                )
+        return cls(folder, manifest)
+
+    @property
+    def segments(self) -> tuple[Segment, ...]:
+        return self.manifest.segments
+
+    @property
+    def forgotten(self) -> Forgotten:
+        return self.manifest.forgotten
+
+    @cached_property
+    def schema(self) -> StoreSchema:
+        schemas = dict.fromkeys(segment.schema for segment in self.segments)
+        return reduce(StoreSchema.widened, schemas, StoreSchema())
+
+    @cached_property
+    def settled(self) -> bool:
+        """Whether the files can be taken as they are, with no rewriting left to do."""
+        return not self.forgotten.erasing and not any(map(self.is_outdated, self.segments))
+
+    def is_outdated(self, segment: Segment) -> bool:
+        """Whether it holds expired events, or lacks the store's zone or a kept column."""
+        day = self.forgotten.before
+        if day and segment.rows and segment.clock.start < midnight(date.fromisoformat(day)):
+            return True
+        return (segment.schema.zone, segment.schema.keep) != (self.schema.zone, self.schema.keep)
+
+    def within(self, clock: range, zone: str | None) -> list[Segment]:
+        """The segments that may hold those local times, when read in `zone`."""
+        return [s for s in self.segments if overlap(s.clock, clock) or self.is_shifted(s, zone)]
+
+    def is_shifted(self, segment: Segment, zone: str | None) -> bool:
+        """Whether reading it in `zone` changes its times."""
+        return bool((self.schema.zone or zone) and not segment.schema.zone)
+
+    def require_column(self, name: str) -> None:
+        if not self.schema.keeps(name):
+            raise SettingError(
+                f"{self.folder} has no column {name!r}; ingest the logs anew with --keep {name}"
+            )
+
+    def column_for(self, name: str) -> str:
+        """The internal name of the column that an option calls `name`."""
+        if name.lower() in FIELD_NAMES and not self.schema.keeps(name):
+            return name.lower()
+        self.require_column(name)
+        return kept_column(name)
+
+    def select(self, segments: Sequence[Segment], wanted: StoreSchema) -> str:
+        """SQL for the events of some of the segments, less the forgotten."""
+        events = select_segments(segments, self.schema.widened(wanted))
+        forgotten = f"{self.forgotten.is_being_erased()} or {self.forgotten.is_expired()}"
+        return f"from ({events}) where not ({forgotten})"
+
+
+@contextmanager
+def open_store(path: PathLike) -> Iterator[Store]:
+    """No file of the store changes while it is open."""
+    folder = Path(path)
+    waiting = f"waiting while {folder} is rewritten"
+    with storage_for(path).lock(folder / READERS_LOCK, shared=True, waiting=waiting):
+        yield Store.read(folder)
+
+
+def is_store(path: PathLike) -> bool:
+    """Also one that has lost its manifest, which must not be read as a folder of exports."""
+    storage = storage_for(path)
+    if os.fspath(path) in ("", STANDARD_INPUT) or not storage.is_folder(path):
+        return False
+    if storage.exists(Path(path, segment_name(1))):
+        return True
+    manifest = Path(path, MANIFEST)
+    return storage.is_file(manifest) and KIND.encode() in storage.read_bytes(manifest)
+
+
+def check_store_path(folder: Path) -> None:
+    require(is_utf8(folder.absolute()), f"{folder}: the path of a store must be valid UTF-8")

@@ -1,0 +1,117 @@
+"""Result tables: how a command declares them, and how they are written to files."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from appusage_cli.core.storage import PathLike, atomic_write
+from appusage_cli.core.util.errors import require
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+ARROW_TYPES = {
+    str: "string",
+    int: "int64",
+    float: "float64",
+    bool: "bool",
+    date: "date32",
+    datetime: "timestamp[us]",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of plain Python values under typed columns. A missing value is None, never NaN."""
+
+    columns: Mapping[str, type]
+    rows: Sequence[tuple[Any, ...]]
+
+    def column(self, name: str) -> list[Any]:
+        index = list(self.columns).index(name)
+        return [row[index] for row in self.rows]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def to_arrow(self) -> pa.Table:
+        import pyarrow as pa
+
+        schema = pa.schema({name: ARROW_TYPES[kind] for name, kind in self.columns.items()})
+        return pa.table([self.column(name) for name in self.columns], schema=schema)
+
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def write_csv(stream: TextIO, rows: Iterable[Iterable[Any]]) -> None:
+    csv.writer(stream, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    # A signed number, such as a phone number used as an id, runs nothing and stays intact.
+    if isinstance(value, str) and value.startswith(FORMULA_STARTS) and not NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+CSV_BATCH_ROWS = 50_000
+OTHER_FORMATS = {".json", ".jsonl", ".tsv", ".txt", ".xls", ".xlsx", ".html", ".gz", ".zip"}
+
+
+def check_format(flag: str, path: PathLike | None, *, csv: bool = True) -> None:
+    """Refuse a name that promises something other than what would be written."""
+    if path is not None:
+        suffix = Path(path).suffix.lower()
+        require(
+            str(path) != "-" and suffix not in OTHER_FORMATS and (csv or suffix != ".csv"),
+            f"{flag} {path}: name a .parquet{' or .csv' if csv else ''} file",
+        )
+
+
+@contextmanager
+def table_file(path: PathLike | None) -> Iterator[Callable[[pa.Table], None]]:
+    """Yield a function that appends a part. The file is CSV if its name says so."""
+    if path is None:
+        yield lambda part: None
+        return
+    start = _start_csv if Path(path).suffix.lower() == ".csv" else _start_parquet
+    with atomic_write(path) as draft, ExitStack() as stack:
+        started: list[Callable[[pa.Table], None]] = []
+
+        def append(part: pa.Table) -> None:
+            if not started:
+                started.append(start(stack, draft, part.schema))
+            started[0](part)
+
+        yield append
+
+
+def _start_parquet(stack: ExitStack, draft: Path, schema: pa.Schema) -> Callable[[pa.Table], None]:
+    from pyarrow.parquet import ParquetWriter
+
+    return stack.enter_context(ParquetWriter(draft, schema, compression="zstd")).write_table
+
+
+def _start_csv(stack: ExitStack, draft: Path, schema: pa.Schema) -> Callable[[pa.Table], None]:
+    stream = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
+    write_csv(stream, [schema.names])
+
+    def append(part: pa.Table) -> None:
+        for batch in part.to_batches(CSV_BATCH_ROWS):
+            write_csv(stream, zip(*(column.to_pylist() for column in batch.columns), strict=True))
+
+    return append

@@ -1,0 +1,43 @@
+"""Array types and the few idioms for ragged data that the analyses share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Bools = NDArray[np.bool_]
+
+
+def offsets(sizes: Ints) -> Ints:
+    """Where each group starts, and the last one ends: sizes 2, 0, 3 give 0, 2, 2, 5."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def group_index(starts: Ints) -> Ints:
+    """Each member's group: offsets 0, 2, 2, 5 give 0, 0, 2, 2, 2."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """Several ranges end to end: starts 5, 9 and sizes 2, 1 give 5, 6, 9."""
+    bounds = offsets(sizes)
+    return np.repeat(starts - bounds[:-1], sizes) + np.arange(bounds[-1])
+
+
+def run_starts(*keys: NDArray[Any]) -> Bools:
+    """Where any of the keys differs from the element before; the first element does."""
+    starts = np.ones(len(keys[0]), bool)
+    starts[1:] = np.any([key[1:] != key[:-1] for key in keys], axis=0)
+    return starts
+
+
+def as_numpy(numbers: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
+    """Arrow numbers without nulls, read-only. Arrow's own `to_numpy` imports pandas."""
+    return np.from_dlpack(numbers.combine_chunks() if hasattr(numbers, "chunks") else numbers)

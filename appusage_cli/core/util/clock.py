@@ -1,0 +1,63 @@
+"""Times inside the analyses are int64 microseconds since 1970-01-01 00:00."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+
+from appusage_cli.core.util.errors import SettingError, require
+from appusage_cli.core.util.zones import zone_named
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+
+# Periods are phased from here, so that a phase reads as a time of the day or of the week.
+FIRST_MONDAY = 4 * DAY
+
+EPOCH = datetime(1970, 1, 1)
+MICROSECOND = timedelta(microseconds=1)
+
+
+# Wider than any log, and safe to compute with.
+FIRST_DAY, LAST_DAY = date(1000, 1, 1), date(9000, 1, 1)
+
+
+def to_micros(moment: datetime) -> int:
+    """What the clock shows, whatever its zone."""
+    return (moment.replace(tzinfo=None) - EPOCH) // MICROSECOND
+
+
+def from_micros(microseconds: int) -> datetime:
+    return EPOCH + int(microseconds) * MICROSECOND
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def today(zone: str | None) -> date:
+    return now().astimezone(zone_named(zone or "UTC")).date()
+
+
+def midnight(day: date) -> int:
+    return to_micros(datetime.combine(day, time()))
+
+
+def read_days(flag: str, text: str | date, zone: str | None) -> tuple[date, date]:
+    """The first and last day that a date, `90d`, `12w` or `last-month` stands for."""
+    spelled = str(text).strip().lower()
+    if spelled == "last-month":
+        last = today(zone).replace(day=1) - timedelta(days=1)
+        return last.replace(day=1), last
+    try:
+        if ago := re.fullmatch(r"(\d{1,5}) ?([dw])", spelled):
+            day = today(zone) - timedelta(days=int(ago[1]) * (7 if ago[2] == "w" else 1))
+        else:
+            day = datetime.strptime(spelled, "%Y-%m-%d").date()
+    except ValueError:
+        raise SettingError(
+            f"{flag} {text!r} is not a day such as 2025-03-01, 90d or last-month"
+        ) from None
+    require(FIRST_DAY <= day <= LAST_DAY, f"{flag} {text} is out of range")
+    return day, day

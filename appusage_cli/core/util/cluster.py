@@ -1,0 +1,139 @@
+"""Running tasks on a Dask cluster."""
+
+import logging
+import pickle
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from itertools import islice
+from typing import Any
+
+from appusage_cli import __version__
+from appusage_cli.core.util.errors import DataError, SettingError
+
+try:
+    import distributed
+except ImportError:
+    raise SettingError("--scheduler needs Dask: pip install 'appusage[dask]'") from None
+
+CONNECT_SECONDS = 4
+SECONDS_TO_FIRST_WORKER = 5
+# Long enough for a worker that died to be started again.
+SECONDS_WITHOUT_WORKERS = 20
+# How far, per thread, the cluster runs ahead of the oldest task whose result is still awaited.
+LEAD = 8
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
+    address: str
+
+    def run(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> Generator[Any, None, None]:
+        # The function holds the shared weights, so it is sent once: as a task's result, which,
+        # unlike scattered data, outlives a worker. As bytes, Dask does not look inside any of it.
+        shared = self.client.submit(bytes, pickle.dumps(work), pure=False)
+        ours = versions()
+        futures = (
+            self.client.submit(_perform, ours, shared, pickle.dumps(task), pure=False)
+            for task in tasks
+        )
+        sent: deque[Any] = deque()
+        for _ in tasks:
+            sent.extend(islice(futures, max(LEAD * self._threads() - len(sent), 0)))
+            yield pickle.loads(self._result(sent.popleft()))
+
+    def on_every_worker(self, check: Callable[[], object]) -> None:
+        """Fail, naming the worker, if `check` raises on any."""
+        for worker, outcome in sorted(self.client.run(check, on_error="return").items()):
+            if isinstance(outcome, Exception):
+                raise DataError(f"worker {worker}: {outcome}")
+
+    def check(self) -> None:
+        """Fail unless there are workers, and all machines run what this one does."""
+        same_versions = partial(_require_versions, versions())
+        try:
+            self.client.run_on_scheduler(same_versions)
+        except (DataError, ImportError, AttributeError) as error:
+            raise DataError(f"the scheduler at {self.address}: {error}") from error
+        self._threads(SECONDS_TO_FIRST_WORKER)
+        self.on_every_worker(same_versions)
+
+    def _threads(self, patience: float = SECONDS_WITHOUT_WORKERS) -> int:
+        deadline = time.monotonic() + patience
+        while not (threads := sum(self.client.nthreads().values())):
+            if time.monotonic() > deadline:
+                raise DataError(f"the scheduler at {self.address} has no workers")
+            time.sleep(0.1)
+        return threads
+
+    def _result(self, future: Any) -> bytes:
+        while True:
+            try:
+                return future.result(timeout=2)
+            except TimeoutError:
+                self._threads()
+            except distributed.KilledWorker as error:
+                raise DataError(
+                    "one shard killed several workers in turn, perhaps for lack of memory; "
+                    "raise their --memory-limit"
+                ) from error
+
+
+def versions() -> dict[str, str]:
+    """What must be the same everywhere for the results to be."""
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    libraries = {name: version(name) for name in ("distributed", "numpy")}
+    return {"appusage": __version__, "Python": python, **libraries}
+
+
+def _require_versions(wanted: dict[str, str]) -> None:
+    for name, found in versions().items():
+        if found != wanted[name]:
+            raise DataError(
+                f"version mismatch: it has {name} {found}, and this machine {wanted[name]}"
+            )
+
+
+def _perform(wanted: dict[str, str], work: bytes, task: bytes) -> bytes:
+    # A worker may join after the first check.
+    try:
+        _require_versions(wanted)
+        return pickle.dumps(pickle.loads(work)(pickle.loads(task)))
+    except (DataError, OSError) as error:
+        raise DataError(f"worker {distributed.get_worker().address}: {error}") from error
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    with _dask_silenced():
+        try:
+            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, RuntimeError, TypeError) as error:
+            raise DataError(f"cannot reach the scheduler at {address}; is it running?") from error
+        try:
+            cluster = Cluster(client, address)
+            cluster.check()
+            yield cluster
+        except (CancelledError, distributed.comm.CommClosedError) as error:
+            raise DataError(f"lost the scheduler at {address}") from error
+        finally:
+            client.close()
+
+
+@contextmanager
+def _dask_silenced() -> Iterator[None]:
+    """Dask logs tracebacks for the failures that become one line here."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,1 @@
+"""`evaluate` for people: tables, plots and the report page."""

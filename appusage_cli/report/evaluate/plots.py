@@ -1,0 +1,175 @@
+"""`evaluate`: precision and MRR against K, or against the swept parameter."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from appusage_cli.core.evaluation.evaluate import EvaluateResult
+from appusage_cli.report.display import count, number, percent
+from appusage_cli.report.evaluate.tables import cautions, scope
+from appusage_cli.report.plots import charts
+from appusage_cli.report.plots.canvas import Canvas, Plot
+from appusage_cli.report.plots.charts import Estimates, Record, Row
+from appusage_cli.report.plots.labels import short
+from appusage_cli.report.plots.styles import EXTERNAL, Style, look_of
+
+SEES = {
+    "time": "Seeing only the time",
+    "recent": "Seeing recent launches too",
+    "external": "External rankings",
+}
+NAMES = {"precision": "Precision", "mrr": "MRR"}
+MEANINGS = {
+    "precision": "How often the app that came next was among the first {k} listed.",
+    "mrr": "The mean of 1 / rank of the app that came next, with 0 beyond place {k}.",
+}
+EVEN_REACH = 30
+"""Lengths of lists that differ by more than this factor are spaced by their logarithms."""
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The figures that were at stake: under `--synthetic`, those of the planted apps."""
+
+    result: EvaluateResult
+
+    @cached_property
+    def rows(self) -> list[Record]:
+        prefix = "planted_" if self.result.plan.experiment.synthetic else ""
+        return [
+            row | {name.removeprefix(prefix): row[name] for name in row if name.startswith(prefix)}
+            for row in self.result.figures.records()
+        ]
+
+    @property
+    def ks(self) -> list[int]:
+        return self.result.plan.evaluation.ks
+
+    @cached_property
+    def finals(self) -> list[Record]:
+        """The rows at the largest K."""
+        return [row for row in self.rows if row["k"] == self.ks[-1]]
+
+    @cached_property
+    def looks(self) -> dict[str, Style]:
+        """Of the methods drawn: all of ours, the best first, and the best external ones."""
+        ranked = sorted(self.finals, key=lambda row: -(row["mrr"] or 0))
+        best = [row["method"] for row in ranked if row["sees"] == "external"][: len(EXTERNAL)]
+        own = [row["method"] for row in ranked if row["sees"] != "external"]
+        return {name: look_of(name) for name in own} | dict(
+            zip(sorted(best), EXTERNAL, strict=False)
+        )
+
+    def groups(self, rows: list[Record]) -> dict[str, dict[str, list[Record]]]:
+        """The rows that are drawn, by what their method sees and then by method."""
+        groups: dict[str, dict[str, list[Record]]] = {title: {} for title in SEES.values()}
+        for row in rows:
+            if row["method"] in self.looks:
+                groups[SEES[row["sees"]]].setdefault(row["method"], []).append(row)
+        return {title: methods for title, methods in groups.items() if methods}
+
+
+def spelled(measure: str, value: float | None) -> str:
+    return percent(value) if measure == "precision" else number(value, 3)
+
+
+def pictures(contest: Contest) -> list[Plot]:
+    if not contest.rows[0]["queries"]:
+        return [Plot.absent("No planted app was launched after the training launches.")]
+    flat = len(contest.ks) == 1 and not contest.result.plan.experiment.sweep
+    return [(ranking if flat else _curves)(contest, measure) for measure in NAMES]
+
+
+def ranking(contest: Contest, measure: str) -> Plot:
+    """The methods at the largest K, as bars."""
+    ranked = sorted(contest.finals, key=lambda row: -row[measure])
+    most = max(row[f"{measure}_high"] or row[measure] for row in ranked)
+
+    def bar(row: Record) -> Row:
+        low, high = row[f"{measure}_low"], row[f"{measure}_high"]
+        name, value, interval = row["method"], row[measure], None if low is None else (low, high)
+        return Row(name, value, spelled(measure, value), contest.looks[name], interval)
+
+    def draw(sheet: Canvas) -> None:
+        groups = contest.groups(ranked)
+        charts.bars(sheet, {t: [bar(row) for [row] in g.values()] for t, g in groups.items()}, most)
+
+    k = str(contest.ks[-1])
+    return Plot(
+        f"{NAMES[measure]} at {k}", _caption(contest, measure, k), _alt(contest, measure), draw
+    )
+
+
+def _curves(contest: Contest, measure: str) -> Plot:
+    sweep = contest.result.plan.experiment.sweep
+    k = str(contest.ks[-1]) if sweep else "K"
+    title = f"{NAMES[measure]} at {k}" + (f", by {sweep.name}" if sweep else "")
+    draw = partial(_draw_curves, contest, measure)
+    return Plot(title, _caption(contest, measure, k), _alt(contest, measure), draw)
+
+
+def _draw_curves(contest: Contest, measure: str, sheet: Canvas) -> None:
+    sweep = contest.result.plan.experiment.sweep
+    rows = contest.finals if sweep else contest.rows
+    groups, every = _panels(contest, rows), np.array(Estimates.of(rows, measure))
+    low, high = np.nanmin(every), np.nanmax(every)
+    slack = max(0.06 * (high - low), 0.005)
+    room = 15 + min(max(sheet.lettering.width(short(name)) for name in contest.looks), 72)
+    panels = sheet.panels(list(groups), 150 if sheet.narrow else 175, room)
+    for axes, methods in zip(panels, groups.values(), strict=True):
+        spell = charts.share if measure == "precision" else charts.plain
+        charts.scale(axes, max(low - slack, 0) if sweep else 0, min(high + slack, 1.02), spell)
+        x = _horizontal(contest, sheet, axes)
+        ends = []
+        for place, (name, own) in enumerate(methods.items()):
+            # An external ranking has one figure, whatever the swept value.
+            figures, look = Estimates.of(own * (len(x) // len(own)), measure), contest.looks[name]
+            joined = not sweep or sweep.name != "order"
+            aside = 0 if joined else 0.5 * ((place + 0.5) / len(methods) - 0.5)
+            charts.trace(axes, x + aside, figures, look, joined)
+            ends.append((figures.value[-1], name, look))
+        charts.end_labels(sheet, axes, ends, room)
+
+
+def _panels(contest: Contest, rows: list[Record]) -> dict[str, dict[str, list[Record]]]:
+    """External rankings share theirs with the leader of each other panel, for comparison."""
+    groups = contest.groups(rows)
+    if external := groups.pop(SEES["external"], None):
+        leaders = [min(methods, key=list(contest.looks).index) for methods in groups.values()]
+        beside = {name: group[name] for name, group in zip(leaders, groups.values(), strict=True)}
+        groups[SEES["external"] + ", and the leaders" * bool(beside)] = beside | external
+    return groups
+
+
+def _horizontal(contest: Contest, sheet: Canvas, axes: Axes) -> np.ndarray:
+    """Lay out the horizontal axis, and give the place of each K or swept value."""
+    if sweep := contest.result.plan.experiment.sweep:
+        names = list(dict.fromkeys(row["value"] for row in contest.rows if row["value"]))
+        x, slack = np.arange(len(names), dtype=float), 0.4
+    else:
+        names, x = list(map(str, contest.ks)), np.array(contest.ks, float)
+        x = np.log(x) if x[-1] > EVEN_REACH * x[0] else x
+        slack = 0.04 * np.ptp(x)
+    label = f"--{sweep.name}" if sweep else "K, the length of the list"
+    axes.set(xlim=(x[0] - slack, x[-1] + slack), xlabel=label)
+    charts.name_ticks(sheet, axes, dict(zip(x.tolist(), names, strict=True)))
+    return x
+
+
+def _caption(contest: Contest, measure: str, k: str) -> str:
+    certain = contest.rows[0][f"{measure}_low"] is not None
+    intervals = f", with 95% intervals from resampling {contest.result.resampled}" * certain
+    hidden = len({row["method"] for row in contest.rows}) - len(contest.looks)
+    rest = f" Not drawn: {count(hidden, 'weaker external ranking')}." * bool(hidden)
+    basis = f"On {scope(contest.result)}{intervals}.{rest}"
+    return " ".join([MEANINGS[measure].format(k=k), basis, *cautions(contest.result)])
+
+
+def _alt(contest: Contest, measure: str) -> str:
+    best: dict[str, float] = {}
+    for row in sorted(contest.finals, key=lambda row: -row[measure]):
+        best.setdefault(row["method"], row[measure])
+    figures = ", ".join(f"{short(name)} {spelled(measure, best[name])}" for name in contest.looks)
+    return f"{NAMES[measure]} of each method. The best at {contest.ks[-1]}: {figures}."

@@ -1,0 +1,1 @@
+"""`mine` for people: tables, plots and the report page."""

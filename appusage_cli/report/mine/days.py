@@ -1,0 +1,129 @@
+"""Each top app's day, with its specific times."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from appusage_cli.core.patterns.patterns import DAY, EVERY_DAY, HOUR, WEEK, WEEKDAYS, WEEKEND
+from appusage_cli.core.patterns.words import DAY_NAMES
+from appusage_cli.core.util.arrays import Floats
+from appusage_cli.report.display import count
+from appusage_cli.report.mine.person import Person
+from appusage_cli.report.plots.canvas import Canvas, Plot
+from appusage_cli.report.plots.labels import short
+from appusage_cli.report.plots.styles import BLUE, MUTED, PALE, RULE, VERMILION, Style
+
+TOP_APPS, MOST_PUNCTUAL, ROWS = 8, 8, 12
+STEP_MINUTES = 10
+SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16
+HILL = 0.56
+"""The share of a row that its highest point reaches; labels stand above."""
+LABEL_SIZE = 8
+DAY_SETS = {EVERY_DAY: "", WEEKDAYS: "Mon–Fri ", WEEKEND: "Sat–Sun "}
+
+
+def app_days(person: Person) -> Plot:
+    shown = _chosen(person)
+
+    def draw(sheet: Canvas) -> None:
+        if person.punctual:
+            sheet.key({"a specific time": Style(VERMILION, "v")})
+        bold = replace(sheet.lettering, bold=True)
+        longest = max(bold.width(short(person.launches.apps[series])) for series in shown)
+        top, pitch, left = sheet.top, 30, min(max(longest + 12, 84), 180)
+        if sheet.narrow:
+            pitch, left = 44, 0
+        axes = sheet.axes(pitch * len(shown), left, right=0)
+        axes.set(xlim=(0, DAY), ylim=(len(shown), 0), yticks=[])
+        hours = range(6, 24, 6) if sheet.narrow else range(3, 24, 3)
+        axes.set_xticks([hour * HOUR for hour in hours], [f"{hour:02}:00" for hour in hours])
+        axes.grid(axis="x")
+        for row, series in enumerate(shown, 1):
+            rise = HILL * 30 / pitch
+            _name(sheet, person, series, top + pitch * row, left)
+            _hills(axes, row, rise * _profile(person, series))
+            _times(sheet, axes, row - rise, sorted(_clock_times(person, series)))
+
+    which = "Every app" if len(shown) == len(person.series) else "The most launched apps"
+    which += " and the most punctual" * (shown != person.series[: len(shown)].tolist())
+    habits = (f"{short(person.launches.apps[s])}: {person.habit(s)}." for s in shown)
+    return Plot(
+        "Each app's day",
+        f"{which}, by time of day. Each row has its own scale.",
+        " ".join(["Launches by time of day.", *habits]),
+        draw,
+    )
+
+
+def _chosen(person: Person) -> list[int]:
+    """The top apps and the most punctual, and more of the top while there is room."""
+    ranked = person.series.tolist()
+    needed = {*ranked[:TOP_APPS], *person.punctual[:MOST_PUNCTUAL]}
+    spare = [series for series in ranked if series not in needed][: max(ROWS - len(needed), 0)]
+    return [series for series in ranked if series in needed or series in spare]
+
+
+def _name(sheet: Canvas, person: Person, series: int, floor: float, room: float) -> None:
+    name, launches = person.launches.apps[series], count(person.count(series), "launch", "launches")
+    if sheet.narrow:
+        sheet.write(name, 0, floor - 30, sheet.width - 84, bold=True)
+        sheet.write(launches, sheet.width, floor - 30, 84, MUTED, size=8, align="right")
+    else:
+        sheet.write(name, 0, floor - 12, room - 8, bold=True)
+        sheet.write(launches, 0, floor - 2, room - 8, MUTED, size=8)
+
+
+def _profile(person: Person, series: int) -> Floats:
+    """Launches round the clock, with one more step at each end; the highest is 1."""
+    steps = person.minute[person.launches.series == series] // STEP_MINUTES
+    counts = np.bincount(steps, minlength=DAY // STEP_MINUTES)
+    smooth = np.convolve(np.pad(counts, len(SMOOTHING) // 2 + 1, "wrap"), SMOOTHING, "valid")
+    return smooth / smooth.max()
+
+
+def _hills(axes: Axes, floor: int, heights: Floats) -> None:
+    minutes = (np.arange(len(heights)) - 0.5) * STEP_MINUTES
+    axes.axhline(floor, color=RULE, linewidth=0.6, zorder=1)
+    axes.fill_between(minutes, floor, floor - heights, color=PALE, linewidth=0)
+    raised = np.convolve(heights, np.ones(3), "same") > 0
+    axes.plot(minutes, np.where(raised, floor - heights, np.nan), color=BLUE, linewidth=0.8)
+
+
+def _clock_times(person: Person, series: int) -> Iterator[tuple[int, str]]:
+    """Minutes of the day, and their days. A period such as 7 hours keeps to no time of day."""
+    period, times = person.period_hours(series) * HOUR, person.times(series)
+    for exact, weekdays in zip(times.minute.tolist(), times.weekdays.tolist(), strict=True):
+        minute = round(exact)
+        if period % WEEK == 0:
+            weekdays = 1 << minute // DAY % 7
+        names = [name for day, name in enumerate(DAY_NAMES) if weekdays >> day & 1]
+        if period % DAY == 0 or DAY % period == 0:
+            step = int(min(period, DAY))
+            days = DAY_SETS.get(weekdays, "/".join(names) + " ")
+            yield from ((each, days) for each in range(minute % step, DAY, step))
+
+
+def _times(sheet: Canvas, axes: Axes, y: float, times: list[tuple[int, str]]) -> None:
+    """Mark every time, and label it, in full if possible, on a side that has room."""
+    left, top, width, height = sheet.place_of(axes)
+    baseline = top + y / axes.get_ylim()[0] * height - 2
+    xs = [minute / DAY * width for minute, _ in times]
+    free = 0.0
+    for (minute, days), x, limit in zip(times, xs, [*xs[1:], width + 5], strict=False):
+        sheet.swatch(Style(VERMILION, "v"), left + x, baseline - 2.5)
+        clock = f"{minute // HOUR:02}:{minute % HOUR:02}"
+        after, before = limit - x - 10, x - free - 5
+        free = x + 5
+        for label in days + clock, clock:
+            length = sheet.lettering.width(label) * LABEL_SIZE / sheet.lettering.size
+            if length > max(after, before):
+                continue
+            # The left is used when the next label may need the right.
+            if length <= before and after < 2 * length:
+                sheet.write(label, left + x - 5, baseline, width, size=LABEL_SIZE, align="right")
+            else:
+                sheet.write(label, left + x + 5, baseline, width, size=LABEL_SIZE)
+                free += length + 5
+            break

@@ -1,0 +1,78 @@
+"""What a report holds. All text is plain: the template escapes it.
+
+It is spelled from the settings that were in force, so it holds those that came from variables too.
+"""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import timedelta
+from typing import Any
+
+from appusage_cli.core.util.settings import format_duration
+from appusage_cli.report.display import Display
+from appusage_cli.report.plots.canvas import Plot
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    findings: Sequence[str] = ()
+    """Sentences that are computed from the figures."""
+    pictures: Sequence[Plot] = ()
+    tables: Sequence[Display] = ()
+    headlines: Mapping[str, str] = field(default_factory=dict)
+    """A few figures to set large, by their meaning."""
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+    plot: Sequence[Plot]
+    """What `--plot` draws."""
+
+
+def listed(parts: Sequence[str]) -> str:
+    """`a`, `a and b`, `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+@dataclass(frozen=True)
+class CommandLine:
+    command: str
+    logs: Sequence[str]
+    settings: Sequence[Any]
+    """Instances of settings dataclasses."""
+
+    def line(self) -> str:
+        words = ["appusage", self.command, *self.logs]
+        for flag, values, is_default in self._options():
+            for value in () if is_default else values:
+                words += [flag] if value is True else [flag, _spelled(value)]
+        return shlex.join([*words, "--report", "report.html"])
+
+    def table(self) -> Display:
+        rows = [
+            [flag, ", ".join(map(_spelled, values)), "default" if is_default else "given"]
+            for flag, values, is_default in self._options()
+            if values
+        ]
+        return Display("Settings in force", ["option", "value", "source"], rows, "lll")
+
+    def _options(self) -> Iterator[tuple[str, tuple[Any, ...], bool]]:
+        for settings in self.settings:
+            for each in fields(settings):
+                if declared := each.metadata.get("option"):
+                    value = getattr(settings, each.name)
+                    unset = value is None or value is False
+                    values = value if isinstance(value, tuple) else () if unset else (value,)
+                    flag = declared.flag or "--" + each.name.replace("_", "-")
+                    yield flag, values, value == each.default
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, timedelta):
+        return format_duration(value)
+    return "on" if value is True else str(value)

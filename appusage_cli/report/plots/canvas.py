@@ -1,0 +1,120 @@
+"""A sheet that is filled from the top down, measured in points.
+
+Placing things by arithmetic, with no layout solver, is quick and gives the same bytes every time.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D, ScaledTranslation
+
+from appusage_cli.report.plots.labels import Labels
+from appusage_cli.report.plots.styles import INK, MUTED, Style
+
+POINTS_PER_INCH = 72
+WIDE, NARROW = 600.0, 264.0
+LINE = 13.0
+TICKS = 32.0
+"""The room that an axis's numbers take."""
+GUTTER = 18.0
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    caption: str
+    """How to read it."""
+    alt: str
+    """What it shows, for those who cannot see it."""
+    draw: Callable[["Canvas"], None] | None
+
+    @classmethod
+    def absent(cls, reason: str) -> "Plot":
+        """The file is still written, so that a Makefile finds it and a reader learns why."""
+        return cls("Nothing to draw", reason, "", None)
+
+
+class Canvas:
+    def __init__(self, width: float, margin: float, lettering: Labels) -> None:
+        self.width, self.margin, self.lettering = width, margin, lettering
+        self.narrow = width < WIDE
+        self.top = 0.0
+        self._figure = figure = Figure()
+        self._places: dict[Axes, tuple[float, float, float, float]] = {}
+        inches = Affine2D().translate(margin, margin).scale(1, -1).scale(1 / POINTS_PER_INCH)
+        corner = ScaledTranslation(0, 1, cast(Affine2D, figure.transFigure))
+        self._points = inches + figure.dpi_scale_trans + corner
+
+    def paragraph(self, text: str, colour: str = MUTED, **style: Any) -> None:
+        lettering = replace(self.lettering, **style)
+        for line in lettering.wrapped(text, self.width) if text else []:
+            self.top += lettering.size * 1.45
+            self.write(line, 0, self.top - 3, self.width, colour, **style)
+
+    def write(
+        self, text: str, x: float, baseline: float, room: float, colour: str = INK, **style: Any
+    ) -> None:
+        """One line, shortened to `room`. All text that may hold a name goes through here."""
+        align = style.pop("align", "left")
+        lettering = replace(self.lettering, **style)
+        text = lettering.fitted(text, room)
+        font = lettering.font(text)
+        self._figure.text(
+            x, baseline, text, transform=self._points, color=colour, ha=align, fontproperties=font
+        )
+
+    def key(self, looks: Mapping[str, Style]) -> None:
+        """A legend that flows like text."""
+        x, self.top = 0.0, self.top + LINE
+        for name, look in looks.items():
+            length = LINE + self.lettering.width(name)
+            if x and x + length > self.width:
+                x, self.top = 0.0, self.top + LINE
+            self.swatch(look, x + 4, self.top - 6)
+            self.write(name, x + LINE, self.top - 3, self.width)
+            x += length + GUTTER
+        self.top += 6
+
+    def swatch(self, look: Style, x: float, y: float) -> None:
+        mark = Line2D([x], [y], color=look.colour, marker=look.marker, transform=self._points)
+        self._figure.add_artist(mark)
+
+    def axes(self, height: float, left: float = TICKS, right: float = 8, below: float = 20) -> Axes:
+        """Across the sheet, with room left at its sides and below for labels."""
+        axes = self._place(left, self.top, self.width - left - right, height)
+        self.top += height + below
+        return axes
+
+    def panels(self, titles: Sequence[str], height: float, right: float = 8) -> Iterator[Axes]:
+        """Side by side where there is room, each under its title."""
+        across = 1 if self.narrow else min(2, len(titles))
+        width = (self.width + GUTTER) / across - GUTTER
+        for first in range(0, len(titles), across):
+            row = titles[first : first + across]
+            top = self.top + (LINE + 10 if any(row) else 6)
+            self.top = top + height + 36
+            for column, title in enumerate(row):
+                x = column * (width + GUTTER)
+                self.write(title, x, top - 11, width, bold=True)
+                yield self._place(x + TICKS, top, width - TICKS - right, height)
+
+    def place_of(self, axes: Axes) -> tuple[float, float, float, float]:
+        """Its left, top, width and height."""
+        return self._places[axes]
+
+    def finished(self) -> Figure:
+        width, height = self.width + 2 * self.margin, self.top + 2 * self.margin
+        self._figure.set_size_inches(width / POINTS_PER_INCH, height / POINTS_PER_INCH)
+        for axes, (x, y, w, h) in self._places.items():
+            left, bottom = x + self.margin, height - self.margin - y - h
+            axes.set_position((left / width, bottom / height, w / width, h / height))
+        return self._figure
+
+    def _place(self, x: float, y: float, width: float, height: float) -> Axes:
+        axes = self._figure.add_axes((0, 0, 1, 1))
+        self._places[axes] = x, y, width, height
+        return axes

@@ -1,0 +1,169 @@
+"""The marks that several pictures share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import ceil
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.ticker import MaxNLocator
+
+from appusage_cli.core.util.arrays import Floats
+from appusage_cli.report.plots.canvas import Canvas
+from appusage_cli.report.plots.styles import HEAT, INK, MUTED, Style
+
+MOST_MARKERS = 24
+# Past this many points a line goes into an SVG or PDF as pixels, which bounds the file's size.
+MOST_VECTOR_POINTS = 200
+LABEL_HEIGHT, ROW_HEIGHT = 10.5, 17.0
+
+Record = Mapping[str, Any]
+Spelling = Callable[[float], str]
+
+
+class Estimates(NamedTuple):
+    """NaN where there is no figure, or no interval."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, rows: Sequence[Record], column: str) -> "Estimates":
+        ends = "", "_low", "_high"
+        return cls(*(np.array([row.get(column + end) for row in rows], float) for end in ends))
+
+
+class Row(NamedTuple):
+    name: str
+    value: float
+    label: str
+    look: Style
+    interval: tuple[float, float] | None = None
+
+
+def share(value: float) -> str:
+    return f"{100 * value:.4g}%"
+
+
+def plain(value: float) -> str:
+    return f"{value:.4g}"
+
+
+def amount(value: float) -> str:
+    """Short enough for an axis: `2.5`, `800`, `12k`, `1.5M`."""
+    size, suffix = (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e3 else (1, "")
+    return f"{value / size:.3g}{suffix}".replace("-", "−")
+
+
+def scale(axes: Axes, low: float, high: float, spell: Spelling, whole: bool = False) -> None:
+    """The vertical axis."""
+    axes.set_ylim(low, high if high > low else low + 1)
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
+    axes.yaxis.set_major_formatter(lambda value, _: spell(value))
+
+
+def name_ticks(sheet: Canvas, axes: Axes, names: Mapping[float, str]) -> None:
+    """Label the horizontal axis with as many of the names as stay apart."""
+    left, right = axes.get_xlim()
+    room = sheet.lettering.width(max(names.values(), key=len)) + 8
+    apart = room * (right - left) / sheet.place_of(axes)[2]
+    kept: list[float] = []
+    for x in sorted(names):
+        if not kept or x - kept[-1] >= apart:
+            kept.append(x)
+    axes.set_xticks(kept, [names[x] for x in kept])
+
+
+def trace(axes: Axes, x: Floats, figures: Estimates, look: Style, joined: bool = True) -> None:
+    """A line with its intervals, broken where a figure is missing."""
+    known = np.pad(~np.isnan(figures.value), 1)
+    few = known.sum() <= MOST_MARKERS or not joined
+    alone = known[1:-1] & ~(joined & (known[:-2] | known[2:]))
+    marked = known[1:-1] if few else alone
+    dense = len(x) > MOST_VECTOR_POINTS
+    style: dict[str, Any] = {"color": look.colour, "rasterized": dense}
+    if joined:
+        axes.fill_between(x, figures.low, figures.high, alpha=0.16, linewidth=0, **style)
+        axes.plot(
+            x, figures.value, dashes=() if dense else look.dashes, lw=1.4 if few else 1, **style
+        )
+    axes.vlines(x[alone], figures.low[alone], figures.high[alone], linewidth=0.9, **style)
+    axes.plot(x[marked], figures.value[marked], look.marker, clip_on=False, **style)
+
+
+def end_labels(
+    sheet: Canvas, axes: Axes, ends: Sequence[tuple[float, str, Style]], room: float
+) -> None:
+    """Name each line beside its last value, moving names apart where they would touch."""
+    (left, top, width, height), (low, high) = sheet.place_of(axes), axes.get_ylim()
+    ends = sorted(ends, key=lambda end: -end[0])
+    wanted = np.array([(high - value) / (high - low) * height for value, _, _ in ends])
+    steps = LABEL_HEIGHT * np.arange(len(ends))
+    packed = wanted - steps
+    middle = (np.maximum.accumulate(packed) + np.minimum.accumulate(packed[::-1])[::-1]) / 2
+    places = top + np.clip(middle, 0, height - LABEL_HEIGHT * (len(ends) - 1)) + steps
+    for y, (_, name, look) in zip(places, ends, strict=True):
+        sheet.swatch(look, left + width + 7, y)
+        sheet.write(name, left + width + 13, y + 3, room - 13)
+
+
+def bars(sheet: Canvas, groups: Mapping[str, Sequence[Row]], most: float) -> None:
+    """A named bar per row, from zero, with its figure at the right. A group may have a title."""
+    every = [row for rows in groups.values() for row in rows]
+    names = min(max(sheet.lettering.width(row.name[:60]) for row in every), 0.36 * sheet.width) + 2
+    figures = max(sheet.lettering.width(row.label) for row in every) + 2
+    for title, rows in groups.items():
+        if title:
+            sheet.paragraph(title, INK, bold=True)
+        top = sheet.top = sheet.top + 2
+        axes = sheet.axes(ROW_HEIGHT * len(rows), names + 8, figures + 8, below=8)
+        axes.set(xlim=(0, most or 1), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_axis_off()
+        for place, row in enumerate(rows):
+            baseline = top + ROW_HEIGHT * (place + 0.5) + 3
+            sheet.write(row.name, 0, baseline, names)
+            sheet.write(row.label, sheet.width, baseline, figures, MUTED, align="right")
+            _bar(axes, place, row)
+
+
+def _bar(axes: Axes, place: int, row: Row) -> None:
+    axes.barh(place, row.value, 0.62, color=row.look.colour)
+    if row.interval:
+        # The white edge keeps the whisker visible on a dark bar.
+        for colour, width in ("white", 2.2), (INK, 0.9):
+            style: dict[str, Any] = {"color": colour, "lw": width, "mew": width, "ms": 3 + width}
+            axes.plot(row.interval, [place] * 2, "|-", clip_on=False, **style)
+
+
+def heat(axes: Axes, cells: Floats, most: float, ruled: bool = True) -> None:
+    """Cell (row, column) spans from row to row + 1 downwards, and column to column + 1."""
+    rows, columns = cells.shape
+    colours = HEAT(Normalize(0, most or 1)(cells), bytes=True)
+    axes.imshow(colours, aspect="auto", extent=(0, columns, rows, 0))
+    axes.grid(False)
+    axes.spines["bottom"].set_visible(False)
+    if ruled:
+        axes.hlines(range(1, rows), 0, columns, "white", linewidth=1.2)
+        axes.vlines(range(1, columns), 0, rows, "white", linewidth=1.2)
+
+
+def heat_key(sheet: Canvas, most: str, meaning: str) -> None:
+    """The colours from nothing to `most`, at the right."""
+    text, length = f"{most} {meaning}", 56
+    room = sheet.lettering.width(text) + 2
+    left, baseline = sheet.width - room - length - 4, sheet.top + 7
+    sheet.write("0", left - 4, baseline, room, MUTED, align="right")
+    sheet.write(text, sheet.width - room, baseline, room, MUTED)
+    axes = sheet.axes(7, left, room + 4, below=6)
+    heat(axes, np.linspace(0, 1, length)[None], 1, ruled=False)
+    axes.set_axis_off()
+
+
+def peaks(x: Floats, y: Floats, most: int) -> tuple[Floats, Floats]:
+    """At most `most` points of an evenly spaced line: the highest of each run."""
+    step = ceil(len(y) / most)
+    runs = np.pad(y, (0, -len(y) % step), constant_values=-np.inf).reshape(-1, step)
+    kept = runs.argmax(axis=1) + step * np.arange(len(runs))
+    return x[kept], y[kept]

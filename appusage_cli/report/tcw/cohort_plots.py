@@ -1,0 +1,132 @@
+"""`tcw`: cohorts, lifecycle and totals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.util.arrays import Floats
+from appusage_cli.report.display import number, percent
+from appusage_cli.report.plots import charts
+from appusage_cli.report.plots.canvas import Canvas, Plot
+from appusage_cli.report.plots.charts import Record, Row
+from appusage_cli.report.plots.styles import BLUE, GREEN, INK, ORANGE, SKY, Style
+from appusage_cli.report.tcw.plots import Groups, PeriodAxis
+
+ACTIVE = {"returning": BLUE, "resurrected": SKY, "new": GREEN}
+MOST_BARS, MOST_COHORTS = 40, 120
+CELL_HEIGHT, LEAST_CELL_WIDTH, MOST_RULED = 18, 25, 20
+TOTALS = {"events": "events", "user_periods": "user-{unit}s", "users": "unique users"}
+
+
+def cohorts(result: TcwResult, groups: Groups) -> Plot:
+    unit, later = result.returns.period, [row for row in groups.every if row["age"]]
+    if not later:
+        return Plot.absent(f"No cohort has had a second whole {unit} yet.")
+    every = sorted({row["cohort"] for row in later})
+    names, oldest = every[-MOST_COHORTS:], max(row["age"] for row in later)
+    grids = [_cells(rows, names, min(oldest, MOST_COHORTS)) for rows in groups.rows]
+    shares = np.concatenate([[0.0], *(cells[cells > 0] for cells in grids)])
+    # A few tiny cohorts that all came back would otherwise bleach the rest.
+    most = max(float(np.ceil(10 * np.quantile(shares, 0.98, method="higher")) / 10), 0.1)
+
+    def draw(sheet: Canvas) -> None:
+        for title, cells in zip(groups.titles, grids, strict=True):
+            sheet.paragraph(title, INK, bold=True)
+            _cohorts(sheet, cells, names, most, unit)
+        charts.heat_key(sheet, charts.share(most) + "+" * bool(most < shares.max()), "active")
+
+    cut = f" At most {MOST_COHORTS} cohorts and {unit}s are drawn." * (oldest > MOST_COHORTS)
+    first = " The first also holds those who began before the log." * (names == every)
+    return Plot(
+        "Cohorts",
+        f"Each row holds the users first seen in one {unit}, and shows how many of them were "
+        f"active later.{first}{cut}{groups.note}",
+        f"A heat map of the share of each cohort that was active in each later {unit}.",
+        draw,
+    )
+
+
+def _cells(rows: Sequence[Record], names: list[str], ages: int) -> Floats:
+    """Cohorts by ages from 1; NaN where nothing is known."""
+    cells, place = np.full((len(names), ages), np.nan), {n: i for i, n in enumerate(names)}
+    for row in rows:
+        if 0 < row["age"] <= ages and row["cohort"] in place:
+            cells[place[row["cohort"]], row["age"] - 1] = row["retention"]
+    return cells
+
+
+def _cohorts(sheet: Canvas, cells: Floats, names: list[str], most: float, unit: str) -> None:
+    (size, ages), ruled = cells.shape, max(cells.shape) <= MOST_RULED
+    sheet.top += 4
+    height = min(CELL_HEIGHT * size, CELL_HEIGHT * MOST_RULED if ruled else sheet.width / 2 + 40)
+    axes = sheet.axes(height, sheet.lettering.width(names[0]) + 4, right=10, below=32)
+    charts.heat(axes, cells, most, ruled)
+    step = int(np.ceil(size * 14 / height))
+    axes.set_yticks(np.arange(0, size, step) + 0.5, names[::step])
+    axes.set_xlabel(f"{unit}s after the first")
+    charts.name_ticks(sheet, axes, {age - 0.5: f"+{age}" for age in range(1, ages + 1)})
+    if ruled and sheet.place_of(axes)[2] / ages >= LEAST_CELL_WIDTH:
+        for row, column in np.argwhere(~np.isnan(cells)):
+            share = cells[row, column]
+            colour = "white" if share > 0.6 * most else "black"
+            text = percent(share, 0)
+            axes.text(column + 0.5, row + 0.53, text, c=colour, ha="center", va="center", size=8)
+
+
+def lifecycle(result: TcwResult, groups: Groups) -> Plot:
+    unit, timeline = result.returns.period, PeriodAxis(result, (r["period"] for r in groups.every))
+
+    def draw(sheet: Canvas) -> None:
+        colours = ACTIVE | {"dormant": ORANGE}
+        sheet.key({status: Style(colour, "s") for status, colour in colours.items()})
+        for axes, rows in groups.panels(sheet):
+            aligned, floor = timeline.aligned(rows), np.zeros(len(timeline.x))
+            counts = {s: np.array([row.get(s) or 0 for row in aligned], float) for s in colours}
+            for status, colour in ACTIVE.items():
+                _columns(axes, floor, floor + counts[status], colour)
+                floor = floor + counts[status]
+            _columns(axes, 0 * floor, -counts["dormant"], ORANGE)
+            low, high = -1.05 * counts["dormant"].max(), 1.05 * floor.max()
+            charts.scale(axes, low, high, lambda users: charts.amount(abs(users)), whole=True)
+            timeline.lay_out(sheet, axes)
+
+    unknown = any(row["returning"] is None for row in groups.every)
+    return Plot(
+        "Lifecycle",
+        f"Each {unit}'s active users, and below them those of the {unit} before who stayed away."
+        + timeline.note
+        + " Just after a gap, only the new can be told." * unknown
+        + groups.note,
+        f"New, returning, resurrected and dormant users, {timeline.names[0]} to "
+        f"{timeline.names[-1]}.",
+        draw,
+    )
+
+
+def _columns(axes: Axes, floor: Floats, top: Floats, colour: str) -> None:
+    if len(top) <= MOST_BARS:
+        axes.bar(range(len(top)), top - floor, 0.72, floor, color=colour)
+    else:
+        edges, dense = np.arange(len(top) + 1) - 0.5, len(top) > charts.MOST_VECTOR_POINTS
+        axes.stairs(top, edges, baseline=floor, fill=True, color=colour, rasterized=dense)
+
+
+def totals(result: TcwResult, groups: Groups) -> Plot:
+    names = {column: name.format(unit=result.returns.period) for column, name in TOTALS.items()}
+
+    def bar(name: str, row: Record, column: str) -> Row:
+        return Row(name, row[column] or 0, number(row[column]), Style(BLUE, "s"))
+
+    if result.returns.by:
+        pairs = zip(groups.titles, groups.every, strict=True)
+        rows, title = [bar(name, row, "users") for name, row in pairs], "Unique users by group"
+    else:
+        rows, title = [bar(n, groups.every[0], column) for column, n in names.items()], "Totals"
+    return Plot(
+        title,
+        f"Over the whole log.{groups.note}",
+        "Bars: " + ", ".join(f"{row.name} {row.label}" for row in rows) + ".",
+        lambda sheet: charts.bars(sheet, {"": rows}, max(row.value for row in rows)),
+    )

@@ -1,0 +1,193 @@
+"""The report of `tcw`: a section for each table that was asked for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.retention.statistics import ratio
+from appusage_cli.report.display import count, number, percent
+from appusage_cli.report.page.content import Report, Section, listed
+from appusage_cli.report.plots.canvas import Plot
+from appusage_cli.report.plots.charts import Record
+from appusage_cli.report.tcw import VIEWS, cohort_plots, plots
+from appusage_cli.report.tcw.plots import Groups, is_chosen, rule_name
+from appusage_cli.report.tcw.scores import audience
+
+LEVEL = 0.05
+
+Rows = Sequence[Record]
+Finding = Callable[[TcwResult, Rows], str]
+
+
+def headlines(result: TcwResult) -> dict[str, str]:
+    """Groups may share users, so they have no common total."""
+    if result.returns.by or not result.totals.rows:
+        return {}
+    figures = {"unique users": number(result.totals.column("users")[0])}
+    if not result.ratios or not result.ratios.rows:
+        return figures
+    users, returned, regular, hits = _pooled(result.ratios.records())
+    return figures | {
+        f"of a {result.returns.period}'s users are regular": percent(regular / users),
+        "of regular users came back": percent(ratio(hits, regular)),
+        "of all users came back": percent(returned / users),
+    }
+
+
+def _pooled(rows: Rows) -> list[int]:
+    names = "users", "returned", "regular", "regular_returned"
+    return [sum(row[name] for row in rows) for name in names]
+
+
+def ratios(result: TcwResult, rows: Rows) -> str:
+    unit, (users, returned, regular, hits) = result.returns.period, _pooled(rows)
+    over = f"Over {count(len(rows), unit)}, "
+    if not regular:
+        return f"{over}nobody was regular, and {percent(returned / users)} of users came back."
+    told = (
+        f"{over}{percent(hits / regular)} of regular users came back the next {unit}, "
+        f"against {percent(returned / users)} of all users."
+    )
+    if returned:
+        told += f" Of those who came back, {percent(hits / returned)} had been regular."
+    tested = [row for row in rows if row["p_rest"] is not None]
+    if not tested:
+        return told
+    clear = [row["r_tcw"] > row["r_rest"] for row in tested if row["p_rest"] < LEVEL]
+    fewer = f", and less often in {clear.count(False):,}" * (False in clear)
+    return (
+        f"{told} By Welch's test (p < {LEVEL}), regular users came back more often than the rest "
+        f"in {sum(clear):,} of {count(len(tested), unit)} tested{fewer}."
+    )
+
+
+def totals(result: TcwResult, rows: Rows) -> str:
+    [row] = rows
+    active = f"{row['user_periods'] / row['users']:.1f} {result.returns.period}s"
+    return f"{count(row['users'], 'user')}, active in {active} each on average."
+
+
+def compare(result: TcwResult, rows: Rows) -> str:
+    judged = [row for row in rows if row["auc"] is not None]
+    if not judged:
+        return ""
+    best = max(judged, key=lambda row: row["auc"])
+    others = ", ".join(f"{row['method']} {row['auc']:.3f}" for row in judged if row is not best)
+    return (
+        f"{best['method']} has the highest AUC, {best['auc']:.3f}{f' ({others})' * bool(others)}. "
+        "The differences are not tested."
+    )
+
+
+def sweep(result: TcwResult, rows: Rows) -> str:
+    own = next((row for row in rows if is_chosen(result, row)), None)
+    if not own or None in (own["revisit"], own["recall"]):
+        return ""
+    told = f"The rule in use, {_standing(own)}."
+    if own["best"]:
+        return f"{told} None of the {len(rows) - 1} others beats it on both."
+    better = [
+        row
+        for row in rows
+        if row["best"] and row["revisit"] >= own["revisit"] and row["recall"] >= own["recall"]
+    ]
+    rival = max(better, key=lambda row: row["revisit"])
+    return f"{told} On this log another, {_standing(rival)}; it may not do as well on later data."
+
+
+def _standing(row: Record) -> str:
+    revisit, recall = percent(row["revisit"]), percent(row["recall"])
+    return f"{rule_name(row)}, has a revisit ratio of {revisit} and a recall of {recall}"
+
+
+def lifecycle(result: TcwResult, rows: Rows) -> str:
+    last = rows[-1]
+    told = f"{last['period']} had {count(last['users'], 'active user')}: {last['new']:,} new"
+    if last["returning"] is None:
+        return f"{told}."
+    return (
+        f"{told}, {last['returning']:,} returning and {last['resurrected']:,} resurrected. "
+        f"Of the {result.returns.period} before, {last['dormant']:,} stayed away."
+    )
+
+
+def cohorts(result: TcwResult, rows: Rows) -> str:
+    """The first cohort is left out, since it also holds those who began before the log."""
+    first, unit = min(result.totals.column("first_period")), result.returns.period
+    newcomers = [row for row in rows if row["cohort"] != first]
+    parts: list[str] = []
+    for age in 1, 3, 6:
+        if aged := [row for row in newcomers if row["age"] == age]:
+            share = sum(row["active"] for row in aged) / sum(row["users"] for row in aged)
+            parts.append(f"{percent(share)} {'were active ' * (not parts)}after {count(age, unit)}")
+    if not parts:
+        return ""
+    return (
+        f"Of the users first seen later than {first}, {listed(parts)}. "
+        "Each figure pools the cohorts that are old enough."
+    )
+
+
+Draw = Callable[[TcwResult, Groups], Plot]
+
+
+class View(NamedTuple):
+    heading: str
+    finding: Finding
+    draw: Draw
+
+
+SHOWN = {
+    "ratios": View("Regular users against all", ratios, plots.ratios),
+    "totals": View("The size of the log", totals, cohort_plots.totals),
+    "compare": View("Ways to pick who returns", compare, plots.classifiers),
+    "sweep": View("Other rules", sweep, plots.rules),
+    "lifecycle": View("Coming and going", lifecycle, cohort_plots.lifecycle),
+    "cohorts": View("How long users stay", cohorts, cohort_plots.cohorts),
+}
+
+
+def story(result: TcwResult) -> Report:
+    sections = [_section(result, name) for name in result.returns.views or ["ratios"]]
+    plot = [picture for section in sections for picture in section.pictures]
+    if tables := audience(result):
+        draw = partial(plots.calibration, subject="the audience's score")
+        pictures = _drawn(result, "audience_calibration", draw)
+        sections.append(Section("The audience", pictures=pictures, tables=tables))
+    sections[0] = replace(sections[0], headlines=headlines(result))
+    if len(sections) == 1:
+        sections[0] = replace(sections[0], heading="")
+    return Report("Who comes back", _subtitle(result), sections, plot)
+
+
+def _section(result: TcwResult, name: str) -> Section:
+    view, table, unit = SHOWN[name], getattr(result, name), result.returns.period
+    if not table or not table.rows:
+        reason = f"The log has too few whole {unit}s in a row for this."
+        return Section(view.heading, pictures=[Plot.absent(reason)])
+    groups = Groups(result, table)
+    findings = [
+        f"{title}: {finding}" if title else finding
+        for title, rows in zip(groups.titles, groups.rows, strict=True)
+        if (finding := view.finding(result, rows))
+    ]
+    pictures = [view.draw(result, groups)]
+    if name == "compare":
+        pictures += _drawn(result, "calibration", plots.calibration)
+    return Section(view.heading, findings, pictures, VIEWS[name](result))
+
+
+def _drawn(result: TcwResult, name: str, draw: Draw) -> list[Plot]:
+    table = getattr(result, name)
+    return [draw(result, Groups(result, table))] if table and table.rows else []
+
+
+def _subtitle(result: TcwResult) -> str:
+    totals, unit = result.totals, result.returns.period
+    if not totals.rows:
+        return "There are no events to count."
+    ends = min(totals.column("first_period")), max(totals.column("last_period"))
+    groups = f", in {number(len(totals.rows))} groups" * (len(totals.rows) > 1)
+    return f"{unit.capitalize()} by {unit}, {' to '.join(dict.fromkeys(ends))}{groups}."

@@ -1,0 +1,211 @@
+"""`tcw`: revisit ratios by period, the grid of rules, and the classifiers side by side."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from appusage_cli.core.retention.periods import Calendar, day_of
+from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.tables import Table
+from appusage_cli.core.util.arrays import Floats
+from appusage_cli.core.util.settings import format_duration
+from appusage_cli.report.display import count, percent
+from appusage_cli.report.plots import charts
+from appusage_cli.report.plots.canvas import Canvas, Plot
+from appusage_cli.report.plots.charts import Estimates, Record, Row, name_ticks
+from appusage_cli.report.plots.labels import short
+from appusage_cli.report.plots.styles import EVERYONE, GREY, INK, LOOKS, MUTED, WASH, Style
+from appusage_cli.report.tcw.groups import by_label, label_name
+
+MOST_GROUPS = 6
+
+
+class Groups:
+    """The rows of the largest groups, by title. Without `--by` there is one, with no title."""
+
+    def __init__(self, result: TcwResult, table: Table) -> None:
+        by, groups = result.returns.by, by_label(result, table)
+        sizes = {label: row["users"] for label, [row] in by_label(result, result.totals).items()}
+        largest = sorted(groups, key=lambda label: -sizes[label])[:MOST_GROUPS]
+        self.titles = [f"{short(by)} = {short(label_name(g))}" if by else "" for g in largest]
+        self.rows: list[Sequence[Record]] = [groups[label] for label in largest]
+        self.every = [row for rows in self.rows for row in rows]
+        rest = len(groups) - len(largest)
+        self.note = f" Not drawn: {count(rest, 'smaller group')}." if rest else ""
+
+    def panels(self, sheet: Canvas, right: float = 22) -> Iterable[tuple[Axes, Sequence[Record]]]:
+        height = 190 if len(self.rows) == 1 and not sheet.narrow else 130
+        return zip(sheet.panels(self.titles, height, right), self.rows, strict=True)
+
+
+class PeriodAxis:
+    """Every period from the first to the last of those named, so that a gap takes up room."""
+
+    def __init__(self, result: TcwResult, names: Iterable[str]) -> None:
+        calendar = Calendar(result.returns.period)
+        known = set(names)
+        first, last = (calendar.period_of(day_of(_start(n))) for n in (min(known), max(known)))
+        self.names = [calendar.name(period) for period in range(first, last + 1)]
+        self.x: Floats = np.arange(len(self.names), dtype=float)
+        self.missing = np.array([name not in known for name in self.names])
+
+    def aligned(self, rows: Iterable[Record]) -> list[Record]:
+        """A row per period, empty where there is none."""
+        by_period = {row["period"]: row for row in rows}
+        return [by_period.get(name, {}) for name in self.names]
+
+    def lay_out(self, sheet: Canvas, axes: Axes) -> None:
+        axes.set_xlim(-0.5, len(self.names) - 0.5)
+        name_ticks(sheet, axes, dict(enumerate(self.names)))
+        starts, stops = np.flatnonzero(np.diff(np.pad(self.missing, 1))).reshape(-1, 2).T
+        gaps = list(zip(starts - 0.5, stops - starts, strict=True))
+        axes.broken_barh(gaps, (0, 1), transform=axes.get_xaxis_transform(), color=WASH, zorder=0)
+
+    @property
+    def note(self) -> str:
+        return " Shaded stretches have no figures." if self.missing.any() else ""
+
+
+def _start(period: str) -> date:
+    """`2025-02`, `2025-W07` or `2025-02-10`."""
+    return date.fromisoformat(f"{period}-01" if len(period) == len("2025-02") else period)
+
+
+BEATEN, CHOSEN = Style(GREY, "."), Style(INK, "*")
+LABEL_SIZE = 8
+ROOM_FOR_NAMES = 1.2
+
+
+def ratios(result: TcwResult, groups: Groups) -> Plot:
+    unit, timeline = result.returns.period, PeriodAxis(result, (r["period"] for r in groups.every))
+    lines = {"r_all": EVERYONE, "r_tcw": _look(result)}
+
+    def draw(sheet: Canvas) -> None:
+        sheet.key({"regular users": lines["r_tcw"], "all users": lines["r_all"]})
+        for axes, rows in groups.panels(sheet):
+            charts.scale(axes, 0, 1, charts.share)
+            timeline.lay_out(sheet, axes)
+            for column, look in lines.items():
+                charts.trace(axes, timeline.x, Estimates.of(timeline.aligned(rows), column), look)
+
+    return Plot(
+        f"Who comes back the next {unit}",
+        f"The share of each {unit}'s users who were active again in the next, with 95% intervals."
+        + timeline.note
+        + groups.note,
+        f"Revisit ratios of regular and of all users, {timeline.names[0]} to {timeline.names[-1]}.",
+        draw,
+    )
+
+
+def rule_name(row: Record) -> str:
+    return f"{row['threshold']} × {row['slot']} in {row['window']}"
+
+
+def is_chosen(result: TcwResult, row: Record) -> bool:
+    rule = result.rule
+    own = format_duration(rule.window), format_duration(rule.slot), rule.threshold
+    return (row["window"], row["slot"], row["threshold"]) == own
+
+
+def rules(result: TcwResult, groups: Groups) -> Plot:
+    look = _look(result)
+
+    def draw(sheet: Canvas) -> None:
+        sheet.key({"unbeaten": look, "beaten on both": BEATEN, "the rule in use": CHOSEN})
+        sheet.top += 4  # for the name of a rule at the very top
+        for axes, rows in groups.panels(sheet, right=12):
+            everyone = rows[0]["returned"] / rows[0]["users"]
+            judged = [row for row in rows if None not in (row["recall"], row["revisit"])]
+            best = sorted((row for row in judged if row["best"]), key=lambda row: row["recall"])
+            _plane(axes, everyone, judged)
+            _points(axes, judged, BEATEN, 7)
+            _points(axes, best, look, 5, joined=True)
+            _points(axes, [row for row in judged if is_chosen(result, row)], CHOSEN, 11)
+            _name_rules(sheet, axes, best)
+
+    counted = "separate runs of slots" if result.rule.split else "active slots"
+    return Plot(
+        "Precision against recall",
+        "Each point is a rule. Upwards is the share of its regular users who came back. "
+        f"2 × 3h in 24h means 2 {counted} of 3 hours in a window of 24 hours.{groups.note}",
+        "The revisit ratio and the recall of each rule, with a line through the unbeaten ones.",
+        draw,
+    )
+
+
+def _plane(axes: Axes, everyone: float, rows: Sequence[Record]) -> None:
+    revisits = [everyone, *(row["revisit"] for row in rows)]
+    low, high = min(revisits), max(revisits)
+    slack = max(0.1 * (high - low), 0.01)
+    charts.scale(axes, max(low - slack, 0), min(high + slack, 1.005), charts.share)
+    reach = ROOM_FOR_NAMES * max((row["recall"] for row in rows), default=0)
+    _shares_across(axes, "recall: the share of returners found", min(reach or 1, 1))
+    axes.axhline(everyone, color=GREY, linewidth=0.9, dashes=EVERYONE.dashes)
+    right = axes.get_xlim()[1], everyone
+    axes.annotate("all users", right, (0, 3), textcoords="offset points", color=MUTED, ha="right")
+
+
+def _shares_across(axes: Axes, label: str, most: float = 1) -> None:
+    axes.set(xlim=(0, most), xlabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(lambda value, _: charts.share(value))
+
+
+def _points(
+    axes: Axes, rows: Sequence[Record], look: Style, size: float, joined: bool = False
+) -> None:
+    x, y = ([row[name] for row in rows] for name in ("recall", "revisit"))
+    axes.plot(x, y, look.marker + "-" * joined, color=look.colour, ms=size, lw=1, clip_on=False)
+
+
+def _name_rules(sheet: Canvas, axes: Axes, best: Sequence[Record]) -> None:
+    """Above and to the right of an unbeaten rule there is no other point."""
+    (left, top, width, height), (low, high) = sheet.place_of(axes), axes.get_ylim()
+    free_x, free_y = -np.inf, -np.inf
+    for row in best:
+        x = row["recall"] / axes.get_xlim()[1] * width + 5
+        y = (high - row["revisit"]) / (high - low) * height - 4
+        length = sheet.lettering.width(rule_name(row)) * LABEL_SIZE / sheet.lettering.size
+        if (x > free_x or y > free_y) and x + length < width + 12:
+            sheet.write(rule_name(row), left + x, top + y, width, size=LABEL_SIZE)
+            free_x, free_y = x + length + 6, y + charts.LABEL_HEIGHT
+
+
+def classifiers(result: TcwResult, groups: Groups) -> Plot:
+    def bar(row: Record) -> Row:
+        label = f"{percent(row['revisit'])} of {percent(row['share'])}"
+        return Row(row["method"], row["revisit"] or 0, label, LOOKS[row["method"]])
+
+    bars = {t: list(map(bar, rows)) for t, rows in zip(groups.titles, groups.rows, strict=True)}
+    return Plot(
+        "How many of those picked came back",
+        "Each classifier's revisit ratio, and the share of all users that it picked." + groups.note,
+        "Bars: " + ", ".join(f"{row.name} {row.label}" for row in map(bar, groups.rows[0])) + ".",
+        lambda sheet: charts.bars(sheet, bars, 1),
+    )
+
+
+def calibration(result: TcwResult, groups: Groups, subject: str = "the score") -> Plot:
+    def draw(sheet: Canvas) -> None:
+        for axes, rows in groups.panels(sheet):
+            charts.scale(axes, 0, 1, charts.share)
+            _shares_across(axes, "expected to come back")
+            axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.9, dashes=EVERYONE.dashes)
+            expected = Estimates.of(rows, "expected").value
+            charts.trace(axes, expected, Estimates.of(rows, "revisit"), LOOKS["score"])
+
+    return Plot(
+        f"Calibration of {subject}",
+        "The share who came back, by tenths of the scale. On the dashed line, the score was right."
+        + groups.note,
+        f"The share of users who came back against the share that {subject} expected.",
+        draw,
+    )
+
+
+def _look(result: TcwResult) -> Style:
+    return LOOKS["split" if result.rule.split else "tcw"]

@@ -1,0 +1,113 @@
+import gzip
+import io
+import os
+import tarfile
+import threading
+import zipfile
+
+import pytest
+
+from appusage_cli.core.readers import limits
+
+
+def log(user):
+    return f"user,app,time\n{user},Mail,2024-01-15 09:05:00\n".encode()
+
+
+def zipped(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def tarred(name, content):
+    buffer, entry = io.BytesIO(), tarfile.TarInfo(name)
+    entry.size = len(content)
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "packed",
+    [
+        gzip.compress(log("ana")),
+        gzip.compress(log("ana")[:20]) + gzip.compress(log("ana")[20:]),
+        zipped({"../a.csv": log("ana"), "__MACOSX/._a.csv": "x", "README.md": "x"}),
+        tarred("/a.csv", log("ana")),
+    ],
+    ids=["gzip", "two members", "zip", "tar"],
+)
+def test_containers_are_known_by_content(read, packed):
+    result = read(packed)
+    assert (result["user"], result.files) == (["ana"], [str(read.folder / "log.csv")])
+
+
+def test_each_file_in_an_archive_is_counted_apart(read):
+    result = read(zipped({"b.gz": gzip.compress(log("bo")), "a/a.csv": log("ana")}))
+    assert [name.split("log.csv")[1] for name in result.files] == ["/a/a.csv", "/b.gz"]
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        gzip.compress(log("ana"))[:-9],
+        gzip.compress(log("ana"), 0).replace(b"ana", b"anb"),
+        zipped({"a.csv": log("ana")})[:-30],
+        gzip.compress(gzip.decompress(tarred("a.csv", log("ana")))[:530]),
+    ],
+    ids=["short gzip", "wrong checksum", "short zip", "short tar"],
+)
+def test_damage_is_never_skipped(read, damaged):
+    assert read.error(damaged, skip_bad_rows=True).startswith("log.csv is damaged or cut short")
+
+
+def test_archives_past_the_limits_are_refused(read, monkeypatch):
+    nested = log("ana")
+    for _ in range(limits.ARCHIVE_DEPTH + 1):
+        nested = gzip.compress(nested)
+    assert "nested more than" in read.error(nested)
+    monkeypatch.setattr(limits, "ARCHIVE_ALLOWANCE", 0)
+    assert "times its size" in read.error(gzip.compress(bytes(10**6)))
+
+
+def test_a_workbook_gets_advice(read):
+    assert "save it as CSV" in read.error(zipped({"[Content_Types].xml": ""}))
+
+
+def test_folders_and_globs_give_each_file_once_in_order(read, tmp_path):
+    for name in "logs/b/x", "logs/a", "logs/.hidden":
+        read.write(f"{name}.csv", log(name))
+    read.write("logs/_SUCCESS", "")
+    read.write("logs/notes.md", "hello")
+    (tmp_path / "logs/b/loop").symlink_to(tmp_path / "logs")
+    result = read(tmp_path / "logs", tmp_path / "logs/*.csv")
+    assert (result["user"], result["source"]) == (["logs/a", "logs/b/x"], [0, 1])
+    assert "notes.md is not a log" in result.notes
+    assert read.error(tmp_path / "*.json") == "*.json: no such file or folder"
+
+
+@pytest.mark.parametrize("name", ["x[1].csv", "user=bob/it's.csv.gz", "*", "a\\b", "caf\udce9.csv"])
+def test_a_name_is_only_a_name(read, name):
+    read.write("x1.csv", log("wrong"))
+    assert read(read.write(name, log("ana")))["user"] == ["ana"]
+
+
+def test_a_store_inside_a_folder_is_not_read_as_loose_files(cli, read, tmp_path):
+    cli("ingest", read.write("all/a.csv", log("ana")), "--store", tmp_path / "all/store")
+    assert read.error(tmp_path / "all").startswith("all/store is a store")
+
+
+def test_standard_input_and_pipes(cli, read, tmp_path):
+    rows = cli.rows("ingest", "-", "--store", tmp_path / "store", stdin=gzip.compress(log("ana")))
+    assert (rows[0]["file"], rows[0]["added"]) == ("-", 1)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[log("ana")], daemon=True).start()
+    assert read(pipe)["user"] == ["ana"]
+
+
+def test_a_write_ahead_log_is_not_left_behind_in_an_archive(read):
+    archive = zipped({"knowledgeC.db": b"SQLite format 3\0", "knowledgeC.db-wal": b"rows"})
+    assert read.error(archive).endswith("newest rows apart; unpack it first")
