@@ -29,10 +29,10 @@ Examples:
 @settings(Output, "output")
 @settings(Pictures, "pictures", "Pictures")
 @settings(Split, "split", "Training and queries")
-@settings(Experiment, "experiment", "Experiments")
-@settings(Mining, "mining", "Patterns")
-@settings(Rounds, "rounds", "Methods")
-@settings(History, "history", "Methods")
+@settings(Experiment, "experiment", "Experiments", advanced=True)
+@settings(Mining, "mining", "Patterns", advanced=True)
+@settings(Rounds, "rounds", "Methods", advanced=True)
+@settings(History, "history", "Methods", advanced=True)
 @takes_dataset
 def evaluate(dataset: "Dataset", output: Output, pictures: Pictures, **chosen: Any) -> None:
     """Measure how often each method lists the app that really came next."""

@@ -37,8 +37,8 @@ Examples:
     help="Erase the events before this date or age (730d), and keep them out.",
 )
 @settings(Output, "output")
-@settings(Reading, "reading", "Reading logs")
-@settings(Resources, "resources", "Resources", without=("scheduler",))
+@settings(Reading, "reading", "Reading logs", advanced=True)
+@settings(Resources, "resources", "Resources", without=("scheduler",), advanced=True)
 def ingest(
     files: tuple[str, ...],
     store: str | None,

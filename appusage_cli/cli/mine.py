@@ -46,8 +46,8 @@ class Subject:
 @settings(Subject, "subject")
 @settings(Output, "output")
 @settings(Pictures, "pictures", "Pictures")
-@settings(Mining, "mining", "Patterns")
-@settings(History, "history", "Patterns")
+@settings(Mining, "mining", "Patterns", advanced=True)
+@settings(History, "history", "Patterns", advanced=True)
 @takes_dataset
 def mine(
     dataset: "Dataset",

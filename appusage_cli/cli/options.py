@@ -17,6 +17,8 @@ from appusage_cli.core.util.workers import Resources
 
 Callback = Callable[..., None]
 
+HELP_ALL = "appusage.help_all"
+
 
 class Command(click.Command):
     """A subcommand whose options can come from `APPUSAGE_MINE_TZ`, or else `APPUSAGE_TZ`."""
@@ -29,15 +31,34 @@ class Command(click.Command):
                 parameter.envvar = [f"APPUSAGE_{name.upper()}_{flag}", f"APPUSAGE_{flag}"]
                 if parameter.multiple and parameter.type is click.STRING:
                     parameter.type = Lines()
+        self.params.append(
+            click.Option(
+                ["--help-all"],
+                is_flag=True,
+                is_eager=True,
+                expose_value=False,
+                callback=_show_all_help,
+                help="Also list the options for reading logs and for tuning.",
+            )
+        )
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}
         for parameter in self.get_params(ctx):
+            if getattr(parameter, "advanced", False) and HELP_ALL not in ctx.meta:
+                continue
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 sections.setdefault(getattr(parameter, "section", "Options"), []).append(record)
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records, col_max=24)
+
+
+def _show_all_help(ctx: click.Context, parameter: click.Parameter, given: bool) -> None:
+    if given:
+        ctx.meta[HELP_ALL] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
 
 
 class Lines(click.types.StringParamType):
@@ -47,15 +68,23 @@ class Lines(click.types.StringParamType):
 
 
 class SettingOption(click.Option):
-    def __init__(self, *declarations: Any, section: str, **arguments: Any) -> None:
+    def __init__(self, *declarations: Any, section: str, advanced: bool, **arguments: Any) -> None:
         super().__init__(*declarations, **arguments)
-        self.section = section
+        self.section, self.advanced = section, advanced
 
 
 def settings(
-    kind: type, name: str, section: str = "Options", *, without: tuple[str, ...] = ()
+    kind: type,
+    name: str,
+    section: str = "Options",
+    *,
+    without: tuple[str, ...] = (),
+    advanced: bool = False,
 ) -> Callable[[Callback], Callback]:
-    """Add an option for each field of `kind`, and pass the command one checked `name=kind(...)`."""
+    """Add an option for each field of `kind`, and pass the command one checked `name=kind(...)`.
+
+    If `advanced`, only `--help-all` lists them.
+    """
     offered = [f for f in fields(kind) if "option" in f.metadata and f.name not in without]
 
     def decorate(command: Callback) -> Callback:
@@ -66,7 +95,7 @@ def settings(
             command(**arguments, **{name: kind(**chosen)})
 
         for field in reversed(offered):
-            _option(field, f"{name}_{field.name}", section)(gather)
+            _option(field, f"{name}_{field.name}", section, advanced)(gather)
         return gather
 
     return decorate
@@ -76,9 +105,9 @@ def takes_dataset(command: Callback) -> Callback:
     """Add the LOG arguments and the options for reading them, and pass the command a `dataset`."""
 
     @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
-    @settings(Reading, "reading", "Reading logs", without=("keep",))
+    @settings(Reading, "reading", "Reading logs", without=("keep",), advanced=True)
     @settings(Span, "span", "Days")
-    @settings(Resources, "resources", "Resources")
+    @settings(Resources, "resources", "Resources", advanced=True)
     @wraps(command)
     def gather(
         logs: tuple[str, ...], reading: Reading, span: Span, resources: Resources, **arguments: Any
@@ -90,7 +119,9 @@ def takes_dataset(command: Callback) -> Callback:
     return gather
 
 
-def _option(field: Field[Any], name: str, section: str) -> Callable[[Callback], Any]:
+def _option(
+    field: Field[Any], name: str, section: str, advanced: bool
+) -> Callable[[Callback], Any]:
     spelling = field.metadata["option"]
     kind, repeats, parse = Declared.of(field)
     declare = partial(
@@ -99,6 +130,7 @@ def _option(field: Field[Any], name: str, section: str) -> Callable[[Callback], 
         name,
         cls=SettingOption,
         section=section,
+        advanced=advanced or spelling.advanced,
         default=None,
         help=spelling.help + _default_note(field.default),
     )

@@ -22,8 +22,8 @@ Examples:
 @click.argument("patterns")
 @settings(Question, "question")
 @settings(Output, "output")
-@settings(Rounds, "rounds", "Methods")
-@settings(Reading, "reading", "The clock, and reading --recent", without=("keep",))
+@settings(Rounds, "rounds", "Methods", advanced=True)
+@settings(Reading, "reading", "The clock, and reading --recent", without=("keep",), advanced=True)
 def predict(
     patterns: str, question: Question, output: Output, rounds: Rounds, reading: Reading
 ) -> None:

@@ -31,7 +31,7 @@ Examples:
 @settings(Returns, "returns")
 @settings(Output, "output")
 @settings(Pictures, "pictures", "Pictures")
-@settings(Rule, "rule", "Who is regular")
+@settings(Rule, "rule", "Who is regular", advanced=True)
 @takes_dataset
 def tcw(
     dataset: "Dataset",

@@ -10,13 +10,17 @@ CALLS = [[], *([command] for command in COMMANDS)]
 INTRODUCTION = """\
 # Options
 
-This is what `--help` prints. To change it, edit the help texts and run `make docs`.
+This is what `--help-all` prints. To change it, edit the help texts and run `make docs`.
 """
 
 
 def section(call):
     result = CliRunner().invoke(
-        appusage, [*call, "--help"], prog_name="appusage", terminal_width=78, catch_exceptions=False
+        appusage,
+        [*call, "--help-all" if call else "--help"],
+        prog_name="appusage",
+        terminal_width=78,
+        catch_exceptions=False,
     )
     return f"## {' '.join(['appusage', *call])}\n\n```text\n{result.stdout}```\n"
 

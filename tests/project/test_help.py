@@ -3,8 +3,10 @@ import shlex
 import subprocess
 import sys
 
+import click
 import pytest
 
+from appusage_cli.cli.main import COMMANDS, appusage
 from tests.project.options_page import CALLS, PAGE, current_text
 
 HEAVY = {"dask", "distributed", "duckdb", "matplotlib", "numba", "numpy", "pandas", "pyarrow"}
@@ -20,9 +22,22 @@ def test_help_ends_in_examples_that_use_real_options(cli, call):
     assert heading and calls
     assert all(line.startswith("   ") for line in examples.splitlines() if line)
     for command, arguments in calls:
-        offered = re.findall(r"(?m)(?:^  |, )(--[\w-]+)", cli(command, "--help").stdout)
+        offered = re.findall(r"(?m)(?:^  |, )(--[\w-]+)", cli(command, "--help-all").stdout)
         used = {word.partition("=")[0] for word in shlex.split(arguments) if word.startswith("--")}
         assert used <= set(offered)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_lists_the_main_options_and_help_all_every_one(cli, command):
+    def listed(flag):
+        return set(re.findall(r"(?m)^  (?:-\w, )?(--?[\w-]+)", cli(command, flag).stdout))
+
+    parameters = appusage.get_command(None, command).params
+    flags = {max(p.opts, key=len) for p in parameters if isinstance(p, click.Option)}
+    assert listed("--help-all") == flags | {"--help"}
+    assert {"--format", "--help-all"} <= listed("--help")
+    assert "--encoding" not in listed("--help")
+    assert len(listed("--help")) <= 25
 
 
 @every_help

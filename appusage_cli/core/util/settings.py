@@ -31,6 +31,8 @@ class Option:
     flag: str | None
     metavar: str | None
     parse: Callable[[str], Any] | None
+    advanced: bool
+    """Only `--help-all` lists it."""
 
 
 def option(
@@ -40,9 +42,10 @@ def option(
     flag: str | None = None,
     metavar: str | None = None,
     parse: Callable[[str], Any] | None = None,
+    advanced: bool = False,
 ) -> T:
     """Declare a dataclass field that is also an option, `--field-name` unless `flag` says."""
-    return field(default=default, metadata={"option": Option(help, flag, metavar, parse)})
+    return field(default=default, metadata={"option": Option(help, flag, metavar, parse, advanced)})
 
 
 class Declared(NamedTuple):
