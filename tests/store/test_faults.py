@@ -21,6 +21,7 @@ from appusage_cli.core.store.settings import Forgetting
 from appusage_cli.core.store.store import Store, is_store
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.workers import Resources
+from tests.released import V1
 from tests.store import contents, day_of, events, in_order, scanned, start
 
 WRITES = [
@@ -131,6 +132,27 @@ def test_a_fault_at_each_write(add, write_log, store, tmp_path, name, fault):
     committed = outcomes.index(new)
     assert committed > 0
     assert outcomes == [old] * committed + [new] * (len(outcomes) - committed)
+
+
+@pytest.mark.parametrize("fault", [kill, full_disk])
+def test_a_fault_in_the_first_commit_on_a_version_1_store(write_log, tmp_path, fault):
+    added = [("zoë", "Mail", "2025-04-01 08:00:00")]
+    old, log, outcomes = events(V1 / "store"), write_log(added), []
+    for number in itertools.count():
+        copy = shutil.copytree(V1 / "store", tmp_path / f"copy{number}")
+
+        def change(copy=copy):
+            ingest([log], copy, Reading(), Forgetting(), Resources(jobs=1))
+
+        if not fault(number, change):
+            break
+        outcomes.append(events(copy))
+        change()
+        assert events(copy) == old + added
+        assert len(pd.read_parquet(copy)) == len(old + added)
+    committed = outcomes.index(old + added)
+    assert committed > 0
+    assert outcomes == [old] * committed + [old + added] * (len(outcomes) - committed)
 
 
 def test_every_rename_is_on_disk_before_success_is_reported(add, store):

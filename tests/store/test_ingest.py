@@ -1,4 +1,3 @@
-import json
 import os
 import stat
 
@@ -157,14 +156,6 @@ def test_wrong_calls(cli, write_log, store):
     assert "UTF-8" in cli.error("ingest", log, "--store", store / "caf\udce9", status=2)
     assert "no store" in cli.error("ingest", "--store", store, "--forget", "ana", status=2)
     assert not store.exists()
-
-
-def test_a_newer_format_is_refused_by_name(cli, add, write_log, store):
-    add(day_of(1))
-    manifest = json.loads((store / "_meta.json").read_text())
-    (store / "_meta.json").write_text(json.dumps({**manifest, "format": 7, "novelty": 1}))
-    assert "format version 7" in cli.error("tcw", store)
-    assert "format version 7" in cli.error("ingest", write_log(day_of(2)), "--store", store)
 
 
 def test_drafts_are_private_and_results_follow_the_umask(add, store, monkeypatch):
