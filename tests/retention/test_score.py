@@ -9,7 +9,7 @@ import pytest
 from scipy import optimize, special, stats
 
 from appusage_cli.core.retention import batches
-from appusage_cli.core.retention.score import learning, logistic
+from appusage_cli.core.retention.score import logistic, training
 from tests.retention.logs import at, service
 
 WHOLE = ["--until", "2025-06-30"]
@@ -41,8 +41,8 @@ def chosen_each_month(rates, users, seed=0):
 
 @pytest.fixture
 def small_samples(monkeypatch):
-    for unit, pace in learning.PACES.items():
-        monkeypatch.setitem(learning.PACES, unit, pace._replace(sample=60))
+    for unit, config in training.FIT_CONFIGS.items():
+        monkeypatch.setitem(training.FIT_CONFIGS, unit, config._replace(sample_size=60))
 
 
 @pytest.mark.parametrize(
@@ -218,7 +218,9 @@ def test_the_fit_is_the_optimum_from_a_bad_guess(separable):
         return -importance[period] @ special.log_expit(np.where(y, z, -z)) - beliefs
 
     cases = [(x[period == p], y[period == p]) for p in (0, 1)]
-    found = logistic.fit(cases, importance, prior, logistic.Line(np.array([-9.0, 9.0]), 20.0))
+    found = logistic.fit(
+        cases, importance, prior, logistic.LinearModel(np.array([-9.0, 9.0]), 20.0)
+    )
     best = optimize.minimize(loss, np.zeros(4)).x
     assert [*found.weights, *found.levels] == pytest.approx(best, abs=0.01)
 

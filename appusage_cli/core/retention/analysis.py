@@ -82,7 +82,6 @@ def _in_batches(source: Source, rule: Rule, returns: Returns) -> TcwResult:
     from appusage_cli.core.retention.batches import open_batches
     from appusage_cli.core.retention.counting import count_batch
     from appusage_cli.core.retention.score.scoring import with_scores
-    from appusage_cli.core.retention.score.timeline import Timeline
 
     with open_batches(source, Calendar(returns.period)) as (volume, over_batches):
         coverage, census = _cover(source, volume, returns), Census()
@@ -92,8 +91,7 @@ def _in_batches(source: Source, rule: Rule, returns: Returns) -> TcwResult:
         result = tabulate(census, coverage, rule, returns)
         if not returns.scored:
             return result
-        timeline = Timeline.of(coverage, census.groups(), census.daily_users)
-        return with_scores(result, over_batches, timeline)
+        return with_scores(result, over_batches, coverage, census)
 
 
 def _cover(source: Source, volume: Volume, returns: Returns) -> Coverage:
