@@ -48,26 +48,26 @@ class Pictures:
         if self.wanted:
             dataset.check_outputs([*outputs, self.plot, self.report], inputs)
 
-    def write(self, story: "Report", dataset: "Dataset", shaping: list[Any]) -> None:
+    def write(self, report: "Report", dataset: "Dataset", shaping: list[Any]) -> None:
         """`shaping` holds the other settings that the result depends on."""
         from appusage_cli.report.page.content import CommandLine
-        from appusage_cli.report.page.html import page
-        from appusage_cli.report.plots.render import plot
+        from appusage_cli.report.page.html import render_page
+        from appusage_cli.report.plots.render import render_file
 
         contents = {}
         if self.plot:
-            contents[self.plot] = plot(story.plot, _kind(self.plot))
+            contents[self.plot] = render_file(report.plot, _kind(self.plot))
         if self.report:
             # `90d` would mean other days tomorrow.
             since, until = (str(day) if day else None for day in dataset.days)
             days = replace(dataset.span, since=since, until=until, max_age=None)
             command = str(click.get_current_context().info_name)
-            recipe = CommandLine(
+            command_line = CommandLine(
                 command,
                 list(map(str, dataset.logs)),
                 [*shaping, replace(dataset.reading, bad_rows=None), days],
             )
-            contents[self.report] = page(story, recipe).encode()
+            contents[self.report] = render_page(report, command_line).encode()
         with ExitStack() as drafts:
             for path, content in contents.items():
                 drafts.enter_context(atomic_write(path)).write_bytes(content)

@@ -15,24 +15,25 @@ NARROWEST_TEXT = 10
 def terminal(display: Display) -> str:
     cells = [[printable(cell) for cell in row] for row in (display.header, *display.rows)]
     parts = [
-        "\n".join(_grid(cells, display.align, shown)) for shown in _pages(cells, display.align)
+        "\n".join(_grid(cells, display.align, shown))
+        for shown in _split_columns(cells, display.align)
     ]
     title, *notes = (textwrap.fill(printable(t), WIDTH) for t in (display.title, *display.notes))
     return "\n".join([title, "\n\n".join(parts), *notes])
 
 
-def _pages(cells: list[list[str]], align: str) -> list[list[int]]:
-    """Deal the columns into tables that fit, each led by the first column."""
+def _split_columns(cells: list[list[str]], align: str) -> list[list[int]]:
+    """Split the columns into tables that fit the width. Each repeats the first column."""
     least = [
         min(width, NARROWEST_TEXT) if side == "l" else width
         for width, side in zip(_widths(cells), align, strict=True)
     ]
-    pages = [[0]]
+    tables = [[0]]
     for column in range(1, len(align)):
-        if sum(least[shown] + 1 for shown in pages[-1]) + least[column] > WIDTH:
-            pages.append([0])
-        pages[-1].append(column)
-    return pages
+        if sum(least[shown] + 1 for shown in tables[-1]) + least[column] > WIDTH:
+            tables.append([0])
+        tables[-1].append(column)
+    return tables
 
 
 def _grid(cells: list[list[str]], align: str, shown: list[int]) -> list[str]:
@@ -54,7 +55,7 @@ def _grid(cells: list[list[str]], align: str, shown: list[int]) -> list[str]:
 
 
 def _widths(cells: list[list[str]]) -> list[int]:
-    # Beyond the page's width, more makes no difference.
+    # Beyond the line width, more makes no difference.
     return [min(max(map(cell_len, column)), WIDTH) or 1 for column in zip(*cells, strict=True)]
 
 

@@ -37,7 +37,7 @@ def install_fonts(monkeypatch):
     """Make these files the machine's only fonts."""
 
     def forget():
-        for cached in labels._installed, labels.family_of, labels.viewers_draw:
+        for cached in labels._system_fonts, labels.family_of, labels.browser_can_draw:
             cached.cache_clear()
 
     def install(*paths):

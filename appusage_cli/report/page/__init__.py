@@ -1,1 +1,1 @@
-"""The report: what each command has to tell, and the one page that tells it."""
+"""HTML reports: their content, and the template that renders it."""

@@ -1,7 +1,4 @@
-"""What a report holds. All text is plain: the template escapes it.
-
-It is spelled from the settings that were in force, so it holds those that came from variables too.
-"""
+"""What a report holds. All text is plain: the template escapes it."""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from typing import Any
 
-from appusage_cli.core.util.settings import format_duration
+from appusage_cli.core.util.settings import as_tuple, format_duration
 from appusage_cli.report.display import Display
 from appusage_cli.report.plots.canvas import Plot
 
@@ -41,6 +38,8 @@ def listed(parts: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class CommandLine:
+    """The command that makes a report again, with settings that came from variables too."""
+
     command: str
     logs: Sequence[str]
     settings: Sequence[Any]
@@ -49,13 +48,15 @@ class CommandLine:
     def line(self) -> str:
         words = ["appusage", self.command, *self.logs]
         for flag, values, is_default in self._options():
-            for value in () if is_default else values:
-                words += [flag] if value is True else [flag, _spelled(value)]
+            if is_default:
+                continue
+            for value in values:
+                words += [flag] if value is True else [flag, _format_value(value)]
         return shlex.join([*words, "--report", "report.html"])
 
     def table(self) -> Display:
         rows = [
-            [flag, ", ".join(map(_spelled, values)), "default" if is_default else "given"]
+            [flag, ", ".join(map(_format_value, values)), "default" if is_default else "given"]
             for flag, values, is_default in self._options()
             if values
         ]
@@ -66,13 +67,12 @@ class CommandLine:
             for each in fields(settings):
                 if declared := each.metadata.get("option"):
                     value = getattr(settings, each.name)
-                    unset = value is None or value is False
-                    values = value if isinstance(value, tuple) else () if unset else (value,)
+                    values = () if value is None or value is False else as_tuple(value)
                     flag = declared.flag or "--" + each.name.replace("_", "-")
                     yield flag, values, value == each.default
 
 
-def _spelled(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if isinstance(value, timedelta):
         return format_duration(value)
     return "on" if value is True else str(value)

@@ -1,4 +1,4 @@
-"""A sheet that is filled from the top down, measured in points.
+"""A canvas that is filled from the top down, measured in points.
 
 Placing things by arithmetic, with no layout solver, is quick and gives the same bytes every time.
 """
@@ -84,7 +84,7 @@ class Canvas:
         self._figure.add_artist(mark)
 
     def axes(self, height: float, left: float = TICKS, right: float = 8, below: float = 20) -> Axes:
-        """Across the sheet, with room left at its sides and below for labels."""
+        """Across the canvas, with room left at its sides and below for labels."""
         axes = self._place(left, self.top, self.width - left - right, height)
         self.top += height + below
         return axes

@@ -1,4 +1,4 @@
-"""The marks that several pictures share."""
+"""Axes, lines, bars and heat maps that several plots share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from math import ceil
@@ -19,7 +19,7 @@ MOST_VECTOR_POINTS = 200
 LABEL_HEIGHT, ROW_HEIGHT = 10.5, 17.0
 
 Record = Mapping[str, Any]
-Spelling = Callable[[float], str]
+Formatter = Callable[[float], str]
 
 
 class Estimates(NamedTuple):
@@ -57,18 +57,18 @@ def amount(value: float) -> str:
     return f"{value / size:.3g}{suffix}".replace("-", "−")
 
 
-def scale(axes: Axes, low: float, high: float, spell: Spelling, whole: bool = False) -> None:
+def scale(axes: Axes, low: float, high: float, formatter: Formatter, whole: bool = False) -> None:
     """The vertical axis."""
     axes.set_ylim(low, high if high > low else low + 1)
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
-    axes.yaxis.set_major_formatter(lambda value, _: spell(value))
+    axes.yaxis.set_major_formatter(lambda value, _: formatter(value))
 
 
-def name_ticks(sheet: Canvas, axes: Axes, names: Mapping[float, str]) -> None:
+def name_ticks(canvas: Canvas, axes: Axes, names: Mapping[float, str]) -> None:
     """Label the horizontal axis with as many of the names as stay apart."""
     left, right = axes.get_xlim()
-    room = sheet.lettering.width(max(names.values(), key=len)) + 8
-    apart = room * (right - left) / sheet.place_of(axes)[2]
+    room = canvas.lettering.width(max(names.values(), key=len)) + 8
+    apart = room * (right - left) / canvas.place_of(axes)[2]
     kept: list[float] = []
     for x in sorted(names):
         if not kept or x - kept[-1] >= apart:
@@ -94,10 +94,10 @@ def trace(axes: Axes, x: Floats, figures: Estimates, look: Style, joined: bool =
 
 
 def end_labels(
-    sheet: Canvas, axes: Axes, ends: Sequence[tuple[float, str, Style]], room: float
+    canvas: Canvas, axes: Axes, ends: Sequence[tuple[float, str, Style]], room: float
 ) -> None:
     """Name each line beside its last value, moving names apart where they would touch."""
-    (left, top, width, height), (low, high) = sheet.place_of(axes), axes.get_ylim()
+    (left, top, width, height), (low, high) = canvas.place_of(axes), axes.get_ylim()
     ends = sorted(ends, key=lambda end: -end[0])
     wanted = np.array([(high - value) / (high - low) * height for value, _, _ in ends])
     steps = LABEL_HEIGHT * np.arange(len(ends))
@@ -105,26 +105,28 @@ def end_labels(
     middle = (np.maximum.accumulate(packed) + np.minimum.accumulate(packed[::-1])[::-1]) / 2
     places = top + np.clip(middle, 0, height - LABEL_HEIGHT * (len(ends) - 1)) + steps
     for y, (_, name, look) in zip(places, ends, strict=True):
-        sheet.swatch(look, left + width + 7, y)
-        sheet.write(name, left + width + 13, y + 3, room - 13)
+        canvas.swatch(look, left + width + 7, y)
+        canvas.write(name, left + width + 13, y + 3, room - 13)
 
 
-def bars(sheet: Canvas, groups: Mapping[str, Sequence[Row]], most: float) -> None:
+def bars(canvas: Canvas, groups: Mapping[str, Sequence[Row]], most: float) -> None:
     """A named bar per row, from zero, with its figure at the right. A group may have a title."""
     every = [row for rows in groups.values() for row in rows]
-    names = min(max(sheet.lettering.width(row.name[:60]) for row in every), 0.36 * sheet.width) + 2
-    figures = max(sheet.lettering.width(row.label) for row in every) + 2
+    names = (
+        min(max(canvas.lettering.width(row.name[:60]) for row in every), 0.36 * canvas.width) + 2
+    )
+    figures = max(canvas.lettering.width(row.label) for row in every) + 2
     for title, rows in groups.items():
         if title:
-            sheet.paragraph(title, INK, bold=True)
-        top = sheet.top = sheet.top + 2
-        axes = sheet.axes(ROW_HEIGHT * len(rows), names + 8, figures + 8, below=8)
+            canvas.paragraph(title, INK, bold=True)
+        top = canvas.top = canvas.top + 2
+        axes = canvas.axes(ROW_HEIGHT * len(rows), names + 8, figures + 8, below=8)
         axes.set(xlim=(0, most or 1), ylim=(len(rows) - 0.5, -0.5))
         axes.set_axis_off()
         for place, row in enumerate(rows):
             baseline = top + ROW_HEIGHT * (place + 0.5) + 3
-            sheet.write(row.name, 0, baseline, names)
-            sheet.write(row.label, sheet.width, baseline, figures, MUTED, align="right")
+            canvas.write(row.name, 0, baseline, names)
+            canvas.write(row.label, canvas.width, baseline, figures, MUTED, align="right")
             _bar(axes, place, row)
 
 
@@ -149,14 +151,14 @@ def heat(axes: Axes, cells: Floats, most: float, ruled: bool = True) -> None:
         axes.vlines(range(1, columns), 0, rows, "white", linewidth=1.2)
 
 
-def heat_key(sheet: Canvas, most: str, meaning: str) -> None:
+def heat_key(canvas: Canvas, most: str, meaning: str) -> None:
     """The colours from nothing to `most`, at the right."""
     text, length = f"{most} {meaning}", 56
-    room = sheet.lettering.width(text) + 2
-    left, baseline = sheet.width - room - length - 4, sheet.top + 7
-    sheet.write("0", left - 4, baseline, room, MUTED, align="right")
-    sheet.write(text, sheet.width - room, baseline, room, MUTED)
-    axes = sheet.axes(7, left, room + 4, below=6)
+    room = canvas.lettering.width(text) + 2
+    left, baseline = canvas.width - room - length - 4, canvas.top + 7
+    canvas.write("0", left - 4, baseline, room, MUTED, align="right")
+    canvas.write(text, canvas.width - room, baseline, room, MUTED)
+    axes = canvas.axes(7, left, room + 4, below=6)
     heat(axes, np.linspace(0, 1, length)[None], 1, ruled=False)
     axes.set_axis_off()
 

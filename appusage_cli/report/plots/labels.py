@@ -26,28 +26,28 @@ FILES = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")
 @cache
 def family_of(character: str) -> str | None:
     """None if matplotlib can draw it with no font on this machine."""
-    if all(font.get_char_index(ord(character)) for font in _shipped()):
+    if all(font.get_char_index(ord(character)) for font in _bundled_fonts()):
         return FAMILY
-    return next(map(_registered, filter(_has_outlines, _having(character))), None)
+    return next(map(_register, filter(_has_outlines, _fonts_with(character))), None)
 
 
 @cache
-def viewers_draw(character: str) -> bool:
+def browser_can_draw(character: str) -> bool:
     """Whether a browser on this machine would. Unlike matplotlib, it has a use for colour emoji."""
-    return bool(family_of(character)) or any(_having(character))
+    return bool(family_of(character)) or any(_fonts_with(character))
 
 
-def _having(character: str) -> Iterator[FT2Font]:
-    return (font for font in _installed() if font.get_char_index(ord(character)))
+def _fonts_with(character: str) -> Iterator[FT2Font]:
+    return (font for font in _system_fonts() if font.get_char_index(ord(character)))
 
 
 @cache
-def _shipped() -> list[FT2Font]:
+def _bundled_fonts() -> list[FT2Font]:
     return [FT2Font(str(Path(matplotlib.get_data_path(), "fonts", "ttf", name))) for name in FILES]
 
 
 @cache
-def _installed() -> list[FT2Font]:
+def _system_fonts() -> list[FT2Font]:
     """Plain sans-serif faces first. matplotlib's own list would miss fonts newer than its cache."""
     fonts = []
     for path in sorted(font_manager.findSystemFonts()):
@@ -73,7 +73,7 @@ def _has_outlines(font: FT2Font) -> bool:
 
 
 @cache
-def _registered(font: FT2Font) -> str:
+def _register(font: FT2Font) -> str:
     font_manager.fontManager.addfont(str(font.fname))
     return font_manager.ttfFontProperty(font).name
 
@@ -108,7 +108,7 @@ def legible(text: str, *, keep: bool) -> str:
     text = NOT_XML.sub(lambda match: ascii(match[0])[1:-1], printable(text))
     if text.isascii():
         return text
-    for start, stop in reversed(_lost(text, viewers_draw if keep else family_of)):
+    for start, stop in reversed(_undrawable_spans(text, browser_can_draw if keep else family_of)):
         run = text[start:stop]
         spelling = anyascii(run).strip() or ascii(run)[1:-1]
         text = text[:start] + (f"{run} ({spelling})" if keep else spelling) + text[stop:]
@@ -116,7 +116,7 @@ def legible(text: str, *, keep: bool) -> str:
     return RIGHT_TO_LEFT.sub(rf"{LEFT_TO_RIGHT_MARK}\g<0>{LEFT_TO_RIGHT_MARK}", text)
 
 
-def _lost(text: str, can_draw: Callable[[str], object]) -> list[tuple[int, int]]:
+def _undrawable_spans(text: str, can_draw: Callable[[str], object]) -> list[tuple[int, int]]:
     """The stretches that cannot be drawn, each with the spaces and joiners inside it."""
     kinds = "".join(
         " " if c == " " else "j" if c in JOINERS else "." if can_draw(c) else "x" for c in text

@@ -50,26 +50,26 @@ NO_METADATA = {
 SVG_FONT = re.compile(r'(<text style="[^"]*?font-family: )[^;"]*')
 
 
-def plot(pictures: Sequence[Plot], kind: str) -> bytes:
-    """A `png`, `svg` or `pdf` file of the pictures, each under its title and caption."""
+def render_file(plots: Sequence[Plot], kind: str) -> bytes:
+    """A `png`, `svg` or `pdf` file of the plots, each under its title and caption."""
     with _style():
-        sheet = Canvas(WIDE, 20, Labels(keep=kind == "svg"))
-        for picture in pictures:
-            sheet.top += 14 if sheet.top else 0
-            sheet.paragraph(picture.title, INK, size=13, bold=True)
-            sheet.paragraph(picture.caption)
-            sheet.top += 8
-            if picture.draw:
-                picture.draw(sheet)
-        return _saved(sheet, kind)
+        canvas = Canvas(WIDE, 20, Labels(keep=kind == "svg"))
+        for plot in plots:
+            canvas.top += 14 if canvas.top else 0
+            canvas.paragraph(plot.title, INK, size=13, bold=True)
+            canvas.paragraph(plot.caption)
+            canvas.top += 8
+            if plot.draw:
+                plot.draw(canvas)
+        return _save(canvas, kind)
 
 
-def bare_svg(draw: Callable[[Canvas], None], width: float) -> str:
+def inline_svg(draw: Callable[[Canvas], None], width: float) -> str:
     """For a page, which sets the title and caption itself, and whose font the picture takes."""
     with _style():
-        sheet = Canvas(width, 2, Labels(keep=True))
-        draw(sheet)
-        svg = _saved(sheet, "svg").decode()
+        canvas = Canvas(width, 2, Labels(keep=True))
+        draw(canvas)
+        svg = _save(canvas, "svg").decode()
     svg = SVG_FONT.sub(r"\1system-ui, sans-serif", svg[svg.index("<svg") :])
     return re.sub(r"\s*\n\s*", " ", svg)
 
@@ -84,7 +84,7 @@ def _style() -> Iterator[None]:
         yield
 
 
-def _saved(sheet: Canvas, kind: str) -> bytes:
+def _save(canvas: Canvas, kind: str) -> bytes:
     file = BytesIO()
-    sheet.finished().savefig(file, format=kind, dpi=DOTS_PER_INCH, metadata=NO_METADATA[kind])
+    canvas.finished().savefig(file, format=kind, dpi=DOTS_PER_INCH, metadata=NO_METADATA[kind])
     return file.getvalue()
