@@ -9,7 +9,7 @@ from appusage_cli.cli.options import Command, settings, takes_dataset
 from appusage_cli.cli.output import Output
 from appusage_cli.cli.pictures import Pictures
 from appusage_cli.core.retention.settings import Returns, Rule
-from appusage_cli.core.util.errors import require
+from appusage_cli.core.tables import require_one_table
 from appusage_cli.core.util.feedback import note
 
 if TYPE_CHECKING:
@@ -42,14 +42,12 @@ def tcw(
 ) -> None:
     """Tell which users come back next month: by Yamakami's rule of time slots in a window (TCW),
     and by a learned score."""
-    require(
-        len(returns.views) < 2 or output.format not in ONE_TABLE,
-        f"--format {output.format} holds one table; choose one of --{', --'.join(returns.views)}",
-    )
+    if output.format in ONE_TABLE:
+        require_one_table(returns, f"--format {output.format}")
     pictures.check(dataset, outputs=[returns.users, returns.audience])
     from appusage_cli.core.retention.analysis import tcw
-    from appusage_cli.report.tcw import displays
     from appusage_cli.report.tcw.scores import audience_sentences
+    from appusage_cli.report.tcw.tables import displays
 
     with dataset:
         result = tcw(dataset, rule, returns)

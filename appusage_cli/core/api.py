@@ -179,7 +179,7 @@ def tcw(
         audience=_path(audience),
         seed=seed,
     )
-    require(len(returns.views) < 2, f"ask for one of {', '.join(returns.views)} at a time")
+    require(len(returns.tables) < 2, f"ask for one of {', '.join(returns.tables)} at a time")
     with _dataset(logs, reading, span, resources) as dataset:
         return analysis.tcw(dataset, rule, returns).table.to_arrow()
 

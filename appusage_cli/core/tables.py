@@ -6,16 +6,19 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, Generic, TextIO, TypeVar
 
 from appusage_cli.core.storage import PathLike, atomic_write
 from appusage_cli.core.util.errors import require
+from appusage_cli.core.util.settings import option
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+R = TypeVar("R")
 
 ARROW_TYPES = {
     str: "string",
@@ -48,6 +51,31 @@ class Table:
         return pa.table([self.column(name) for name in self.columns], schema=schema)
 
 
+def table_option(help: str) -> bool:
+    """Declare a settings field as the flag that chooses the table of the same name."""
+    flag: Any = option(False, help)
+    return field(default=False, metadata={**flag.metadata, "table": True})
+
+
+def chosen_tables(settings: Any) -> list[str]:
+    """The names of the `table_option` flags that are set, in the order of their fields."""
+    flags = [each.name for each in fields(settings) if "table" in each.metadata]
+    return [name for name in flags if getattr(settings, name)]
+
+
+def require_one_table(settings: Any, holder: str) -> None:
+    """Refuse several tables for something that holds one, such as `--format csv`."""
+    names = chosen_tables(settings)
+    require(len(names) < 2, f"{holder} holds one table; choose one of --{', --'.join(names)}")
+
+
+class TableRegistry(dict[str, Callable[[R], Table]], Generic[R]):
+    """The functions that build a command's tables from its result, by the name of their flag."""
+
+    def register(self, name: str) -> Callable[[Callable[[R], Table]], Callable[[R], Table]]:
+        return lambda build: self.setdefault(name, build)
+
+
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
@@ -64,9 +92,6 @@ def _cell(value: Any) -> Any:
         return f"'{value}"
     return value
 
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 CSV_BATCH_ROWS = 50_000
 OTHER_FORMATS = {".json", ".jsonl", ".tsv", ".txt", ".xls", ".xlsx", ".html", ".gz", ".zip"}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from appusage_cli.core.retention.coverage import Volume
+from appusage_cli.core.retention.periods import DailyEventBounds
 from tests.logs import SERVICE
 from tests.retention.logs import at, daily
 
@@ -61,8 +61,8 @@ def test_standard_input_may_be_counted_twice(cli, write_log):
 )
 def test_bounds_that_settle_the_end_give_the_true_one(days):
     least, true, most = (Counter({day: sorted(n)[i] for day, n in days.items()}) for i in range(3))
-    if Volume(least, most).settles_the_end:
-        assert Volume(least, most).last_day == Volume(true, true).last_day
+    if DailyEventBounds(least, most).settles_the_end:
+        assert DailyEventBounds(least, most).last_day == DailyEventBounds(true, true).last_day
 
 
 @BOTH_WAYS

@@ -1,4 +1,4 @@
-"""A batch of whole users' marks as flat arrays, and the TCW rule on them."""
+"""The bitmap of a batch of whole users as flat arrays, and the TCW rule on them."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from appusage_cli.core.retention.census import Label
-from appusage_cli.core.retention.marks import WORD
+from appusage_cli.core.retention.bitmap import WORD
+from appusage_cli.core.retention.counts import Label
 from appusage_cli.core.retention.periods import Calendar
 from appusage_cli.core.retention.settings import ONE_SECOND
 from appusage_cli.core.util.arrays import Bools, Ints, as_numpy, run_starts
@@ -21,9 +21,9 @@ DAY_SECONDS = 86_400
 
 @dataclass(frozen=True)
 class Activity:
-    """A *member* is one user in one group, and a *stay* is one member's active period.
+    """A *member* is one user in one group. A *user-period* is a period in which one is active.
 
-    Ticks and stays come member after member, in order of time.
+    Ticks and user-periods come member after member, in order of time.
     """
 
     calendar: Calendar
@@ -40,25 +40,25 @@ class Activity:
     """Per tick, a share of its day's events; only whole days add up."""
 
     @classmethod
-    def from_marks(cls, marks: pa.Table, grain: timedelta, calendar: Calendar) -> Activity:
+    def from_bitmap(cls, bitmap: pa.Table, grain: timedelta, calendar: Calendar) -> Activity:
         """From rows in order of user, label, day and word."""
         users, labels = (
-            marks[name].combine_chunks().dictionary_encode(null_encoding="encode")
+            bitmap[name].combine_chunks().dictionary_encode(null_encoding="encode")
             for name in ("user", "label")
         )
         group = as_numpy(labels.indices)
         starts = run_starts(as_numpy(users.indices), group)
-        row, bit = _set_bits(as_numpy(marks["bits"]))
-        day = as_numpy(marks["day"].cast("int32")).astype(np.int64)
-        tick = as_numpy(marks["word"])[row] * WORD + bit
+        row, bit = _set_bits(as_numpy(bitmap["bits"]))
+        day = as_numpy(bitmap["day"].cast("int32")).astype(np.int64)
+        tick = as_numpy(bitmap["word"])[row] * WORD + bit
         return cls(
             calendar=calendar,
-            users=marks["user"].combine_chunks().take(numbers(np.flatnonzero(starts))),
+            users=bitmap["user"].combine_chunks().take(numbers(np.flatnonzero(starts))),
             labels=labels.dictionary.to_pylist(),
             group=group[starts],
             member=(np.cumsum(starts) - 1)[row],
             second=day[row] * DAY_SECONDS + tick * (grain // ONE_SECOND),
-            events=as_numpy(marks["most"])[row] * run_starts(row),
+            events=as_numpy(bitmap["most"])[row] * run_starts(row),
         )
 
     @cached_property
@@ -66,7 +66,7 @@ class Activity:
         return self.second // DAY_SECONDS
 
     @cached_property
-    def stays(self) -> Stays:
+    def user_periods(self) -> UserPeriods:
         first = int(self.day.min())
         days = np.flatnonzero(np.bincount(self.day - first))
         periods, openings = np.zeros((2, days[-1] + 1), np.int64)
@@ -75,7 +75,7 @@ class Activity:
         period = periods[self.day - first]
         starts = run_starts(self.member, period)
         elapsed = self.second - openings[self.day - first] * DAY_SECONDS
-        return Stays(self.member[starts], period[starts], starts, elapsed)
+        return UserPeriods(self.member[starts], period[starts], starts, elapsed)
 
     @cached_property
     def opens_day(self) -> Bools:
@@ -83,13 +83,15 @@ class Activity:
         return run_starts(self.member, self.day)
 
     def active_days(self) -> Ints:
-        """Per stay."""
-        return np.add.reduceat(self.opens_day, np.flatnonzero(self.stays.starts), dtype=np.int64)
+        """Per user-period."""
+        return np.add.reduceat(
+            self.opens_day, np.flatnonzero(self.user_periods.starts), dtype=np.int64
+        )
 
-    def busiest(self, window: timedelta, slot: timedelta, split: bool) -> Ints:
-        """Per stay, the most active slots in one window; with `split`, the most runs of them."""
-        starts = self.stays.starts
-        number = self.stays.elapsed // (slot // ONE_SECOND)
+    def most_active_slots(self, window: timedelta, slot: timedelta, split: bool) -> Ints:
+        """Per user-period, the most active slots in one window; with `split`, the most runs."""
+        starts = self.user_periods.starts
+        number = self.user_periods.elapsed // (slot // ONE_SECOND)
         opens_window = starts | run_starts(number // (window // slot))
         counted = opens_window.copy()
         counted[1:] |= np.diff(number) > (1 if split else 0)
@@ -98,11 +100,11 @@ class Activity:
 
 
 @dataclass(frozen=True)
-class Stays:
+class UserPeriods:
     member: Ints
     period: Ints
     starts: Bools
-    """Per tick, whether it is the first of its stay."""
+    """Per tick, whether it is the first of its user-period."""
     elapsed: Ints
     """Per tick, seconds since its period began."""
 
@@ -121,7 +123,7 @@ class Stays:
         return self.period[self.new]
 
     def find(self, members: Ints, period: int) -> Ints:
-        """The stays of members who were active in the period."""
+        """The user-periods of members who were active in the period."""
         return np.searchsorted(self._keys, (members << 32) + period)
 
     @cached_property

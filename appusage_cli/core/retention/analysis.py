@@ -9,15 +9,18 @@ from math import gcd
 
 from appusage_cli.core.database import open_database
 from appusage_cli.core.dataset.dataset import Dataset
-from appusage_cli.core.retention.census import Census
-from appusage_cli.core.retention.coverage import Coverage, Volume, explain, explain_start
-from appusage_cli.core.retention.marks import ONE_DAY, Marks
-from appusage_cli.core.retention.periods import Calendar, day_of
-from appusage_cli.core.retention.quick import is_quick, quick_census
-from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.retention.bitmap import ONE_DAY, ActivityBitmap, BitmapReader
+from appusage_cli.core.retention.counts import RetentionCounts, count_in_sql, fits_sql
+from appusage_cli.core.retention.periods import (
+    Calendar,
+    Coverage,
+    DailyEventBounds,
+    day_of,
+    explain,
+    explain_start,
+)
 from appusage_cli.core.retention.settings import ONE_SECOND, Returns, Rule
-from appusage_cli.core.retention.source import Source
-from appusage_cli.core.retention.tables import tabulate
+from appusage_cli.core.retention.tables import CountedLog, TcwResult, build_tables
 from appusage_cli.core.util.errors import (
     DataError,
     MissingColumnError,
@@ -38,13 +41,13 @@ def tcw(
     if returns.applies_rule and not rule.can_hold_in(returns.period):
         note(f"nobody can be regular: a {returns.period} has too few slots; give a shorter --slot")
     detailed = returns.scored or returns.sweep or returns.cohorts or returns.totals
-    quick = is_quick(rule) and not detailed
-    grain = rule.slot if quick else gcd(rule.slot // ONE_SECOND, HOUR_SECONDS) * ONE_SECOND
-    marks = Marks(grain, returns.by, exact=returns.totals)
+    in_sql = fits_sql(rule) and not detailed
+    grain = rule.slot if in_sql else gcd(rule.slot // ONE_SECOND, HOUR_SECONDS) * ONE_SECOND
+    bitmap = ActivityBitmap(grain, returns.by, exact=returns.totals)
     needs_time_of_day = returns.applies_rule and bool(returns.sweep or rule.slot % ONE_DAY)
-    source = Source(dataset, marks, needs_time_of_day)
+    reader = BitmapReader(dataset, bitmap, needs_time_of_day)
     with _advice_for_tcw(returns):
-        return (_quickly if quick else _in_batches)(source, rule, returns)
+        return (_in_sql if in_sql else _in_batches)(reader, rule, returns)
 
 
 @contextmanager
@@ -63,41 +66,40 @@ def _advice_for_tcw(returns: Returns) -> Iterator[None]:
         raise DataError(f"{error}\n{advice}") from error
 
 
-def _quickly(source: Source, rule: Rule, returns: Returns) -> TcwResult:
-    query = partial(quick_census, rule, Calendar(returns.period))
-    if source.dataset.resources.scheduler:
-        volume, census = Volume(), Census()
-        with source.on_cluster() as over_shards:
-            for days, counts in over_shards(query, "Counting"):
-                volume.add(days)
-                census.add(counts)
+def _in_sql(reader: BitmapReader, rule: Rule, returns: Returns) -> TcwResult:
+    query = partial(count_in_sql, rule, Calendar(returns.period))
+    if reader.dataset.resources.scheduler:
+        bounds, counts = DailyEventBounds(), RetentionCounts()
+        with reader.on_cluster() as over_shards:
+            for days, part in over_shards(query, "Counting"):
+                bounds.add(days)
+                counts.add(part)
     else:
-        with open_database(source.dataset.resources) as database:
-            volume, census = source.scan(database, query)
-    return tabulate(census, _cover(source, volume, returns), rule, returns)
+        with open_database(reader.dataset.resources) as database:
+            bounds, counts = reader.scan(database, query)
+    return build_tables(CountedLog(rule, returns, counts, _cover(reader, bounds, returns)))
 
 
-def _in_batches(source: Source, rule: Rule, returns: Returns) -> TcwResult:
-    # These load numpy and pyarrow, which the quick way does without.
-    from appusage_cli.core.retention.batches import open_batches
-    from appusage_cli.core.retention.counting import count_batch
+def _in_batches(reader: BitmapReader, rule: Rule, returns: Returns) -> TcwResult:
+    # These load numpy and pyarrow, which counting in SQL does without.
+    from appusage_cli.core.retention.batches import count_batch, open_batches
     from appusage_cli.core.retention.score.scoring import with_scores
 
-    with open_batches(source, Calendar(returns.period)) as (volume, over_batches):
-        coverage, census = _cover(source, volume, returns), Census()
+    with open_batches(reader, Calendar(returns.period)) as (bounds, over_batches):
+        coverage, counts = _cover(reader, bounds, returns), RetentionCounts()
         count = partial(count_batch, rule, returns, coverage.reported)
         for part in over_batches(count, "Counting"):
-            census.add(part)
-        result = tabulate(census, coverage, rule, returns)
+            counts.add(part)
+        result = build_tables(CountedLog(rule, returns, counts, coverage))
         if not returns.scored:
             return result
-        return with_scores(result, over_batches, coverage, census)
+        return with_scores(result, over_batches, coverage, counts)
 
 
-def _cover(source: Source, volume: Volume, returns: Returns) -> Coverage:
-    since, until = source.dataset.days
-    last_day = day_of(until) if until else volume.last_day
-    coverage = Coverage(Calendar(returns.period), sorted(volume.most), last_day)
+def _cover(reader: BitmapReader, bounds: DailyEventBounds, returns: Returns) -> Coverage:
+    since, until = reader.dataset.days
+    last_day = day_of(until) if until else bounds.last_day
+    coverage = Coverage(Calendar(returns.period), sorted(bounds.most), last_day)
     if returns.applies_rule or returns.lifecycle or returns.cohorts:
         explain(coverage, needs_outcomes=returns.applies_rule, end_given=bool(until))
         if since:

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
 
 from appusage_cli.core.database import open_database
 from appusage_cli.core.retention.activity import Activity
-from appusage_cli.core.retention.coverage import Volume
-from appusage_cli.core.retention.marks import Marks
-from appusage_cli.core.retention.periods import Calendar
-from appusage_cli.core.retention.source import Source
+from appusage_cli.core.retention.bitmap import ActivityBitmap, BitmapReader
+from appusage_cli.core.retention.counts import RetentionCounts
+from appusage_cli.core.retention.periods import Calendar, DailyEventBounds
+from appusage_cli.core.retention.settings import Returns, Rule
 from appusage_cli.core.storage import scratch_folder
 from appusage_cli.core.util.arrow import first_row, user_chunks
 from appusage_cli.core.util.feedback import progress
@@ -37,60 +40,68 @@ class OverBatches(Protocol):
 
 
 @contextmanager
-def open_batches(source: Source, calendar: Calendar) -> Iterator[tuple[Volume, OverBatches]]:
-    if source.dataset.resources.scheduler:
-        with source.on_cluster() as over_shards:
-            volume = Volume()
-            for part in over_shards(_volume, "Reading"):
-                volume.add(part)
+def open_batches(
+    reader: BitmapReader, calendar: Calendar
+) -> Iterator[tuple[DailyEventBounds, OverBatches]]:
+    if reader.dataset.resources.scheduler:
+        with reader.on_cluster() as over_shards:
+            bounds = DailyEventBounds()
+            for part in over_shards(_event_bounds, "Reading"):
+                bounds.add(part)
             yield (
-                volume,
+                bounds,
                 lambda work, label: chain.from_iterable(
                     over_shards(partial(_work_on_shard, work, calendar), label)
                 ),
             )
         return
     with scratch_folder() as scratch:
-        path = scratch / "marks.parquet"
+        path = scratch / "bitmap.parquet"
         # The database gives its memory back before the arrays take theirs.
-        with open_database(source.dataset.resources) as database:
-            volume, _ = source.scan(database, partial(_save, path))
-        yield volume, partial(_work_on_file, path, source.marks, calendar)
+        with open_database(reader.dataset.resources) as database:
+            bounds, _ = reader.scan(database, partial(_save, path))
+        yield bounds, partial(_work_on_file, path, reader.bitmap, calendar)
 
 
-def _volume(connection: DuckDBPyConnection, marks: Marks, events: str) -> Volume:
-    return Volume.of(connection.execute(DAYS.format(marks.select(events))).fetchall())
+def _event_bounds(
+    connection: DuckDBPyConnection, bitmap: ActivityBitmap, events: str
+) -> DailyEventBounds:
+    return DailyEventBounds.of(connection.execute(DAYS.format(bitmap.select(events))).fetchall())
 
 
 def _work_on_shard(
     work: Callable[[Activity], T],
     calendar: Calendar,
     connection: DuckDBPyConnection,
-    marks: Marks,
+    bitmap: ActivityBitmap,
     events: str,
 ) -> list[T]:
-    rows = connection.sql(f"{marks.select(events)} {ORDER}").to_arrow_table()
+    rows = connection.sql(f"{bitmap.select(events)} {ORDER}").to_arrow_table()
     return [
-        work(Activity.from_marks(batch, marks.grain, calendar))
+        work(Activity.from_bitmap(batch, bitmap.grain, calendar))
         for batch in user_chunks(rows, BATCH_ROWS)
     ]
 
 
 def _save(
-    path: Path, connection: DuckDBPyConnection, marks: Marks, events: str
-) -> tuple[Volume, None]:
-    connection.execute(f"copy ({marks.select(events)} {ORDER}) to {literal(path)}")
+    path: Path, connection: DuckDBPyConnection, bitmap: ActivityBitmap, events: str
+) -> tuple[DailyEventBounds, None]:
+    connection.execute(f"copy ({bitmap.select(events)} {ORDER}) to {literal(path)}")
     days = connection.execute(DAYS.format(f"from read_parquet({literal(path)})")).fetchall()
-    return Volume.of(days), None
+    return DailyEventBounds.of(days), None
 
 
 def _work_on_file(
-    path: Path, marks: Marks, calendar: Calendar, work: Callable[[Activity], T], label: str
+    path: Path,
+    bitmap: ActivityBitmap,
+    calendar: Calendar,
+    work: Callable[[Activity], T],
+    label: str,
 ) -> Iterator[T]:
     with pq.ParquetFile(path, pre_buffer=False) as file, progress(label) as report:
         done = 0
         for rows in _whole_users(file):
-            yield work(Activity.from_marks(rows, marks.grain, calendar))
+            yield work(Activity.from_bitmap(rows, bitmap.grain, calendar))
             done += len(rows)
             report(done / file.metadata.num_rows)
 
@@ -106,3 +117,48 @@ def _whole_users(file: pq.ParquetFile) -> Iterator[pa.Table]:
             yield rows[:cut]
     if len(held):
         yield held
+
+
+def count_batch(
+    rule: Rule, returns: Returns, reported: frozenset[int], activity: Activity
+) -> RetentionCounts:
+    user_periods, labels, counts = activity.user_periods, activity.labels, RetentionCounts()
+    group = activity.group[user_periods.member]
+    regular = activity.most_active_slots(rule.window, rule.slot, rule.split) >= rule.threshold
+    for (g, period, *flags), users in _count_rows(
+        group, user_periods.period, user_periods.new, regular, user_periods.back
+    ):
+        counts.users[labels[g], period, bool(flags[0]), bool(flags[1]), bool(flags[2])] = users
+    if returns.totals:
+        events = np.bincount(activity.group[activity.member], activity.events)
+        counts.events = Counter(dict(zip(labels, map(int, events), strict=True)))
+    if returns.scored:
+        counts.daily_users.update(
+            {day: n for (day,), n in _count_rows(activity.day[activity.opens_day])}
+        )
+    if returns.cohorts:
+        for (g, first, now), users in _count_rows(
+            group, user_periods.first_period[user_periods.member], user_periods.period
+        ):
+            counts.cohorts[labels[g], first, now] = users
+    known = np.isin(user_periods.period, list(reported))
+    if returns.sweep and known.any():
+        for window, slot in rule.sweep_shapes:
+            best = np.minimum(
+                activity.most_active_slots(window, slot, rule.split), max(rule.sweep_thresholds)
+            )
+            for (g, slots, back), users in _count_rows(
+                group[known], best[known], user_periods.back[known]
+            ):
+                counts.sweep[window, slot, labels[g], slots, bool(back)] = users
+    return counts
+
+
+def _count_rows(*columns: NDArray[Any]) -> Iterator[tuple[list[int], int]]:
+    """Each distinct row of whole numbers, and how often it occurs."""
+    lows = [int(column.min()) for column in columns]
+    shifted = [column - low for column, low in zip(columns, lows, strict=True)]
+    shape = [int(column.max()) + 1 for column in shifted]
+    keys, counts = np.unique(np.ravel_multi_index(shifted, shape), return_counts=True)
+    rows = np.column_stack(np.unravel_index(keys, shape)) + lows
+    return zip(rows.tolist(), counts.tolist(), strict=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from appusage_cli.core.events.schema import ROLES
-from appusage_cli.core.tables import check_format
+from appusage_cli.core.tables import check_format, chosen_tables, table_option
 from appusage_cli.core.util.errors import require
 from appusage_cli.core.util.settings import check_types, format_duration, option
 
@@ -15,7 +15,9 @@ Period = Literal["month", "week", "day"]
 
 ONE_SECOND = timedelta(seconds=1)
 LONGEST = {"month": timedelta(days=31), "week": timedelta(days=7), "day": timedelta(days=1)}
-VIEWS = ("totals", "compare", "sweep", "lifecycle", "cohorts")
+SWEEP_WINDOW_HOURS = (12, 24, 48, 168)
+SWEEP_SLOT_HOURS = (1, 2, 3, 6, 12, 24)
+SWEEP_THRESHOLDS = (2, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,17 @@ class Rule:
     def slots(self) -> int:
         return self.window // self.slot
 
+    @property
+    def sweep_shapes(self) -> list[tuple[timedelta, timedelta]]:
+        """The windows and slots that `--sweep` tries. The rule's own values join the grid."""
+        windows = {self.window, *(timedelta(hours=hours) for hours in SWEEP_WINDOW_HOURS)}
+        slots = {self.slot, *(timedelta(hours=hours) for hours in SWEEP_SLOT_HOURS)}
+        return sorted((window, slot) for window in windows for slot in slots if not window % slot)
+
+    @property
+    def sweep_thresholds(self) -> list[int]:
+        return sorted({self.threshold, *SWEEP_THRESHOLDS})
+
     def can_hold_in(self, period: Period) -> bool:
         """Windows are cut short at a period's end, which may leave too few slots."""
         slots = ceil(LONGEST[period] / self.slot)
@@ -62,11 +75,11 @@ def most_countable(slots: int, split: bool) -> int:
 class Returns:
     period: Period = option("month", "month, week or day.", metavar="NAME")
     by: str | None = option(None, "A table for each value of this column.", metavar="COLUMN")
-    totals: bool = option(False, "Count events and users, as the paper's Table 1 does.")
-    compare: bool = option(False, "Judge TCW, the split rule, active days and the score.")
-    sweep: bool = option(False, "Try a grid of windows, slots and thresholds.")
-    lifecycle: bool = option(False, "Count new, returning, resurrected and dormant users.")
-    cohorts: bool = option(False, "Show retention by first period.")
+    totals: bool = table_option("Count events and users, as the paper's Table 1 does.")
+    compare: bool = table_option("Judge TCW, the split rule, active days and the score.")
+    sweep: bool = table_option("Try a grid of windows, slots and thresholds.")
+    lifecycle: bool = table_option("Count new, returning, resurrected and dormant users.")
+    cohorts: bool = table_option("Show retention by first period.")
     users: Path | None = option(
         None, "Write each user's active periods and scores (.parquet or .csv).", metavar="FILE"
     )
@@ -89,9 +102,9 @@ class Returns:
             )
 
     @property
-    def views(self) -> list[str]:
-        """The tables that are asked for in place of the paper's."""
-        return [view for view in VIEWS if getattr(self, view)]
+    def tables(self) -> list[str]:
+        """The tables to show: those that flags choose, or else the paper's."""
+        return chosen_tables(self) or ["ratios"]
 
     @property
     def scored(self) -> bool:
@@ -100,4 +113,4 @@ class Returns:
     @property
     def applies_rule(self) -> bool:
         """Totals, lifecycle and cohorts do not, so they take logs with no time of day."""
-        return bool(not self.views or self.compare or self.sweep or self.users)
+        return bool(not chosen_tables(self) or self.compare or self.sweep or self.users)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.retention.tables import TcwResult
 from appusage_cli.core.util.arrays import Floats
 from appusage_cli.report.display import number, percent
 from appusage_cli.report.plots import charts
 from appusage_cli.report.plots.canvas import Canvas, Plot
 from appusage_cli.report.plots.charts import Record, Row
 from appusage_cli.report.plots.styles import BLUE, GREEN, INK, ORANGE, SKY, Style
-from appusage_cli.report.tcw.plots import Groups, PeriodAxis
+from appusage_cli.report.tcw.plots import PeriodAxis, PlotGroups
 
 ACTIVE = {"returning": BLUE, "resurrected": SKY, "new": GREEN}
 MOST_BARS, MOST_COHORTS = 40, 120
@@ -20,7 +20,7 @@ CELL_HEIGHT, LEAST_CELL_WIDTH, MOST_RULED = 18, 25, 20
 TOTALS = {"events": "events", "user_periods": "user-{unit}s", "users": "unique users"}
 
 
-def cohorts(result: TcwResult, groups: Groups) -> Plot:
+def cohorts(result: TcwResult, groups: PlotGroups) -> Plot:
     unit, later = result.returns.period, [row for row in groups.every if row["age"]]
     if not later:
         return Plot.absent(f"No cohort has had a second whole {unit} yet.")
@@ -75,7 +75,7 @@ def _cohorts(sheet: Canvas, cells: Floats, names: list[str], most: float, unit: 
             axes.text(column + 0.5, row + 0.53, text, c=colour, ha="center", va="center", size=8)
 
 
-def lifecycle(result: TcwResult, groups: Groups) -> Plot:
+def lifecycle(result: TcwResult, groups: PlotGroups) -> Plot:
     unit, timeline = result.returns.period, PeriodAxis(result, (r["period"] for r in groups.every))
 
     def draw(sheet: Canvas) -> None:
@@ -113,7 +113,7 @@ def _columns(axes: Axes, floor: Floats, top: Floats, colour: str) -> None:
         axes.stairs(top, edges, baseline=floor, fill=True, color=colour, rasterized=dense)
 
 
-def totals(result: TcwResult, groups: Groups) -> Plot:
+def totals(result: TcwResult, groups: PlotGroups) -> Plot:
     names = {column: name.format(unit=result.returns.period) for column, name in TOTALS.items()}
 
     def bar(name: str, row: Record, column: str) -> Row:

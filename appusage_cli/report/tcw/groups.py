@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from appusage_cli.core.retention.census import Label
-from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.retention.counts import Label
+from appusage_cli.core.retention.tables import TcwResult
 from appusage_cli.core.tables import Table
 from appusage_cli.report.display import Display, count
 
@@ -23,7 +23,9 @@ def per_group(
     by, groups = result.returns.by, by_label(result, table)
     if by is None or not groups:
         return list(draw(None, groups.get(None, [])))
-    sizes = {label: rows[0]["users"] for label, rows in by_label(result, result.totals).items()}
+    sizes = {
+        label: rows[0]["users"] for label, rows in by_label(result, result.tables["totals"]).items()
+    }
     largest = set(sorted(groups, key=lambda label: -sizes[label])[:MOST_GROUPS])
     shown = [
         replace(display, title=f"{by} = {label_name(label)}: {display.title}")

@@ -5,15 +5,16 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from appusage_cli.core.retention.result import TcwResult
 from appusage_cli.core.retention.statistics import ratio
+from appusage_cli.core.retention.tables import TcwResult
 from appusage_cli.report.display import count, number, percent
 from appusage_cli.report.page.content import Report, Section, listed
 from appusage_cli.report.plots.canvas import Plot
 from appusage_cli.report.plots.charts import Record
-from appusage_cli.report.tcw import VIEWS, cohort_plots, plots
-from appusage_cli.report.tcw.plots import Groups, is_chosen, rule_name
+from appusage_cli.report.tcw import cohort_plots, plots
+from appusage_cli.report.tcw.plots import PlotGroups, is_chosen, rule_name
 from appusage_cli.report.tcw.scores import audience
+from appusage_cli.report.tcw.tables import displays_of
 
 LEVEL = 0.05
 
@@ -23,12 +24,13 @@ Finding = Callable[[TcwResult, Rows], str]
 
 def headlines(result: TcwResult) -> dict[str, str]:
     """Groups may share users, so they have no common total."""
-    if result.returns.by or not result.totals.rows:
+    if result.returns.by or not result.tables["totals"].rows:
         return {}
-    figures = {"unique users": number(result.totals.column("users")[0])}
-    if not result.ratios or not result.ratios.rows:
+    figures = {"unique users": number(result.tables["totals"].column("users")[0])}
+    table = result.tables.get("ratios")
+    if not table or not table.rows:
         return figures
-    users, returned, regular, hits = _pooled(result.ratios.records())
+    users, returned, regular, hits = _pooled(table.records())
     return figures | {
         f"of a {result.returns.period}'s users are regular": percent(regular / users),
         "of regular users came back": percent(ratio(hits, regular)),
@@ -115,7 +117,7 @@ def lifecycle(result: TcwResult, rows: Rows) -> str:
 
 def cohorts(result: TcwResult, rows: Rows) -> str:
     """The first cohort is left out, since it also holds those who began before the log."""
-    first, unit = min(result.totals.column("first_period")), result.returns.period
+    first, unit = min(result.tables["totals"].column("first_period")), result.returns.period
     newcomers = [row for row in rows if row["cohort"] != first]
     parts: list[str] = []
     for age in 1, 3, 6:
@@ -130,27 +132,27 @@ def cohorts(result: TcwResult, rows: Rows) -> str:
     )
 
 
-Draw = Callable[[TcwResult, Groups], Plot]
+Draw = Callable[[TcwResult, PlotGroups], Plot]
 
 
-class View(NamedTuple):
+class SectionSpec(NamedTuple):
     heading: str
     finding: Finding
     draw: Draw
 
 
-SHOWN = {
-    "ratios": View("Regular users against all", ratios, plots.ratios),
-    "totals": View("The size of the log", totals, cohort_plots.totals),
-    "compare": View("Ways to pick who returns", compare, plots.classifiers),
-    "sweep": View("Other rules", sweep, plots.rules),
-    "lifecycle": View("Coming and going", lifecycle, cohort_plots.lifecycle),
-    "cohorts": View("How long users stay", cohorts, cohort_plots.cohorts),
+SECTIONS = {
+    "ratios": SectionSpec("Regular users against all", ratios, plots.ratios),
+    "totals": SectionSpec("The size of the log", totals, cohort_plots.totals),
+    "compare": SectionSpec("Ways to pick who returns", compare, plots.classifiers),
+    "sweep": SectionSpec("Other rules", sweep, plots.rules),
+    "lifecycle": SectionSpec("Coming and going", lifecycle, cohort_plots.lifecycle),
+    "cohorts": SectionSpec("How long users stay", cohorts, cohort_plots.cohorts),
 }
 
 
 def story(result: TcwResult) -> Report:
-    sections = [_section(result, name) for name in result.returns.views or ["ratios"]]
+    sections = [_section(result, name) for name in result.returns.tables]
     plot = [picture for section in sections for picture in section.pictures]
     if tables := audience(result):
         draw = partial(plots.calibration, subject="the audience's score")
@@ -163,29 +165,31 @@ def story(result: TcwResult) -> Report:
 
 
 def _section(result: TcwResult, name: str) -> Section:
-    view, table, unit = SHOWN[name], getattr(result, name), result.returns.period
-    if not table or not table.rows:
+    if name not in SECTIONS:
+        return Section(name.capitalize(), tables=displays_of(result, name))
+    spec, table, unit = SECTIONS[name], result.tables[name], result.returns.period
+    if not table.rows:
         reason = f"The log has too few whole {unit}s in a row for this."
-        return Section(view.heading, pictures=[Plot.absent(reason)])
-    groups = Groups(result, table)
+        return Section(spec.heading, pictures=[Plot.absent(reason)])
+    groups = PlotGroups(result, table)
     findings = [
         f"{title}: {finding}" if title else finding
         for title, rows in zip(groups.titles, groups.rows, strict=True)
-        if (finding := view.finding(result, rows))
+        if (finding := spec.finding(result, rows))
     ]
-    pictures = [view.draw(result, groups)]
+    pictures = [spec.draw(result, groups)]
     if name == "compare":
         pictures += _drawn(result, "calibration", plots.calibration)
-    return Section(view.heading, findings, pictures, VIEWS[name](result))
+    return Section(spec.heading, findings, pictures, displays_of(result, name))
 
 
 def _drawn(result: TcwResult, name: str, draw: Draw) -> list[Plot]:
-    table = getattr(result, name)
-    return [draw(result, Groups(result, table))] if table and table.rows else []
+    table = result.tables.get(name)
+    return [draw(result, PlotGroups(result, table))] if table and table.rows else []
 
 
 def _subtitle(result: TcwResult) -> str:
-    totals, unit = result.totals, result.returns.period
+    totals, unit = result.tables["totals"], result.returns.period
     if not totals.rows:
         return "There are no events to count."
     ends = min(totals.column("first_period")), max(totals.column("last_period"))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from appusage_cli.core.retention.periods import Calendar, day_of
-from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.retention.tables import TcwResult
 from appusage_cli.core.tables import Table
 from appusage_cli.core.util.arrays import Floats
 from appusage_cli.core.util.settings import format_duration
@@ -23,12 +23,15 @@ from appusage_cli.report.tcw.groups import by_label, label_name
 MOST_GROUPS = 6
 
 
-class Groups:
+class PlotGroups:
     """The rows of the largest groups, by title. Without `--by` there is one, with no title."""
 
     def __init__(self, result: TcwResult, table: Table) -> None:
         by, groups = result.returns.by, by_label(result, table)
-        sizes = {label: row["users"] for label, [row] in by_label(result, result.totals).items()}
+        sizes = {
+            label: row["users"]
+            for label, [row] in by_label(result, result.tables["totals"]).items()
+        }
         largest = sorted(groups, key=lambda label: -sizes[label])[:MOST_GROUPS]
         self.titles = [f"{short(by)} = {short(label_name(g))}" if by else "" for g in largest]
         self.rows: list[Sequence[Record]] = [groups[label] for label in largest]
@@ -79,7 +82,7 @@ LABEL_SIZE = 8
 ROOM_FOR_NAMES = 1.2
 
 
-def ratios(result: TcwResult, groups: Groups) -> Plot:
+def ratios(result: TcwResult, groups: PlotGroups) -> Plot:
     unit, timeline = result.returns.period, PeriodAxis(result, (r["period"] for r in groups.every))
     lines = {"r_all": EVERYONE, "r_tcw": _look(result)}
 
@@ -111,7 +114,7 @@ def is_chosen(result: TcwResult, row: Record) -> bool:
     return (row["window"], row["slot"], row["threshold"]) == own
 
 
-def rules(result: TcwResult, groups: Groups) -> Plot:
+def rules(result: TcwResult, groups: PlotGroups) -> Plot:
     look = _look(result)
 
     def draw(sheet: Canvas) -> None:
@@ -175,7 +178,7 @@ def _name_rules(sheet: Canvas, axes: Axes, best: Sequence[Record]) -> None:
             free_x, free_y = x + length + 6, y + charts.LABEL_HEIGHT
 
 
-def classifiers(result: TcwResult, groups: Groups) -> Plot:
+def classifiers(result: TcwResult, groups: PlotGroups) -> Plot:
     def bar(row: Record) -> Row:
         label = f"{percent(row['revisit'])} of {percent(row['share'])}"
         return Row(row["method"], row["revisit"] or 0, label, LOOKS[row["method"]])
@@ -189,7 +192,7 @@ def classifiers(result: TcwResult, groups: Groups) -> Plot:
     )
 
 
-def calibration(result: TcwResult, groups: Groups, subject: str = "the score") -> Plot:
+def calibration(result: TcwResult, groups: PlotGroups, subject: str = "the score") -> Plot:
     def draw(sheet: Canvas) -> None:
         for axes, rows in groups.panels(sheet):
             charts.scale(axes, 0, 1, charts.share)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from appusage_cli.core.retention.census import Label
-from appusage_cli.core.retention.result import TcwResult
+from appusage_cli.core.retention.counts import Label
+from appusage_cli.core.retention.tables import TcwResult
 from appusage_cli.report.display import Display, count, number, percent
 from appusage_cli.report.tcw.groups import Rows, by_label, label_name, per_group
 
@@ -29,8 +29,8 @@ def comparison(result: TcwResult) -> list[Display]:
         return [Display(f"Classifiers on the same {judged}", header, lines, "lrrrrrr", notes)]
 
     return [
-        *per_group(result, result.compare, draw),
-        *per_group(result, result.calibration, partial(_calibration, "the score", unit)),
+        *per_group(result, result.tables["compare"], draw),
+        *per_group(result, result.tables["calibration"], partial(_calibration, "the score", unit)),
     ]
 
 
@@ -47,14 +47,15 @@ def audience(result: TcwResult) -> list[Display]:
 
     calibration = partial(_calibration, "the audience's score", unit)
     return [
-        *per_group(result, result.audience_quality, draw),
-        *per_group(result, result.audience_calibration, calibration),
+        *per_group(result, result.tables.get("audience_quality"), draw),
+        *per_group(result, result.tables.get("audience_calibration"), calibration),
     ]
 
 
 def audience_sentences(result: TcwResult) -> Iterator[str]:
     """The same in a line per group, for formats that hold one table."""
-    groups = by_label(result, result.audience_quality) if result.audience_quality else {}
+    quality = result.tables.get("audience_quality")
+    groups = by_label(result, quality) if quality else {}
     for label, (everyone, *_) in groups.items():
         group = f" for {result.returns.by} = {label_name(label)}" if result.returns.by else ""
         figures = ", ".join(map(" ".join, zip(MEASURES, _fit(everyone), strict=True)))

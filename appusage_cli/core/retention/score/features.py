@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from appusage_cli.core.retention.activity import DAY_SECONDS, Activity
-from appusage_cli.core.retention.census import Groups, Label
-from appusage_cli.core.retention.coverage import Coverage
+from appusage_cli.core.retention.counts import GroupCounts, Label
+from appusage_cli.core.retention.periods import Coverage
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, run_starts
 
 # Made-up users who behave like the rest, so that a few real ones cannot swing a figure.
@@ -41,7 +41,7 @@ class PeriodStats:
     """Per day of `coverage.active_days`."""
 
     @classmethod
-    def of(cls, coverage: Coverage, groups: Groups, daily_users: Mapping[int, int]) -> Self:
+    def of(cls, coverage: Coverage, groups: GroupCounts, daily_users: Mapping[int, int]) -> Self:
         indices = {period: index for index, period in enumerate(coverage.observed)}
         users, new, returned = np.zeros((3, len(groups), len(indices)), np.int64)
         for group, periods in enumerate(groups.values()):
@@ -129,7 +129,7 @@ def empty_summaries(size: int) -> Summaries:
 def summarise(activity: Activity, stats: PeriodStats, partial: bool) -> tuple[Ints, Summaries]:
     """The stays of the observed periods, and their summaries. With `partial`, each is cut to the
     days that the period under way has had."""
-    stays, indices = activity.stays, range(len(stats.periods))
+    stays, indices = activity.user_periods, range(len(stats.periods))
     lengths, covered = (np.array([stats.days(t, cut) for t in indices]) for cut in (False, partial))
     stay = np.cumsum(stays.starts) - 1
     index = np.searchsorted(stats.periods, stays.period)[stay]
@@ -253,7 +253,7 @@ def _by_period(
     index = summaries["last"].astype(np.int64)
     order = np.argsort(index, kind="stable")
     parts = np.split(order, np.searchsorted(index[order], np.arange(len(stats.periods)) + 1))
-    return [(activity.stays.member[stay[part]], summaries[part]) for part in parts]
+    return [(activity.user_periods.member[stay[part]], summaries[part]) for part in parts]
 
 
 def _named_features(

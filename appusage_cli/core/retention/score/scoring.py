@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 
 from appusage_cli.core.retention.activity import Activity
 from appusage_cli.core.retention.batches import OverBatches
-from appusage_cli.core.retention.census import Census, Label
-from appusage_cli.core.retention.coverage import Coverage
-from appusage_cli.core.retention.result import TcwResult, group_column, grouped_table
-from appusage_cli.core.retention.retention import STATUSES
+from appusage_cli.core.retention.counts import Label, RetentionCounts
+from appusage_cli.core.retention.periods import Coverage
 from appusage_cli.core.retention.score import metrics
 from appusage_cli.core.retention.score.features import CaseKind, PeriodStats, replay
 from appusage_cli.core.retention.score.metrics import ScoreHistogram
@@ -25,6 +23,7 @@ from appusage_cli.core.retention.score.training import (
     train,
 )
 from appusage_cli.core.retention.settings import Returns, Rule
+from appusage_cli.core.retention.tables import STATUSES, TcwResult, group_column, grouped_table
 from appusage_cli.core.tables import Table, table_file
 from appusage_cli.core.util.arrays import Bools, Ints
 from appusage_cli.core.util.arrow import booleans, numbers, texts
@@ -39,11 +38,11 @@ class ScoredBatch:
 
 
 def with_scores(
-    result: TcwResult, over_batches: OverBatches, coverage: Coverage, census: Census
+    result: TcwResult, over_batches: OverBatches, coverage: Coverage, counts: RetentionCounts
 ) -> TcwResult:
     """Write the lists that were asked for, and add the tables that judge the score."""
     returns, histogram = result.returns, ScoreHistogram()
-    stats = PeriodStats.of(coverage, census.groups(), census.daily_users)
+    stats = PeriodStats.of(coverage, counts.groups(), counts.daily_users)
     models = train(over_batches, stats, bool(returns.audience), returns.seed)
     _note_missing_scores(models, stats, returns)
     work = partial(_score_batch, result.rule, returns, stats, models)
@@ -68,25 +67,24 @@ def _with_metrics(result: TcwResult, histogram: ScoreHistogram, labels: list[Lab
         return grouped_table(returns.by, columns, labelled)
 
     bins = partial(table, metrics.CALIBRATION_COLUMNS)
+    tables = dict(result.tables)
     if returns.compare:
-        compare = table(metrics.COMPARE_COLUMNS, metrics.compare_rows)
-        result = replace(result, compare=compare, calibration=bins(metrics.score_calibration_rows))
+        tables["compare"] = table(metrics.COMPARE_COLUMNS, metrics.compare_rows)
+        tables["calibration"] = bins(metrics.score_calibration_rows)
     if returns.audience:
-        result = replace(
-            result,
-            audience_quality=table(metrics.QUALITY_COLUMNS, metrics.quality_rows),
-            audience_calibration=bins(metrics.audience_calibration_rows),
-        )
-    return result
+        tables["audience_quality"] = table(metrics.QUALITY_COLUMNS, metrics.quality_rows)
+        tables["audience_calibration"] = bins(metrics.audience_calibration_rows)
+    return replace(result, tables=tables)
 
 
 def _score_batch(
     rule: Rule, returns: Returns, stats: PeriodStats, models: PeriodModels, activity: Activity
 ) -> ScoredBatch:
-    stays, coverage, histogram = activity.stays, stats.coverage, ScoreHistogram()
+    stays, coverage, histogram = activity.user_periods, stats.coverage, ScoreHistogram()
     group = stats.groups_of(activity)
     tcw, split = (
-        activity.busiest(rule.window, rule.slot, s) >= rule.threshold for s in (False, True)
+        activity.most_active_slots(rule.window, rule.slot, s) >= rule.threshold
+        for s in (False, True)
     )
     rivals: dict[str, NDArray[Any]] = {
         "tcw": tcw,
@@ -155,7 +153,7 @@ def users_rows(
     returns: Returns, coverage: Coverage, activity: Activity, regular: Bools, steps: Ints
 ) -> pa.Table:
     """A row per stay. A score of 0 steps is none."""
-    stays = activity.stays
+    stays = activity.user_periods
     periods, which = np.unique(stays.period, return_inverse=True)
     columns = [
         *_who(returns, activity, stays.member),
@@ -177,7 +175,7 @@ def audience_rows(
         *_who(returns, activity, members),
         texts([coverage.calendar.name(coverage.observed[-1])], np.zeros_like(members)),
         numbers(activity.day[last_tick].astype(np.int32)).view(pa.date32()),
-        numbers(np.bincount(activity.stays.member)),
+        numbers(np.bincount(activity.user_periods.member)),
         texts(STATUSES, _statuses(coverage, activity)),
         numbers(steps / STEPS, steps > 0),
     ]
@@ -185,7 +183,7 @@ def audience_rows(
 
 
 def _statuses(coverage: Coverage, activity: Activity) -> Ints:
-    stays, latest = activity.stays, coverage.observed[-1]
+    stays, latest = activity.user_periods, coverage.observed[-1]
     now, before = (
         np.bincount(stays.member, np.isin(stays.period, periods)) > 0
         for periods in (latest, coverage.observed[-2:-1])
