@@ -1,7 +1,7 @@
 """Train the weights that `blend` starts from, and write them into the package.
 
 They learn from the first 60% of each user's launches in the given logs, and from altered copies
-that stand for other kinds of log. Run it after any change to the signals:
+that stand for other kinds of log. MethodRun it after any change to the signals:
 
     python -m benchmarks.blend_prior ../shared/data/{vizhabits.csv,desktop.parquet} \\
         sample_data/phones.csv
@@ -19,8 +19,8 @@ import numpy as np
 from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.events.launches import Launches, union
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.learned.network import PRIOR, Network
-from appusage_cli.core.predictors.learned.training import BATCH, Examples, examples, train
+from appusage_cli.core.predictors.blend.network import PRIOR, Network
+from appusage_cli.core.predictors.blend.training import BATCH, TrainingExamples, examples, train
 from appusage_cli.core.util.arrays import offsets, run_starts
 from appusage_cli.core.util.clock import DAY, HOUR, MINUTE, SECOND
 
@@ -64,7 +64,7 @@ def as_newcomers(log: Launches, length: int) -> Launches:
     return Launches(users, [None] * len(users), first_series, apps, series, log.wall, log.instant)
 
 
-def corpus(log: Launches, random: np.random.Generator) -> Iterator[Examples]:
+def corpus(log: Launches, random: np.random.Generator) -> Iterator[TrainingExamples]:
     yield from examples(log, random.random(len(log)) < EXAMPLES_PER_LOG / len(log), MERGE_GAP)
     for copy, merge_gap in copies(log, random):
         chosen = random.random(len(copy)) < EXAMPLES_PER_COPY / len(copy)

@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from appusage_cli import core
-from appusage_cli.core.predictors.learned import network
+from appusage_cli.core.predictors.blend import network
 from benchmarks.blend_prior import pretrain, training_launches
 from benchmarks.harness import (
     Job,

@@ -12,8 +12,7 @@ import pyarrow as pa
 from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.span import Span
 from appusage_cli.core.evaluation import evaluate as evaluating
-from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
-from appusage_cli.core.evaluation.sweep import Sweep
+from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split, Sweep
 from appusage_cli.core.ingestion import ingest as ingest_files
 from appusage_cli.core.model import mine as mining_job
 from appusage_cli.core.model import predict as predicting

@@ -21,8 +21,10 @@ def displays(parts: Iterable[Table], question: Question) -> list[Display]:
     lists = [list(rows) for _, rows in islice(groups, MOST_LISTS + 1)]
     if not lists:
         return [Display(f"{question.chosen_method} has no app to list", ["app"], [], "l")]
-    notes = [f"These are the first {MOST_LISTS} lists; --format csv gives all."]
-    notes, lists = notes * (len(lists) > MOST_LISTS), lists[:MOST_LISTS]
+    notes = []
+    if len(lists) > MOST_LISTS:
+        notes.append(f"These are the first {MOST_LISTS} lists; --format csv gives all.")
+        del lists[MOST_LISTS:]
     # What all lists share goes into the title, and the rest into columns.
     labels = {
         "user": [rows[0]["user"] for rows in lists],

@@ -4,7 +4,7 @@ import math
 from collections import namedtuple
 from datetime import datetime, timedelta
 
-from appusage_cli.core.predictors.learned.history import (
+from appusage_cli.core.predictors.blend.history import (
     FREQUENT_APPS,
     LAUNCH_HALF_LIVES,
     RECENT_APPS,
@@ -12,8 +12,7 @@ from appusage_cli.core.predictors.learned.history import (
     STAY_HALF_LIVES,
     TIME_HALF_LIVES,
 )
-from appusage_cli.core.predictors.learned.precedents import GAP_EDGES, RECALLED
-from appusage_cli.core.predictors.learned.shortlist import LENGTH, NOMINATIONS
+from appusage_cli.core.predictors.blend.shortlist import GAP_EDGES, LENGTH, NOMINATIONS, RECALLED
 
 Launch = namedtuple("Launch", "app second gap depth")
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.learned import training
-from appusage_cli.core.predictors.learned.network import SIGNAL_GRID, Inputs, Network
+from appusage_cli.core.predictors.blend import training
+from appusage_cli.core.predictors.blend.network import SIGNAL_GRID, Network, NetworkInputs
 from tests.predictors.people import MINUTE, START, as_launches, random_people
 
 
@@ -16,7 +16,7 @@ def examples(people):
 
 
 def probabilities(network, batch):
-    inputs = Inputs(
+    inputs = NetworkInputs(
         batch.of_apps.T / SIGNAL_GRID, batch.of_moments.T / SIGNAL_GRID, batch.possible.T
     )
     return network.probabilities(inputs).T

@@ -7,10 +7,16 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from appusage_cli.core.predictors.learned import signals, stretches
-from appusage_cli.core.predictors.learned.history import History
-from appusage_cli.core.predictors.learned.precedents import RECALLED, Moments, Precedents
-from appusage_cli.core.predictors.learned.shortlist import LENGTH, OTHER
+from appusage_cli.core.predictors.blend import history as stretches
+from appusage_cli.core.predictors.blend import signals
+from appusage_cli.core.predictors.blend.history import LaunchFeatures
+from appusage_cli.core.predictors.blend.shortlist import (
+    LENGTH,
+    OTHER,
+    RECALLED,
+    Moments,
+    Precedents,
+)
 from appusage_cli.core.predictors.protocol import Queries
 from tests.learned import literal
 from tests.predictors.people import START, as_launches
@@ -42,22 +48,22 @@ def every_launch(launches):
 
 
 @pytest.fixture(scope="module")
-def scene():
+def features():
     """The moment of every launch but a user's first."""
     launches = as_launches(PEOPLE)
-    (piece,) = stretches.pieces(launches, every_launch(launches))
-    history, wall = History(piece.launches), launches.wall[piece.queries]
-    gap = ((wall - piece.launches.wall[piece.last]) / SECOND).astype(np.float32)
-    return signals.Scene(history, Precedents(history), Moments(piece.last, gap, wall))
+    (chunk,) = stretches.history_chunks(launches, every_launch(launches))
+    history, wall = LaunchFeatures(chunk.launches), launches.wall[chunk.queries]
+    gap = ((wall - chunk.launches.wall[chunk.last]) / SECOND).astype(np.float32)
+    return signals.FeatureBlock(history, Precedents(history), Moments(chunk.last, gap, wall))
 
 
 @pytest.fixture(scope="module")
-def cases(scene):
+def cases(features):
     """Each user's first moments, and every seventh."""
     replayed = map(literal.replay, PEOPLE.values())
     moments = [(own[:known], own[known].second) for own in replayed for known in range(1, len(own))]
     return [
-        Case(column, scene.last[column], past, second)
+        Case(column, features.last[column], past, second)
         for column, (past, second) in enumerate(moments)
         if len(past) < 5 or column % 7 == 0
     ]
@@ -67,56 +73,56 @@ def close(wanted, within=1e-3):
     return pytest.approx(wanted, rel=1e-4, abs=within)
 
 
-def names(scene, case, apps):
-    launches = scene.history.launches
+def names(features, case, apps):
+    launches = features.history.launches
     first = launches.first_series[launches.user[case.last]]
     return [launches.apps[first + app] for app in apps if app >= 0]
 
 
-def listed(scene, case):
-    rows = enumerate(scene.shortlist.series[:, case.column])
-    return {row: scene.history.launches.apps[series] for row, series in rows if series >= 0}
+def listed(features, case):
+    rows = enumerate(features.shortlist.series[:, case.column])
+    return {row: features.history.launches.apps[series] for row, series in rows if series >= 0}
 
 
-def test_the_history_holds_what_was_known_after_each_launch(scene, cases):
-    history = scene.history
+def test_the_history_holds_what_was_known_after_each_launch(features, cases):
+    history = features.history
     for case in cases:
         _, last, past, _ = case
         app = past[-1].app
         assert (history.gap[last], history.depth[last]) == (past[-1].gap, past[-1].depth)
         assert history.apps_seen[last] == len({launch.app for launch in past})
-        assert names(scene, case, history.recent[:, last]) == literal.recent(past)
-        assert names(scene, case, history.frequent[:, last]) == literal.frequent(past)
+        assert names(features, case, history.recent[:, last]) == literal.recent(past)
+        assert names(features, case, history.frequent[:, last]) == literal.frequent(past)
         assert history.counts[:, last].tolist() == close(literal.faded_counts(past, app))
         assert history.stays[:, last].tolist() == close(literal.faded_stays(past, app))
         assert history.traits[:, last].tolist() == close(literal.traits(past, app))
         assert history.manners[:, last].tolist() == close(literal.manners(past))
 
 
-def test_precedents_are_the_latest_launches_made_in_the_same_situation(scene, cases):
+def test_precedents_are_the_latest_launches_made_in_the_same_situation(features, cases):
     for column, last, past, second in cases:
         first = last + 1 - len(past)
         found = {
             name: (launch[weight[:, column] > 0, column] - first).tolist()
-            for name, (launch, weight) in scene.recalled.items()
+            for name, (launch, weight) in features.recalled.items()
         }
         assert found == literal.precedents(past, second)
-    assert len(scene.recalled["app"].launch) == RECALLED["app"]
+    assert len(features.recalled["app"].launch) == RECALLED["app"]
 
 
-def test_the_shortlist_takes_apps_in_order_of_their_claim(scene, cases):
+def test_the_shortlist_takes_apps_in_order_of_their_claim(features, cases):
     for case in cases:
         wanted = literal.shortlist(case.past, case.second)
-        assert listed(scene, case) == dict(enumerate(wanted, OTHER + 1))
-    assert scene.history.apps_seen.max() > LENGTH == scene.shortlist.real.sum(axis=0).max()
+        assert listed(features, case) == dict(enumerate(wanted, OTHER + 1))
+    assert features.history.apps_seen.max() > LENGTH == features.shortlist.real.sum(axis=0).max()
 
 
-def test_a_precedent_votes_for_its_app_or_for_the_app_now_at_its_depth(scene, cases):
-    shortlist, (launch, weight) = scene.shortlist, scene.recalled["gap"]
+def test_a_precedent_votes_for_its_app_or_for_the_app_now_at_its_depth(features, cases):
+    shortlist, (launch, weight) = features.shortlist, features.recalled["gap"]
     by_app = shortlist.votes(shortlist.cells_of_apps(launch), weight)
-    by_depth = shortlist.votes(shortlist.cells_of_depths(scene.history.depth[launch]), weight)
+    by_depth = shortlist.votes(shortlist.cells_of_depths(features.history.depth[launch]), weight)
     for case in cases:
-        row_of = {app: row for row, app in listed(scene, case).items()}
+        row_of = {app: row for row, app in listed(features, case).items()}
         at_depth, wanted = dict(enumerate(literal.recent(case.past))), np.zeros((2, len(by_app)))
         for age, index in enumerate(literal.precedents(case.past, case.second)["gap"]):
             then, vote = case.past[index], 0.5 ** (2.5 * age / (RECALLED["gap"] - 1))
@@ -125,11 +131,11 @@ def test_a_precedent_votes_for_its_app_or_for_the_app_now_at_its_depth(scene, ca
         assert np.array([by_app[:, case.column], by_depth[:, case.column]]) == close(wanted)
 
 
-def test_the_signals_of_frequency_and_recency_follow_their_formulas(scene, cases):
-    of_apps = scene.inputs(timedelta(0)).of_apps
+def test_the_signals_of_frequency_and_recency_follow_their_formulas(features, cases):
+    of_apps = features.inputs(timedelta(0)).of_apps
     for case in cases:
         _, _, past, second = case
-        apps, now = listed(scene, case), past[-1]._replace(app=None, second=second)
+        apps, now = listed(features, case), past[-1]._replace(app=None, second=second)
         timed = {app: literal.faded_counts([*past, now], app)[:5] for app in apps.values()}
         counts = {app: timed[app] + literal.faded_counts(past, app)[5:] for app in timed}
         sums = np.sum(list(counts.values()), axis=0)

@@ -9,13 +9,13 @@ from operator import call
 from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.evaluation import synthetic
-from appusage_cli.core.evaluation.external import External
+from appusage_cli.core.evaluation.external import ExternalRankings
 from appusage_cli.core.evaluation.figures import figures, per_user_figures
-from appusage_cli.core.evaluation.plan import Plan, entries
-from appusage_cli.core.evaluation.scoring import Scored, score_shard
+from appusage_cli.core.evaluation.metrics import FEW_USERS, add
+from appusage_cli.core.evaluation.plan import EvaluationPlan, entries
+from appusage_cli.core.evaluation.scoring import ShardScores, score_shard
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
 from appusage_cli.core.evaluation.split import HeldOut, hold_out
-from appusage_cli.core.evaluation.sums import FEW_USERS, add
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.learning import learn, sample_shards, with_weights
 from appusage_cli.core.predictors.settings import History, Rounds
@@ -27,12 +27,12 @@ from appusage_cli.core.util.workers import Workers
 
 @dataclass(frozen=True)
 class EvaluateResult:
-    plan: Plan
+    plan: EvaluationPlan
     figures: Table
     """A row per method and K, and per value in a sweep."""
     resampled: str
     """What the intervals resample: `users` or `days`."""
-    shards: Sequence[Scored]
+    shards: Sequence[ShardScores]
     """Kept only for `--per-user`."""
 
     def per_user(self) -> Iterator[Table]:
@@ -55,9 +55,9 @@ def evaluate(
     written = evaluation.queries, experiment.export_queries
     dataset.check_outputs(written, experiment.external)
     rows = entries(evaluation, experiment, mining, rounds)
-    external = External.read(experiment.external)
+    external = ExternalRankings.read(experiment.external)
     rows += external.entries(mining, rounds)
-    plan = Plan(evaluation, split, experiment, mining, history, HeldOut(), rows)
+    plan = EvaluationPlan(evaluation, split, experiment, mining, history, HeldOut(), rows)
     shards, workers = dataset.launch_shards(), dataset.workers
     plan = replace(plan, held_out=hold_out(split, shards, workers, mining.seed))
     plan = _with_weights(plan, shards, workers)
@@ -65,7 +65,9 @@ def evaluate(
     return _reduce(plan, workers.map(partial(score_shard, plan), tasks, "Evaluating"))
 
 
-def _with_weights(plan: Plan, shards: Sequence[Shard], workers: Workers) -> Plan:
+def _with_weights(
+    plan: EvaluationPlan, shards: Sequence[Shard], workers: Workers
+) -> EvaluationPlan:
     sample, runs = sample_shards(shards, plan.mining.seed), [r for r in plan.runs if not r.external]
     wanted = [
         (name, mining)
@@ -80,8 +82,8 @@ def _with_weights(plan: Plan, shards: Sequence[Shard], workers: Workers) -> Plan
     return replace(plan, weights=dict(zip(wanted, weights, strict=True)))
 
 
-def _reduce(plan: Plan, parts: Iterable[Scored]) -> EvaluateResult:
-    total, kept = Scored([]), []
+def _reduce(plan: EvaluationPlan, parts: Iterable[ShardScores]) -> EvaluateResult:
+    total, kept = ShardScores([]), []
     with ExitStack() as files:
         write_ranks = files.enter_context(table_file(plan.evaluation.queries))
         write_launches = files.enter_context(table_file(plan.experiment.export_queries))
@@ -91,14 +93,14 @@ def _reduce(plan: Plan, parts: Iterable[Scored]) -> EvaluateResult:
                 write_ranks(ranks)
             write_launches(part.launches)
             if plan.evaluation.per_user:
-                kept.append(Scored(part.users, per_user=part.per_user))
+                kept.append(ShardScores(part.users, per_user=part.per_user))
         _require_queries(plan, total)
     _note_mismatches(total)
     few = total.asked_users < FEW_USERS
     return EvaluateResult(plan, figures(plan, total, int(few)), "days" if few else "users", kept)
 
 
-def _add(total: Scored, part: Scored) -> None:
+def _add(total: ShardScores, part: ShardScores) -> None:
     total.asked_users += part.asked_users
     total.trained += part.trained
     total.planted += part.planted
@@ -109,7 +111,7 @@ def _add(total: Scored, part: Scored) -> None:
         add(total.sums.setdefault(run, {}), sums)
 
 
-def _note_mismatches(total: Scored) -> None:
+def _note_mismatches(total: ShardScores) -> None:
     for run, count in total.skipped.items():
         note(f"{run.method} has no ranking for {count:,} of the queries; they count as misses")
     for run, count in total.strays.items():
@@ -119,7 +121,7 @@ def _note_mismatches(total: Scored) -> None:
         )
 
 
-def _require_queries(plan: Plan, total: Scored) -> None:
+def _require_queries(plan: EvaluationPlan, total: ShardScores) -> None:
     if not total.asked_users:
         what = "no switch between apps" if plan.evaluation.switches else "no launch"
         where = "--split-at" if plan.split.split_at else "the training launches"

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from appusage_cli.core.dataset.shards import Shard
-from appusage_cli.core.evaluation.outcomes import Outcomes
-from appusage_cli.core.evaluation.plan import Entry, Run
-from appusage_cli.core.evaluation.split import Divided
+from appusage_cli.core.evaluation.metrics import Outcomes
+from appusage_cli.core.evaluation.plan import MethodRun, ResultRow
+from appusage_cli.core.evaluation.split import TrainTestSplit
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.settings import Rounds
 from appusage_cli.core.util import arrow
@@ -21,21 +21,21 @@ from appusage_cli.core.util.arrow import end_row, first_row
 
 
 @dataclass(frozen=True)
-class External:
+class ExternalRankings:
     rows: pa.Table | None
     """`user`, `launch`, `rank`, `app` and `method`, sorted by user."""
 
     @classmethod
-    def read(cls, paths: Sequence[Path]) -> External:
+    def read(cls, paths: Sequence[Path]) -> ExternalRankings:
         if not paths:
             return cls(None)
         from appusage_cli.core.evaluation.rankings_file import read_rankings
 
         return cls(read_rankings(paths))
 
-    def entries(self, mining: Mining, rounds: Rounds) -> list[Entry]:
+    def entries(self, mining: Mining, rounds: Rounds) -> list[ResultRow]:
         names = sorted(self.rows["method"].unique().to_pylist()) if self.rows else []
-        return [Entry(Run(name, mining, rounds, external=True), None) for name in names]
+        return [ResultRow(MethodRun(name, mining, rounds, external=True), None) for name in names]
 
     def of_shard(self, shard: Shard) -> pa.Table | None:
         if not (rows := self.rows):
@@ -46,7 +46,7 @@ class External:
 
 
 def external_outcomes(
-    rankings: pa.Table, method: str, divided: Divided, k: int
+    rankings: pa.Table, method: str, divided: TrainTestSplit, k: int
 ) -> tuple[Outcomes, Ints, int]:
     """The outcomes, the queries that have a ranking, and how many rows belong to no query."""
     launches = divided.launches

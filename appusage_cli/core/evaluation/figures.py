@@ -6,26 +6,87 @@ log loss    = the mean of -ln(the probability given to the launched app)
 calibration = the mean gap between the first app's probability and its hit rate, in ten bins
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from appusage_cli.core.evaluation.bootstrap import Bootstrap, Estimate
-from appusage_cli.core.evaluation.plan import Entry, Plan, Run
-from appusage_cli.core.evaluation.scoring import Scored
-from appusage_cli.core.evaluation.sums import MAIN, PLANTED, PROBABILITIES, USER_MEAN
+from appusage_cli.core.evaluation.metrics import MAIN, PLANTED, PROBABILITIES, USER_MEAN
+from appusage_cli.core.evaluation.plan import EvaluationPlan, MethodRun, ResultRow
+from appusage_cli.core.evaluation.scoring import ShardScores
 from appusage_cli.core.predictors.registry import predictor
 from appusage_cli.core.tables import Table
-from appusage_cli.core.util.arrays import Floats
+from appusage_cli.core.util import seeds
+from appusage_cli.core.util.arrays import Bools, Floats
 
 MEASURES = ("precision", "mrr")
 LEADING = {"method": str, "sees": str, "k": int, "precision": float, "mrr": float, "queries": int}
 
 Record = dict[str, Any]
 
+RESAMPLES = 2000
+LEAST_CLUSTERS = 5
+NORMAL_975 = 1.959964
 
-def figures(plan: Plan, total: Scored, unit: int) -> Table:
+
+@dataclass(frozen=True)
+class BootstrapEstimate:
+    """Some figures, NaN where there is nothing to measure."""
+
+    value: Floats
+    deviations: Floats | None
+    """Resamples by figures: how far each lay from `value`. None if the clusters are too few."""
+
+    def interval(self) -> tuple[Floats, Floats]:
+        if self.deviations is None:
+            return np.full_like(self.value, np.nan), np.full_like(self.value, np.nan)
+        ordered, tail = np.sort(self.deviations, axis=0), len(self.deviations) // 40
+        return self.value + np.minimum(ordered[tail], 0), self.value + np.maximum(ordered[~tail], 0)
+
+    def p_value(self, other: "BootstrapEstimate", figure: int) -> float:
+        """Two-sided, for a difference between two estimates from the same resamples."""
+        if self.deviations is None or other.deviations is None:
+            return np.nan
+        difference = self.value[figure] - other.value[figure]
+        noise = self.deviations[:, figure] - other.deviations[:, figure]
+        as_large = np.count_nonzero(np.abs(noise) >= abs(difference) - 1e-12)
+        return (as_large + 1) / (len(noise) + 1)
+
+
+class Bootstrap:
+    """One set of resamples for every method, which is what pairs the tests."""
+
+    def __init__(self, used: Bools, seed: int) -> None:
+        self.used, count = used, int(used.sum())
+        self.counts: Floats | None = None
+        if count >= LEAST_CLUSTERS:
+            drawn = seeds.generator(seed, "bootstrap").integers(count, size=(RESAMPLES, count))
+            cell = drawn + count * np.arange(RESAMPLES)[:, None]
+            self.counts = np.bincount(cell.ravel(), minlength=cell.size).reshape(cell.shape) * 1.0
+            # Plain percentiles are too narrow for few clusters, by about Student's t over z.
+            self.stretch = np.sqrt(count / (count - 1)) * (
+                1 + (NORMAL_975**2 + 1) / (4 * count - 4)
+            )
+
+    def means(
+        self, sums: Floats, figures: Callable[[Floats], Floats] = np.asarray
+    ) -> BootstrapEstimate:
+        """Figures of the columns' means, from clusters by columns with the weight first."""
+
+        def of(totals: Floats) -> Floats:
+            with np.errstate(invalid="ignore"):
+                return figures(totals[..., 1:] / totals[..., :1])
+
+        value = of(sums.sum(axis=0))
+        if self.counts is None or np.count_nonzero(sums[:, 0]) < LEAST_CLUSTERS:
+            return BootstrapEstimate(value, None)
+        return BootstrapEstimate(
+            value, np.nan_to_num(of(self.counts @ sums[self.used]) - value) * self.stretch
+        )
+
+
+def figures(plan: EvaluationPlan, total: ShardScores, unit: int) -> Table:
     """`unit` says whether users (0) or days (1) are resampled."""
     sums = {run: {view: s[unit] for view, s in own.items()} for run, own in total.sums.items()}
     used = sum(view[:, 0] for own in sums.values() for view in own.values()) > 0
@@ -47,7 +108,9 @@ def figures(plan: Plan, total: Scored, unit: int) -> Table:
     return _table(records)
 
 
-def per_user_figures(plan: Plan, users: Sequence[str], sums: Mapping[Run, Floats]) -> Table:
+def per_user_figures(
+    plan: EvaluationPlan, users: Sequence[str], sums: Mapping[MethodRun, Floats]
+) -> Table:
     ks, records = plan.evaluation.ks, []
     identities = [(_identity(plan, entry), sums[entry.run]) for entry in plan.entries]
     for index, user in enumerate(users):
@@ -62,14 +125,14 @@ def per_user_figures(plan: Plan, users: Sequence[str], sums: Mapping[Run, Floats
     return Table(labels | LEADING, records)
 
 
-def _identity(plan: Plan, entry: Entry) -> Record:
+def _identity(plan: EvaluationPlan, entry: ResultRow) -> Record:
     run = entry.run
     sees = "external" if run.external else predictor(run.method).sees
     swept = {"parameter": s.name, "value": entry.value} if (s := plan.experiment.sweep) else {}
     return {"method": run.method, "sees": sees} | swept
 
 
-def _add_view(rows: list[Record], view: str, sums: Floats, estimate: Estimate) -> None:
+def _add_view(rows: list[Record], view: str, sums: Floats, estimate: BootstrapEstimate) -> None:
     prefix, (low, high) = view and f"{view}_", np.clip(estimate.interval(), 0, 1)
     for row, measure, figure in _cells(rows):
         name = prefix + measure
@@ -78,7 +141,7 @@ def _add_view(rows: list[Record], view: str, sums: Floats, estimate: Estimate) -
         row["users" if view == USER_MEAN else f"{prefix}queries"] = round(sums[:, 0].sum())
 
 
-def _rivals(plan: Plan, entry: Entry) -> list[Entry]:
+def _rivals(plan: EvaluationPlan, entry: ResultRow) -> list[ResultRow]:
     """In a sweep a method's values compete; otherwise the methods do."""
     return [
         e for e in plan.entries if not plan.experiment.sweep or e.run.method == entry.run.method
@@ -86,7 +149,10 @@ def _rivals(plan: Plan, entry: Entry) -> list[Entry]:
 
 
 def _add_tests(
-    rows: list[Record], entry: Entry, rivals: list[Entry], estimates: Mapping[Run, Estimate]
+    rows: list[Record],
+    entry: ResultRow,
+    rivals: list[ResultRow],
+    estimates: Mapping[MethodRun, BootstrapEstimate],
 ) -> None:
     for row, measure, figure in _cells(rows):
         best = rivals[np.argmax([estimates[rival.run].value[figure] for rival in rivals])]
@@ -106,7 +172,7 @@ def _probability_figures(bootstrap: Bootstrap, sums: Floats | None) -> Record:
     def loss_and_calibration(means: Floats) -> Floats:
         return np.stack([means[..., 0], np.abs(means[..., 1:]).sum(axis=-1)], axis=-1)
 
-    estimate = Estimate(np.full(2, np.nan), None)
+    estimate = BootstrapEstimate(np.full(2, np.nan), None)
     if sums is not None:
         estimate = bootstrap.means(sums, loss_and_calibration)
     low, high = np.maximum(estimate.interval(), 0)

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from appusage_cli.core.dataset.shards import Shard
-from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
-from appusage_cli.core.evaluation.split import Divided, HeldOut, divide
-from appusage_cli.core.evaluation.sweep import label
-from appusage_cli.core.evaluation.synthetic import Planted, plant
+from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split, label
+from appusage_cli.core.evaluation.split import HeldOut, TrainTestSplit, divide
+from appusage_cli.core.evaluation.synthetic import PlantedApps, plant
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.protocol import Weights
@@ -17,7 +16,7 @@ from appusage_cli.core.predictors.settings import History, Rounds
 
 
 @dataclass(frozen=True)
-class Run:
+class MethodRun:
     method: str
     mining: Mining
     rounds: Rounds
@@ -25,15 +24,15 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ResultRow:
     """A row of the result: a method, at one value of the swept parameter."""
 
-    run: Run
+    run: MethodRun
     value: str | None
 
 
 @dataclass(frozen=True)
-class Plan:
+class EvaluationPlan:
     """All that a worker needs, besides its shard."""
 
     evaluation: Evaluation
@@ -42,14 +41,16 @@ class Plan:
     mining: Mining
     history: History
     held_out: HeldOut
-    entries: list[Entry]
+    entries: list[ResultRow]
     weights: Mapping[tuple[str, Mining], Weights] = field(default_factory=dict)
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[MethodRun]:
         return list(dict.fromkeys(entry.run for entry in self.entries))
 
-    def prepare(self, rows: Launches, merge_gap: timedelta) -> tuple[Divided, Planted | None]:
+    def prepare(
+        self, rows: Launches, merge_gap: timedelta
+    ) -> tuple[TrainTestSplit, PlantedApps | None]:
         launches, planted = rows.merged(merge_gap), None
         if self.experiment.synthetic:
             launches, planted = plant(launches, self.experiment.synthetic, self.mining.seed)
@@ -61,13 +62,15 @@ class Plan:
 
 def entries(
     evaluation: Evaluation, experiment: Experiment, mining: Mining, rounds: Rounds
-) -> list[Entry]:
+) -> list[ResultRow]:
     methods = list(dict.fromkeys(evaluation.methods))
     if not (sweep := experiment.sweep):
-        return [Entry(Run(method, mining, rounds), None) for method in methods or METHODS]
+        return [ResultRow(MethodRun(method, mining, rounds), None) for method in methods or METHODS]
     tried = {label(value): sweep.applied(value, mining, rounds) for value in sweep.values}
     return [
-        Entry(Run(method, *(changed if _reads(method, sweep.name) else (mining, rounds))), value)
+        ResultRow(
+            MethodRun(method, *(changed if _reads(method, sweep.name) else (mining, rounds))), value
+        )
         for method in methods or [name for name in METHODS if _reads(name, sweep.name)]
         for value, changed in tried.items()
     ]

@@ -9,11 +9,9 @@ import pyarrow as pa
 
 from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.evaluation.external import external_outcomes
-from appusage_cli.core.evaluation.listings import launch_rows, rank_rows
-from appusage_cli.core.evaluation.outcomes import Outcomes, outcomes
-from appusage_cli.core.evaluation.plan import Plan, Run
-from appusage_cli.core.evaluation.split import Divided
-from appusage_cli.core.evaluation.sums import MAIN, Summer, Sums
+from appusage_cli.core.evaluation.metrics import MAIN, MetricAccumulator, Outcomes, Sums, outcomes
+from appusage_cli.core.evaluation.plan import EvaluationPlan, MethodRun, ResultRow
+from appusage_cli.core.evaluation.split import TrainTestSplit
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
@@ -22,48 +20,58 @@ from appusage_cli.core.predictors.population import POPULATION, Population
 from appusage_cli.core.predictors.protocol import KnownUsage
 from appusage_cli.core.predictors.ranking import rank
 from appusage_cli.core.predictors.registry import predictor
-from appusage_cli.core.util.arrays import Floats
+from appusage_cli.core.util import arrow
+from appusage_cli.core.util.arrays import Bools, Floats, Ints
 
 LEAST_RECORDED_RANK = 10
 
+ROLES = ["train", "context", "query"]
+
 
 @dataclass
-class Scored:
+class ShardScores:
     """One shard's part of the result."""
 
     users: list[str]
     asked_users: int = 0
     trained: int = 0
     planted: int = 0
-    sums: dict[Run, Sums] = field(default_factory=dict)
-    recovered: Counter[Run] = field(default_factory=Counter)
-    skipped: Counter[Run] = field(default_factory=Counter)
+    sums: dict[MethodRun, Sums] = field(default_factory=dict)
+    recovered: Counter[MethodRun] = field(default_factory=Counter)
+    skipped: Counter[MethodRun] = field(default_factory=Counter)
     """The queries that an external model did not rank."""
-    strays: Counter[Run] = field(default_factory=Counter)
+    strays: Counter[MethodRun] = field(default_factory=Counter)
     """An external model's rows that belong to no query."""
-    per_user: dict[Run, Floats] = field(default_factory=dict)
+    per_user: dict[MethodRun, Floats] = field(default_factory=dict)
     ranks: list[pa.Table] = field(default_factory=list)
     launches: pa.Table | None = None
 
 
-def score_shard(plan: Plan, task: tuple[Shard, pa.Table | None]) -> Scored:
+def score_shard(plan: EvaluationPlan, task: tuple[Shard, pa.Table | None]) -> ShardScores:
     """A task is a shard and the external rankings of its users."""
     rows = Launches.from_events(task[0].events())
-    scored = Scored(rows.users)
+    scored = ShardScores(rows.users)
     for merge_gap in dict.fromkeys(run.mining.merge_gap for run in plan.runs):
         _score_runs(plan, rows, merge_gap, task[1], scored)
     return scored
 
 
 def _score_runs(
-    plan: Plan, rows: Launches, merge_gap: timedelta, external: pa.Table | None, scored: Scored
+    plan: EvaluationPlan,
+    rows: Launches,
+    merge_gap: timedelta,
+    external: pa.Table | None,
+    scored: ShardScores,
 ) -> None:
     evaluation, (divided, planted) = plan.evaluation, plan.prepare(rows, merge_gap)
     is_planted = np.isin(divided.answer, list(planted.plants)) if planted else None
-    summer, ranker = Summer.of(divided, evaluation, is_planted), _Ranker(plan, divided)
-    scored.asked_users = max(scored.asked_users, summer.users)
+    accumulator, ranker = (
+        MetricAccumulator.of(divided, evaluation, is_planted),
+        _Ranker(plan, divided),
+    )
+    scored.asked_users = max(scored.asked_users, accumulator.users)
     scored.trained = int(divided.trained.sum())
-    asked = summer.views[MAIN].weight > 0
+    asked = accumulator.views[MAIN].weight > 0
     for run in (run for run in plan.runs if run.mining.merge_gap == merge_gap):
         if run.external:
             fared, ranked, strays = external_outcomes(external, run.method, divided, ranker.k)
@@ -71,15 +79,15 @@ def _score_runs(
             scored.skipped[run] = int(asked.sum() - asked[ranked].sum())
         else:
             fared = ranker.outcomes(run)
-        scored.sums[run] = summer.sums(fared)
+        scored.sums[run] = accumulator.sums(fared)
         if planted:
             patterns, user = ranker.patterns(run.mining), divided.launches.series_user
             scored.planted = len(planted.plants)
             scored.recovered[run] = planted.recovered(patterns, user, run.mining)
         if evaluation.per_user:
-            scored.per_user[run] = summer.rank_sums(fared, MAIN, divided.user, len(rows.users))
+            scored.per_user[run] = accumulator.rank_sums(fared, MAIN, divided.user, len(rows.users))
         if evaluation.queries:
-            ranks = summer.ranks(fared, MAIN)
+            ranks = accumulator.ranks(fared, MAIN)
             entries = (entry for entry in plan.entries if entry.run == run)
             scored.ranks += [rank_rows(divided, asked, ranks, entry) for entry in entries]
     if plan.experiment.export_queries:
@@ -89,7 +97,7 @@ def _score_runs(
 class _Ranker:
     """Runs methods on one batch, mining only where a setting changes the patterns."""
 
-    def __init__(self, plan: Plan, divided: Divided) -> None:
+    def __init__(self, plan: EvaluationPlan, divided: TrainTestSplit) -> None:
         self.plan, self.divided = plan, divided
         self.k = max(*plan.evaluation.k, LEAST_RECORDED_RANK)
         self.launches, self.trained, self.queries = divided.remembered(plan.history.launches)
@@ -113,7 +121,7 @@ class _Ranker:
         """The bucket has no bearing on periods."""
         return replace(mining, bucket=self.plan.mining.bucket)
 
-    def outcomes(self, run: Run) -> Outcomes:
+    def outcomes(self, run: MethodRun) -> Outcomes:
         method, weights = predictor(run.method), self.plan.weights
         past = KnownUsage(
             self.patterns(run.mining), self.launches, self.trained, run.mining, run.rounds
@@ -125,3 +133,32 @@ class _Ranker:
         rankings = rank(method, past, self.queries, self.k, own, population)
         switches = self.plan.evaluation.switches
         return outcomes(rankings, self.divided.answer, self.k, switches, bool(method.fit))
+
+
+def rank_rows(divided: TrainTestSplit, asked: Bools, ranks: Ints, entry: ResultRow) -> pa.Table:
+    same, ranks = np.zeros(asked.sum(), np.int64), ranks[asked]
+    named = _launch_columns(divided.launches, divided.asked[asked])
+    number = named.pop("launch")
+    named["method"] = arrow.texts([entry.run.method], same)
+    named |= {"rank": arrow.numbers(ranks, ranks > 0), "launch": number}
+    if entry.value is not None:
+        named["value"] = arrow.texts([entry.value], same)
+    return pa.Table.from_arrays(list(named.values()), list(named))
+
+
+def launch_rows(divided: TrainTestSplit, asked: Bools) -> pa.Table:
+    launches = divided.launches
+    role = (launches.position >= divided.trained[launches.user]).astype(np.int64)
+    role[divided.asked[asked]] = ROLES.index("query")
+    named = _launch_columns(launches, np.arange(len(launches)))
+    named["role"] = arrow.texts(ROLES, role)
+    return pa.Table.from_arrays(list(named.values()), list(named))
+
+
+def _launch_columns(launches: Launches, chosen: Ints) -> dict[str, pa.Array]:
+    return {
+        "user": arrow.texts(launches.users, launches.user[chosen]),
+        "launch": arrow.numbers(launches.position[chosen] + 1),
+        "time": arrow.times(launches.wall[chosen]),
+        "app": arrow.texts(launches.apps, launches.series[chosen]),
+    }

@@ -49,7 +49,7 @@ def hold_out(split: Split, shards: Sequence[Shard], workers: Workers, seed: int)
 
 
 @dataclass(frozen=True)
-class Divided:
+class TrainTestSplit:
     """A batch of users' launches, with each user's training part and queries."""
 
     launches: Launches
@@ -98,7 +98,7 @@ class Divided:
         return self.launches.position[self.asked] == 0
 
 
-def divide(launches: Launches, split: Split, held_out: HeldOut) -> Divided:
+def divide(launches: Launches, split: Split, held_out: HeldOut) -> TrainTestSplit:
     sizes = np.diff(launches.first_launch)
     if cut := split.split_at:
         offset = cut.utcoffset()
@@ -112,10 +112,10 @@ def divide(launches: Launches, split: Split, held_out: HeldOut) -> Divided:
         share = Fraction(split.train).limit_denominator(10**6)
         trained = sizes * share.numerator // share.denominator
     if not held_out:
-        return Divided(launches, trained, trained)
+        return TrainTestSplit(launches, trained, trained)
     own = np.where([user in held_out for user in launches.users], 0, trained)
     tested = np.where([user in held_out for user in launches.users], trained if cut else 0, sizes)
-    return Divided(launches, own, tested)
+    return TrainTestSplit(launches, own, tested)
 
 
 def _lot(seed: int, user: str) -> int:

@@ -21,7 +21,7 @@ PERIOD_HOURS = (7, 11, 17)
 
 
 @dataclass(frozen=True)
-class Plant:
+class PlantedApp:
     """One simulated app, and the truth about it."""
 
     wall: Ints
@@ -31,9 +31,9 @@ class Plant:
 
 
 @dataclass(frozen=True)
-class Planted:
+class PlantedApps:
     feature: Feature
-    plants: dict[int, Plant]
+    plants: dict[int, PlantedApp]
     """By series."""
 
     def recovered(self, patterns: Patterns, user: Ints, mining: Mining) -> int:
@@ -45,7 +45,7 @@ class Planted:
         )
 
 
-def plant(launches: Launches, feature: Feature, seed: int) -> tuple[Launches, Planted]:
+def plant(launches: Launches, feature: Feature, seed: int) -> tuple[Launches, PlantedApps]:
     """Give each user with enough history three more apps."""
     hosts, plants, instants = [], [], []
     for user in np.flatnonzero(np.diff(launches.first_launch) >= LEAST_LAUNCHES).tolist():
@@ -71,35 +71,45 @@ def plant(launches: Launches, feature: Feature, seed: int) -> tuple[Launches, Pl
     )
     mixed, (_, series) = union([launches, added])
     mixed = mixed.where(np.lexsort((mixed.instant, mixed.user)))
-    return mixed, Planted(feature, dict(zip(series.tolist(), plants, strict=True)))
+    return mixed, PlantedApps(feature, dict(zip(series.tolist(), plants, strict=True)))
 
 
-def _periodic(own: Launches, start: int, end: int, rng: np.random.Generator) -> Iterator[Plant]:
+def _periodic(
+    own: Launches, start: int, end: int, rng: np.random.Generator
+) -> Iterator[PlantedApp]:
     """Nine in ten beats, a few minutes early or late."""
     for period in (hours * HOUR for hours in PERIOD_HOURS):
         beats = np.arange(start + rng.integers(period), end, period)
         wall = beats + rng.normal(0, 5 * MINUTE, len(beats)).astype(np.int64)
-        yield Plant(wall[rng.random(len(wall)) < 0.9], period, (beats[0] - FIRST_MONDAY) % period)
+        yield PlantedApp(
+            wall[rng.random(len(wall)) < 0.9], period, (beats[0] - FIRST_MONDAY) % period
+        )
 
 
-def _temporal(own: Launches, start: int, end: int, rng: np.random.Generator) -> Iterator[Plant]:
+def _temporal(
+    own: Launches, start: int, end: int, rng: np.random.Generator
+) -> Iterator[PlantedApp]:
     """Anywhere in one hour of the day, on half of the days, and that hour's commonest app."""
     days, hour_of = np.arange(start // DAY, end // DAY) * DAY, own.wall % DAY // HOUR
     for hour in rng.choice(24, APPS_PER_USER, replace=False).tolist():
         count = 2 * np.bincount(own.series[hour_of == hour], minlength=1).max() + LEAST_DAYS
         chosen = rng.choice(days, len(days) // 2, replace=False)
         wall = rng.choice(chosen, count) + hour * HOUR + rng.integers(HOUR, size=count)
-        yield Plant(wall, phase=hour * HOUR)
+        yield PlantedApp(wall, phase=hour * HOUR)
 
 
-def _global(own: Launches, start: int, end: int, rng: np.random.Generator) -> Iterator[Plant]:
+def _global(own: Launches, start: int, end: int, rng: np.random.Generator) -> Iterator[PlantedApp]:
     """Commoner than any real app, at whatever times its owner is active."""
     for factor in 1.6, 1.4, 1.2:
         count = int(factor * np.bincount(own.series).max())
-        yield Plant(rng.choice(own.wall, count) + rng.integers(-10 * MINUTE, 10 * MINUTE, count))
+        yield PlantedApp(
+            rng.choice(own.wall, count) + rng.integers(-10 * MINUTE, 10 * MINUTE, count)
+        )
 
 
-SIMULATIONS: dict[Feature, Callable[[Launches, int, int, np.random.Generator], Iterator[Plant]]] = {
+SIMULATIONS: dict[
+    Feature, Callable[[Launches, int, int, np.random.Generator], Iterator[PlantedApp]]
+] = {
     "periodic": _periodic,
     "temporal": _temporal,
     "global": _global,
@@ -112,7 +122,9 @@ def _instants(own: Launches, wall: Ints) -> Ints:
     return wall - (own.wall - own.instant)[np.maximum(before, 0)]
 
 
-def _period_found(plant: Plant, series: int, patterns: Patterns, user: Ints, _: Mining) -> bool:
+def _period_found(
+    plant: PlantedApp, series: int, patterns: Patterns, user: Ints, _: Mining
+) -> bool:
     """The period within 1%, and a specific time within 15 minutes."""
     times = patterns.specific_times
     minutes = times.minute[slice(*np.searchsorted(times.series, [series, series + 1]))]
@@ -121,14 +133,16 @@ def _period_found(plant: Plant, series: int, patterns: Patterns, user: Ints, _: 
     return bool(error <= 0.01 and (np.abs(away) <= 15 * MINUTE).any())
 
 
-def _hour_found(plant: Plant, series: int, patterns: Patterns, user: Ints, mining: Mining) -> bool:
+def _hour_found(
+    plant: PlantedApp, series: int, patterns: Patterns, user: Ints, mining: Mining
+) -> bool:
     """The busiest bucket overlaps the hour."""
     bucket = mining.bucket // MICROSECOND
     start = patterns.temporal_frequency[series].argmax() * bucket
     return bool(plant.phase - bucket < start < plant.phase + HOUR)
 
 
-def _leads(plant: Plant, series: int, patterns: Patterns, user: Ints, _: Mining) -> bool:
+def _leads(plant: PlantedApp, series: int, patterns: Patterns, user: Ints, _: Mining) -> bool:
     """Among the user's three highest global frequencies."""
     own = slice(*np.searchsorted(user, [user[series], user[series] + 1]))
     frequency = patterns.global_frequency

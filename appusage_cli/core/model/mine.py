@@ -12,10 +12,9 @@ import pyarrow as pa
 from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.shards import Shard, launches_of
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.model.clocks import ends_naive
 from appusage_cli.core.model.crowd import Crowd
-from appusage_cli.core.model.file import write_patterns
-from appusage_cli.core.model.layout import Mined, to_rows
+from appusage_cli.core.model.patterns_file import MinedUsers, to_rows, write_patterns
+from appusage_cli.core.model.replay import ends_naive
 from appusage_cli.core.model.statistics import COLUMNS, statistics
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
@@ -133,7 +132,7 @@ def _mine_shard(
     rows, naive = _rows(shard)
     launches = rows.merged(mining.merge_gap)
     patterns = discover(launches, mining)
-    mined = Mined(patterns, launches.last(history.launches), rows.last(1).instant, naive)
+    mined = MinedUsers(patterns, launches.last(history.launches), rows.last(1).instant, naive)
     return statistics(launches, patterns), to_rows(mined), gather(launches) if gather else None
 
 

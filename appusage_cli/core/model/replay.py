@@ -1,30 +1,33 @@
 """Putting later launches, real or supposed, on top of what was mined."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import fields, replace
+from itertools import compress
 
 import numpy as np
+import pyarrow as pa
 
 from appusage_cli.core.events.launches import Launches, union
-from appusage_cli.core.model.layout import Mined
+from appusage_cli.core.model.patterns_file import MinedUsers
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.protocol import KnownUsage, Queries
 from appusage_cli.core.predictors.settings import Rounds
 from appusage_cli.core.util.arrays import Bools, Ints
+from appusage_cli.core.util.arrow import flags
 from appusage_cli.core.util.clock import SECOND
 
 # `--after` gives no times. Apps that follow each other are typically about this far apart.
 SUPPOSED_GAP = 30 * SECOND
 
 
-def nothing_mined(mining: Mining) -> Mined:
+def nothing_mined(mining: Mining) -> MinedUsers:
     nobody = Launches.none_yet([])
-    return Mined(discover(nobody, mining), nobody, nobody.instant, np.zeros(0, bool))
+    return MinedUsers(discover(nobody, mining), nobody, nobody.instant, np.zeros(0, bool))
 
 
-def replay(mined: Mined, rows: Launches | None, mining: Mining, rounds: Rounds) -> KnownUsage:
+def replay(mined: MinedUsers, rows: Launches | None, mining: Mining, rounds: Rounds) -> KnownUsage:
     """As if those of the unmerged `rows` that `mine` has not seen had ended its log."""
     past = KnownUsage(
         mined.patterns, mined.history, np.diff(mined.history.first_launch), mining, rounds
@@ -97,3 +100,28 @@ def _renumbered(patterns: Patterns, series: Ints, count: int) -> Patterns:
         spread[name] = np.full((count, *values.shape[1:]), nothing, values.dtype)
         spread[name][series] = values
     return Patterns(**spread, specific_times=times)
+
+
+def ends_naive(events: pa.Table, rows: Launches) -> Bools:
+    """Per user, whether their last event has a clock time but no instant."""
+    return flags(events["utc_offset"].is_null())[rows.first_launch[1:] - 1]
+
+
+def on_one_clock(mined: MinedUsers, events: pa.Table) -> tuple[MinedUsers, Launches]:
+    """Where either side has no instants, both go by the wall clock. Otherwise the hours between
+    the two would be replayed twice, or not at all."""
+    rows, before = Launches.from_events(events), mined.history
+    naive = {*compress(before.users, mined.naive), *compress(rows.users, ends_naive(events, rows))}
+    history, last = _by_the_wall(before, naive), before.first_launch[1:] - 1
+    mined_until = mined.mined_until + (history.instant - before.instant)[last]
+    return replace(mined, history=history, mined_until=mined_until), _by_the_wall(rows, naive)
+
+
+def _by_the_wall(launches: Launches, users: Collection[str]) -> Launches:
+    instant = launches.instant.copy()
+    for user in np.flatnonzero(launches.count(launches.wall != instant)):
+        if launches.users[user] in users:
+            own = slice(*launches.first_launch[user : user + 2])
+            # Clocks are sometimes set back, and time must not be.
+            instant[own] = np.maximum.accumulate(launches.wall[own])
+    return replace(launches, instant=instant)

@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from appusage_cli.core.model.moments import NoZoneError, moments
-from appusage_cli.core.model.settings import Question
+from appusage_cli.core.model.settings import NoZoneError, Question, moments
 from appusage_cli.core.predictors.protocol import KnownUsage, Queries
 from appusage_cli.core.util.arrays import Bools, Ints, offsets
 from appusage_cli.core.util.clock import MICROSECOND, from_micros, to_micros

@@ -1,1 +1,1 @@
-"""The next-app methods, one module each, behind one protocol."""
+"""The next-app methods, behind one protocol. `registry.py` lists them."""

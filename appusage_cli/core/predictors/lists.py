@@ -1,6 +1,7 @@
 """Building blocks for ranked lists, as rectangles padded with series -1 and score 0."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,11 @@ def repeats(series: Ints) -> Bools:
     again = np.zeros(series.shape, bool)
     np.put_along_axis(again, column[:, 1:], name[:, 1:] == name[:, :-1], axis=1)
     return again
+
+
+def total(rows: Floats) -> Floats:
+    """Add rows strictly in order; `sum` would round differently for a block of one query."""
+    return reduce(np.add, rows)
 
 
 def tie_order(past: KnownUsage) -> Ints:

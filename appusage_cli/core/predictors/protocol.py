@@ -21,7 +21,7 @@ class KnownUsage:
     """All that is known of a batch of users: `evaluate` and `predict` build the same thing."""
 
     patterns: Patterns
-    """Mined from all the training launches."""
+    """MinedUsers from all the training launches."""
     launches: Launches
     """The last training launches (`--history`) and, for a method that sees `recent`, later ones."""
     trained: Ints
@@ -87,3 +87,28 @@ class Predictor:
     The scores of a method that learns are probabilities."""
     explain: Callable[[KnownUsage, Queries, Ints, Weights], list[list[str]]] | None = None
     """Given each query's listed series (-1 pads), says in words why each is there."""
+
+
+Reason = Callable[[KnownUsage, Queries, int, int], str]
+"""Why a query, by index, lists a series."""
+
+
+def each_listed(reason: Reason) -> Callable[[KnownUsage, Queries, Ints, Weights], list[list[str]]]:
+    def explain(
+        past: KnownUsage, queries: Queries, listed: Ints, weights: Weights
+    ) -> list[list[str]]:
+        return [
+            [reason(past, queries, query, series) for series in row if series >= 0]
+            for query, row in enumerate(listed.tolist())
+        ]
+
+    return explain
+
+
+def known_launches(past: KnownUsage, queries: Queries, query: int) -> slice:
+    first = past.launches.first_launch[queries.user[query]]
+    return slice(first, first + queries.known[query])
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")

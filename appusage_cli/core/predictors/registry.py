@@ -11,16 +11,16 @@ if TYPE_CHECKING:
     from appusage_cli.core.predictors.protocol import Predictor
 
 METHODS = {
-    "gfp": "thesis.gfp:GFP",
-    "tfp": "thesis.tfp:TFP",
-    "pp": "thesis.pp:PP",
-    "aup-np": "thesis.aup_np:AUP_NP",
-    "aup-ap": "thesis.aup_ap:AUP_AP",
-    "habit": "learned.habit:HABIT",
-    "rup": "recency.rup:RUP",
-    "frecency": "recency.frecency:FRECENCY",
-    "markov": "recency.markov:MARKOV",
-    "blend": "learned.blend:BLEND",
+    "gfp": "thesis:GFP",
+    "tfp": "thesis:TFP",
+    "pp": "thesis:PP",
+    "aup-np": "thesis:AUP_NP",
+    "aup-ap": "thesis:AUP_AP",
+    "habit": "habit:HABIT",
+    "rup": "recency:RUP",
+    "frecency": "recency:FRECENCY",
+    "markov": "recency:MARKOV",
+    "blend": "blend.predictor:BLEND",
 }
 
 

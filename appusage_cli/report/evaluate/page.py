@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from appusage_cli.core.evaluation.evaluate import EvaluateResult
 from appusage_cli.report.display import number, percent
-from appusage_cli.report.evaluate.plots import Contest, pictures, ranking
+from appusage_cli.report.evaluate.plots import Leaderboard, pictures, ranking
 from appusage_cli.report.evaluate.tables import cautions, displays, scope
 from appusage_cli.report.page.content import Report, Section, listed
 from appusage_cli.report.plots.charts import Record
@@ -16,16 +16,16 @@ MOST_NAMED = 6
 
 
 def story(result: EvaluateResult) -> Report:
-    contest, plan = Contest(result), result.plan
+    board, plan = Leaderboard(result), result.plan
     overall = replace(plan, evaluation=replace(plan.evaluation, per_user=False))
     tables = displays(replace(result, plan=overall))
     tables += displays(result) if plan.evaluation.per_user else []
-    plot = pictures(contest)
+    plot = pictures(board)
     section = Section("", pictures=plot)
-    if contest.rows[0]["queries"]:
-        bars = [ranking(contest, "mrr")] * (len(contest.ks) > 1 and not plan.experiment.sweep)
-        findings = list((_sweep if plan.experiment.sweep else _methods)(contest))
-        section = Section("", findings, [*plot, *bars], headlines=_headlines(contest))
+    if board.rows[0]["queries"]:
+        bars = [ranking(board, "mrr")] * (len(board.ks) > 1 and not plan.experiment.sweep)
+        findings = list((_sweep if plan.experiment.sweep else _methods)(board))
+        section = Section("", findings, [*plot, *bars], headlines=_headlines(board))
     subtitle = f"Tested on {scope(result)}."
     return Report(
         "Which app comes next", subtitle, [section, Section("Tables", tables=tables)], plot
@@ -36,9 +36,9 @@ def _ranked(rows: list[Record]) -> list[Record]:
     return sorted(rows, key=lambda row: -row["mrr"])
 
 
-def _headlines(contest: Contest) -> dict[str, str]:
-    best = _ranked(contest.finals)[0]
-    own = [row for row in contest.rows if _label(row) == _label(best)]
+def _headlines(board: Leaderboard) -> dict[str, str]:
+    best = _ranked(board.finals)[0]
+    own = [row for row in board.rows if _label(row) == _label(best)]
     return {
         "has the highest MRR": short(_label(best), 24),
         f"its MRR at {best['k']}": number(best["mrr"], 3),
@@ -50,15 +50,15 @@ def _label(row: Record) -> str:
     return row["method"] + (f", {row['value']}" if row.get("value") else "")
 
 
-def _methods(contest: Contest) -> Iterator[str]:
-    best, *others = ranked = _ranked(contest.finals)
+def _methods(board: Leaderboard) -> Iterator[str]:
+    best, *others = ranked = _ranked(board.finals)
     name, low, high = short(best["method"]), best["mrr_low"], best["mrr_high"]
     interval = "" if low is None else f" (95% interval {low:.3f} to {high:.3f})"
     has = "has the highest" if others else "has an"
     yield f"{name} {has} MRR at {best['k']}: {best['mrr']:.3f}{interval}."
     if others:
         close = [short(row["method"]) for row in others if not _beaten(row)]
-        yield _verdict(contest, name, close, "method")
+        yield _verdict(board, name, close, "method")
     timely = [row for row in ranked if row["sees"] == "time"]
     if timely and best["sees"] != "time":
         yield (
@@ -68,14 +68,14 @@ def _methods(contest: Contest) -> Iterator[str]:
         )
     if any(row["sees"] == "external" for row in ranked):
         yield "External rankings are scored as they came; what their models saw is not known here."
-    if contest.result.plan.experiment.synthetic:
+    if board.result.plan.experiment.synthetic:
         recovered = max(row["recovered"] for row in ranked)
         yield f"Mining recovered the pattern of {percent(recovered, 0)} of the planted apps."
-    yield from _caution(contest)
+    yield from _caution(board)
 
 
-def _sweep(contest: Contest) -> Iterator[str]:
-    swept = _ranked([row for row in contest.finals if row["value"]])
+def _sweep(board: Leaderboard) -> Iterator[str]:
+    swept = _ranked([row for row in board.finals if row["value"]])
     for method in list(dict.fromkeys(row["method"] for row in swept))[:MOST_NAMED]:
         best, *others = own = [row for row in swept if row["method"] == method]
         flag, mrr = f"--{best['parameter']}", f"MRR at {best['k']}"
@@ -86,20 +86,20 @@ def _sweep(contest: Contest) -> Iterator[str]:
         yield (
             f"{method} has its highest {mrr}, {best['mrr']:.3f}, with {flag} {best['value']}, and "
             f"its lowest, {own[-1]['mrr']:.3f}, with {own[-1]['value']}. "
-            + _verdict(contest, best["value"], close, "value")
+            + _verdict(board, best["value"], close, "value")
         )
-    yield from cautions(contest.result)
+    yield from cautions(board.result)
     yield "A value that is picked on these launches may do less well on others."
-    yield from _caution(contest)
+    yield from _caution(board)
 
 
 def _beaten(row: Record) -> bool:
     return row["mrr_p"] is not None and row["mrr_p"] < LEVEL
 
 
-def _verdict(contest: Contest, best: str, close: list[str], noun: str) -> str:
-    if contest.finals[0]["mrr_low"] is None:
-        return f"There are too few {contest.result.resampled} to test the differences."
+def _verdict(board: Leaderboard, best: str, close: list[str], noun: str) -> str:
+    if board.finals[0]["mrr_low"] is None:
+        return f"There are too few {board.result.resampled} to test the differences."
     if not close:
         return f"Paired tests put {best} ahead of every other {noun} (each p < {LEVEL})."
     rest = len(close) - MOST_NAMED
@@ -107,6 +107,6 @@ def _verdict(contest: Contest, best: str, close: list[str], noun: str) -> str:
     return f"Paired tests cannot tell {best} from {named} (p ≥ {LEVEL})."
 
 
-def _caution(contest: Contest) -> Iterator[str]:
-    if contest.result.resampled == "days":
+def _caution(board: Leaderboard) -> Iterator[str]:
+    if board.result.resampled == "days":
         yield "With so few users, the figures speak of these people and not of people in general."

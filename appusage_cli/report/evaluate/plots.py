@@ -30,7 +30,7 @@ EVEN_REACH = 30
 
 
 @dataclass(frozen=True)
-class Contest:
+class Leaderboard:
     """The figures that were at stake: under `--synthetic`, those of the planted apps."""
 
     result: EvaluateResult
@@ -75,57 +75,55 @@ def spelled(measure: str, value: float | None) -> str:
     return percent(value) if measure == "precision" else number(value, 3)
 
 
-def pictures(contest: Contest) -> list[Plot]:
-    if not contest.rows[0]["queries"]:
+def pictures(board: Leaderboard) -> list[Plot]:
+    if not board.rows[0]["queries"]:
         return [Plot.absent("No planted app was launched after the training launches.")]
-    flat = len(contest.ks) == 1 and not contest.result.plan.experiment.sweep
-    return [(ranking if flat else _curves)(contest, measure) for measure in NAMES]
+    flat = len(board.ks) == 1 and not board.result.plan.experiment.sweep
+    return [(ranking if flat else _curves)(board, measure) for measure in NAMES]
 
 
-def ranking(contest: Contest, measure: str) -> Plot:
+def ranking(board: Leaderboard, measure: str) -> Plot:
     """The methods at the largest K, as bars."""
-    ranked = sorted(contest.finals, key=lambda row: -row[measure])
+    ranked = sorted(board.finals, key=lambda row: -row[measure])
     most = max(row[f"{measure}_high"] or row[measure] for row in ranked)
 
     def bar(row: Record) -> Row:
         low, high = row[f"{measure}_low"], row[f"{measure}_high"]
         name, value, interval = row["method"], row[measure], None if low is None else (low, high)
-        return Row(name, value, spelled(measure, value), contest.looks[name], interval)
+        return Row(name, value, spelled(measure, value), board.looks[name], interval)
 
     def draw(sheet: Canvas) -> None:
-        groups = contest.groups(ranked)
+        groups = board.groups(ranked)
         charts.bars(sheet, {t: [bar(row) for [row] in g.values()] for t, g in groups.items()}, most)
 
-    k = str(contest.ks[-1])
-    return Plot(
-        f"{NAMES[measure]} at {k}", _caption(contest, measure, k), _alt(contest, measure), draw
-    )
+    k = str(board.ks[-1])
+    return Plot(f"{NAMES[measure]} at {k}", _caption(board, measure, k), _alt(board, measure), draw)
 
 
-def _curves(contest: Contest, measure: str) -> Plot:
-    sweep = contest.result.plan.experiment.sweep
-    k = str(contest.ks[-1]) if sweep else "K"
+def _curves(board: Leaderboard, measure: str) -> Plot:
+    sweep = board.result.plan.experiment.sweep
+    k = str(board.ks[-1]) if sweep else "K"
     title = f"{NAMES[measure]} at {k}" + (f", by {sweep.name}" if sweep else "")
-    draw = partial(_draw_curves, contest, measure)
-    return Plot(title, _caption(contest, measure, k), _alt(contest, measure), draw)
+    draw = partial(_draw_curves, board, measure)
+    return Plot(title, _caption(board, measure, k), _alt(board, measure), draw)
 
 
-def _draw_curves(contest: Contest, measure: str, sheet: Canvas) -> None:
-    sweep = contest.result.plan.experiment.sweep
-    rows = contest.finals if sweep else contest.rows
-    groups, every = _panels(contest, rows), np.array(Estimates.of(rows, measure))
+def _draw_curves(board: Leaderboard, measure: str, sheet: Canvas) -> None:
+    sweep = board.result.plan.experiment.sweep
+    rows = board.finals if sweep else board.rows
+    groups, every = _panels(board, rows), np.array(Estimates.of(rows, measure))
     low, high = np.nanmin(every), np.nanmax(every)
     slack = max(0.06 * (high - low), 0.005)
-    room = 15 + min(max(sheet.lettering.width(short(name)) for name in contest.looks), 72)
+    room = 15 + min(max(sheet.lettering.width(short(name)) for name in board.looks), 72)
     panels = sheet.panels(list(groups), 150 if sheet.narrow else 175, room)
     for axes, methods in zip(panels, groups.values(), strict=True):
         spell = charts.share if measure == "precision" else charts.plain
         charts.scale(axes, max(low - slack, 0) if sweep else 0, min(high + slack, 1.02), spell)
-        x = _horizontal(contest, sheet, axes)
+        x = _horizontal(board, sheet, axes)
         ends = []
         for place, (name, own) in enumerate(methods.items()):
             # An external ranking has one figure, whatever the swept value.
-            figures, look = Estimates.of(own * (len(x) // len(own)), measure), contest.looks[name]
+            figures, look = Estimates.of(own * (len(x) // len(own)), measure), board.looks[name]
             joined = not sweep or sweep.name != "order"
             aside = 0 if joined else 0.5 * ((place + 0.5) / len(methods) - 0.5)
             charts.trace(axes, x + aside, figures, look, joined)
@@ -133,23 +131,23 @@ def _draw_curves(contest: Contest, measure: str, sheet: Canvas) -> None:
         charts.end_labels(sheet, axes, ends, room)
 
 
-def _panels(contest: Contest, rows: list[Record]) -> dict[str, dict[str, list[Record]]]:
+def _panels(board: Leaderboard, rows: list[Record]) -> dict[str, dict[str, list[Record]]]:
     """External rankings share theirs with the leader of each other panel, for comparison."""
-    groups = contest.groups(rows)
+    groups = board.groups(rows)
     if external := groups.pop(SEES["external"], None):
-        leaders = [min(methods, key=list(contest.looks).index) for methods in groups.values()]
+        leaders = [min(methods, key=list(board.looks).index) for methods in groups.values()]
         beside = {name: group[name] for name, group in zip(leaders, groups.values(), strict=True)}
         groups[SEES["external"] + ", and the leaders" * bool(beside)] = beside | external
     return groups
 
 
-def _horizontal(contest: Contest, sheet: Canvas, axes: Axes) -> np.ndarray:
+def _horizontal(board: Leaderboard, sheet: Canvas, axes: Axes) -> np.ndarray:
     """Lay out the horizontal axis, and give the place of each K or swept value."""
-    if sweep := contest.result.plan.experiment.sweep:
-        names = list(dict.fromkeys(row["value"] for row in contest.rows if row["value"]))
+    if sweep := board.result.plan.experiment.sweep:
+        names = list(dict.fromkeys(row["value"] for row in board.rows if row["value"]))
         x, slack = np.arange(len(names), dtype=float), 0.4
     else:
-        names, x = list(map(str, contest.ks)), np.array(contest.ks, float)
+        names, x = list(map(str, board.ks)), np.array(board.ks, float)
         x = np.log(x) if x[-1] > EVEN_REACH * x[0] else x
         slack = 0.04 * np.ptp(x)
     label = f"--{sweep.name}" if sweep else "K, the length of the list"
@@ -158,18 +156,18 @@ def _horizontal(contest: Contest, sheet: Canvas, axes: Axes) -> np.ndarray:
     return x
 
 
-def _caption(contest: Contest, measure: str, k: str) -> str:
-    certain = contest.rows[0][f"{measure}_low"] is not None
-    intervals = f", with 95% intervals from resampling {contest.result.resampled}" * certain
-    hidden = len({row["method"] for row in contest.rows}) - len(contest.looks)
+def _caption(board: Leaderboard, measure: str, k: str) -> str:
+    certain = board.rows[0][f"{measure}_low"] is not None
+    intervals = f", with 95% intervals from resampling {board.result.resampled}" * certain
+    hidden = len({row["method"] for row in board.rows}) - len(board.looks)
     rest = f" Not drawn: {count(hidden, 'weaker external ranking')}." * bool(hidden)
-    basis = f"On {scope(contest.result)}{intervals}.{rest}"
-    return " ".join([MEANINGS[measure].format(k=k), basis, *cautions(contest.result)])
+    basis = f"On {scope(board.result)}{intervals}.{rest}"
+    return " ".join([MEANINGS[measure].format(k=k), basis, *cautions(board.result)])
 
 
-def _alt(contest: Contest, measure: str) -> str:
+def _alt(board: Leaderboard, measure: str) -> str:
     best: dict[str, float] = {}
-    for row in sorted(contest.finals, key=lambda row: -row[measure]):
+    for row in sorted(board.finals, key=lambda row: -row[measure]):
         best.setdefault(row["method"], row[measure])
-    figures = ", ".join(f"{short(name)} {spelled(measure, best[name])}" for name in contest.looks)
-    return f"{NAMES[measure]} of each method. The best at {contest.ks[-1]}: {figures}."
+    figures = ", ".join(f"{short(name)} {spelled(measure, best[name])}" for name in board.looks)
+    return f"{NAMES[measure]} of each method. The best at {board.ks[-1]}: {figures}."

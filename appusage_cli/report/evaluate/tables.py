@@ -46,8 +46,12 @@ def scope(result: EvaluateResult) -> str:
 
 def cautions(result: EvaluateResult) -> list[str]:
     """What a reader must know before comparing the rows."""
-    unlike = "Each --merge-gap leaves other launches to predict, so a higher figure may only mean "
-    return [f"{unlike}easier queries."] * (len(set(result.figures.column("queries"))) > 1)
+    if len(set(result.figures.column("queries"))) == 1:
+        return []
+    return [
+        "Each --merge-gap leaves other launches to predict, so a higher figure may only mean "
+        "easier queries."
+    ]
 
 
 def _by_method(records: Sequence[Record]) -> list[Method]:

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from appusage_cli.core.predictors.learned.network import total
-from appusage_cli.core.predictors.lists import padded, repeats
+from appusage_cli.core.predictors.counting import KeyIndex
+from appusage_cli.core.predictors.lists import padded, repeats, total
 from appusage_cli.core.predictors.protocol import KnownUsage, Queries, Scores
-from appusage_cli.core.predictors.recency.tally import Tally
 from appusage_cli.core.util.arrays import Floats, Ints
 
 # The chance of "some other app" is spread over the known apps that are not listed, and over up to
@@ -13,7 +12,7 @@ from appusage_cli.core.util.arrays import Floats, Ints
 NEW_APPS = 30
 
 
-class Roster:
+class KnownApps:
     """Each user's series in the order in which they became known."""
 
     def __init__(self, past: KnownUsage, queries: Queries, depth: int) -> None:
@@ -23,7 +22,7 @@ class Roster:
         # The patterns also count the launches that came before those at hand.
         earlier = past.patterns.launches - np.bincount(training, minlength=len(launches.apps))
         earlier = np.maximum(earlier, 0)
-        count = earlier[launches.series] + Tally(launches.series).nth + 1
+        count = earlier[launches.series] + KeyIndex(launches.series).nth + 1
 
         def reached(times: int) -> Ints:
             """Per series, its user and how many launches it takes to see it so many times."""

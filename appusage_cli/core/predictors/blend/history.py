@@ -1,13 +1,16 @@
 """What was known right after each launch. Nothing here looks ahead, or at another user."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.predictors.recency.leaders import leaders
-from appusage_cli.core.predictors.recency.tally import Tally
-from appusage_cli.core.util.arrays import Floats, Ints
+from appusage_cli.core.predictors.counting import KeyIndex, leaders
+from appusage_cli.core.predictors.protocol import Queries
+from appusage_cli.core.util.arrays import Floats, Ints, group_index, offsets, ranges, run_starts
 from appusage_cli.core.util.clock import DAY, HOUR, MINUTE, SECOND, WEEK
 
 RECENT_APPS, FREQUENT_APPS = 8, 20
@@ -18,8 +21,12 @@ LAUNCH_HALF_LIVES = np.array([3, 12, 50, 400], np.float32)
 STAY_HALF_LIVES = np.array([6, 40], np.float32)
 HARMONICS = 4
 
+# A user's launches are cut every STRETCH, and each stretch starts with RUN_UP earlier ones.
+STRETCH, RUN_UP = 30_000, 10_000
+PIECE_LAUNCHES = 20_000
 
-class Traits(NamedTuple):
+
+class AppTraits(NamedTuple):
     """How an app tends to be used: running means over its launches. Durations are logarithms."""
 
     gap: Floats
@@ -31,11 +38,11 @@ class Traits(NamedTuple):
     returns: Floats
 
 
-class History:
+class LaunchFeatures:
     """Arrays whose last axis is the launch. Series must be numbered in order of first launch."""
 
     def __init__(self, launches: Launches) -> None:
-        self.launches, self.tally = launches, Tally(launches.series)
+        self.launches, self.by_series = launches, KeyIndex(launches.series)
         index, self.opening = np.arange(len(launches)), launches.position == 0
         self.app = (launches.series - launches.first_series[launches.user]).astype(np.int32)
         """Each user's apps count from 0."""
@@ -55,9 +62,9 @@ class History:
         self._follow_users()
 
     def _follow_apps(self) -> None:
-        launches, index, again = self.launches, np.arange(len(self.app)), self.tally.nth > 0
+        launches, index, again = self.launches, np.arange(len(self.app)), self.by_series.nth > 0
         previous = np.empty_like(index)
-        previous[self.tally.order] = np.roll(self.tally.order, 1)
+        previous[self.by_series.order] = np.roll(self.by_series.order, 1)
         previous = np.where(again, previous, index)
         interval, steps = self._since(previous), (index - previous).astype(np.float32)
         # A launch's own stay is not known until the next launch, so each adds the one before.
@@ -72,13 +79,13 @@ class History:
         seen += [self.gap > SESSION_GAP, self.depth == 0, self.depth == 1, *waves(self.phase)]
         rows = np.array([np.ones(len(index)), *seen], np.float32)
         sums = self._by_app(rows, np.full((1, len(index)), 0.99, np.float32))
-        self.traits, self.waves = np.split(sums[1:] / (sums[0] + 1), [len(Traits._fields)])
+        self.traits, self.waves = np.split(sums[1:] / (sums[0] + 1), [len(AppTraits._fields)])
         frecency = np.log2(self.counts[-1]) + launches.position / LAUNCH_HALF_LIVES[-1]
         self.frequent = self._leading(np.lexsort((frecency, launches.user)), FREQUENT_APPS)
 
     def _follow_users(self) -> None:
         reached = [self.depth == depth for depth in (0, 1, RECENT_APPS)]
-        rows = np.array([np.ones(len(self.app)), self.tally.nth == 0, *reached], np.float32)
+        rows = np.array([np.ones(len(self.app)), self.by_series.nth == 0, *reached], np.float32)
         sums = running_sums(rows, np.float32(0.98) * ~self.opening[None])
         self.manners = sums[1:] / (sums[0] + 1)
         """How often the user has lately tried a new app, repeated, gone back and reached far."""
@@ -91,9 +98,9 @@ class History:
         return np.append(self.app, np.int32(-1))[launch]
 
     def _by_app(self, values: Floats, kept: Floats) -> Floats:
-        order, again = self.tally.order, self.tally.nth > 0
+        order, again = self.by_series.order, self.by_series.nth > 0
         sums = running_sums(values.take(order, axis=1), (kept * again).take(order, axis=1))
-        return sums.take(self.tally.first[self.tally.kind] + self.tally.nth, axis=1)
+        return sums.take(self.by_series.first[self.by_series.kind] + self.by_series.nth, axis=1)
 
 
 def running_sums(values: Floats, kept: Floats) -> Floats:
@@ -124,3 +131,54 @@ def waves(phase: Floats) -> Floats:
     """The cosines, then the sines, of the day's harmonics."""
     angles = np.multiply.outer(np.arange(1, HARMONICS + 1, dtype=np.float32), phase)
     return np.vstack([np.cos(angles), np.sin(angles)])
+
+
+@dataclass(frozen=True)
+class HistoryChunk:
+    """Some stretches of launches, and the queries that fall in them."""
+
+    launches: Launches
+    """Each stretch is a user here, and its series are numbered in order of their first launch."""
+    origin: Ints
+    """Per series, its number in the whole batch."""
+    queries: Ints
+    last: Ints
+    """Per query, the last launch that it knows."""
+
+
+def history_chunks(launches: Launches, queries: Queries) -> Iterator[HistoryChunk]:
+    """Cover the queries that know a launch. A query's stretch follows from its `known` alone."""
+    asked = np.flatnonzero(queries.known)
+    if not len(asked):
+        return
+    user_start, last = launches.first_launch[queries.user[asked]], queries.known[asked] - 1
+    start = user_start + np.maximum(last // STRETCH * STRETCH - RUN_UP, 0)
+    opens = run_starts(start)
+    stretch, starts = np.cumsum(opens) - 1, start[opens]
+    last += user_start - start
+    sizes = np.maximum.reduceat(last, np.flatnonzero(opens)) + 1
+    before = offsets(sizes)[:-1]
+    cuts = np.append(np.flatnonzero(run_starts(before // PIECE_LAUNCHES)), len(sizes))
+    for low, high in pairwise(cuts):
+        own = slice(*np.searchsorted(stretch, [low, high]))
+        own_last = last[own] + before[stretch[own]] - before[low]
+        yield HistoryChunk(*_cut(launches, starts[low:high], sizes[low:high]), asked[own], own_last)
+
+
+def _cut(launches: Launches, starts: Ints, sizes: Ints) -> tuple[Launches, Ints]:
+    kept, stretch = ranges(starts, sizes), group_index(offsets(sizes))
+    _, first, kind = np.unique(
+        stretch * len(launches.apps) + launches.series[kept], return_index=True, return_inverse=True
+    )
+    debuts = np.sort(first)
+    origin = launches.series[kept[debuts]]
+    cut = Launches(
+        users=[""] * len(sizes),
+        zones=[None] * len(sizes),
+        first_series=offsets(np.bincount(stretch[debuts])),
+        apps=[launches.apps[series] for series in origin.tolist()],
+        series=np.searchsorted(debuts, first)[kind],
+        wall=launches.wall[kept],
+        instant=launches.instant[kept],
+    )
+    return cut, origin

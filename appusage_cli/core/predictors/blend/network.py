@@ -8,12 +8,13 @@ scores are then the same to the last bit however BLAS splits the block that it i
 """
 
 import json
-from functools import cache, reduce
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from appusage_cli.core.predictors.lists import total
 from appusage_cli.core.predictors.protocol import Weights
 from appusage_cli.core.util.arrays import Bools, Floats
 
@@ -21,7 +22,7 @@ SIGNAL_GRID, WEIGHT_GRID = 64, 256
 PRIOR = Path(__file__).with_name("prior.json")
 
 
-class Inputs(NamedTuple):
+class NetworkInputs(NamedTuple):
     of_apps: Floats
     """Signals by shortlist rows by moments."""
     of_moments: Floats
@@ -46,7 +47,7 @@ class Network(NamedTuple):
         steps = (np.rint(layer * WEIGHT_GRID).astype(int).tolist() for layer in self)
         return dict(zip(self._fields, steps, strict=True))
 
-    def probabilities(self, inputs: Inputs) -> Floats:
+    def probabilities(self, inputs: NetworkInputs) -> Floats:
         """Shortlist rows by moments."""
         apps, shape = inputs.of_apps.reshape(len(self.direct), -1), inputs.possible.shape
         hidden = (self.app_in.T @ apps).reshape(-1, *shape)
@@ -65,11 +66,6 @@ def on_grid(signals: Floats) -> Floats:
     np.rint(signals, out=signals)
     signals *= 1 / SIGNAL_GRID
     return signals
-
-
-def total(rows: Floats) -> Floats:
-    """Add rows strictly in order; `sum` would round differently for a block of one query."""
-    return reduce(np.add, rows)
 
 
 @cache

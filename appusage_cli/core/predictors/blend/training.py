@@ -8,8 +8,8 @@ import numpy as np
 
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.learned.network import SIGNAL_GRID, Network
-from appusage_cli.core.predictors.learned.signals import describe
+from appusage_cli.core.predictors.blend.network import SIGNAL_GRID, Network
+from appusage_cli.core.predictors.blend.signals import describe
 from appusage_cli.core.predictors.protocol import Queries, Weights
 from appusage_cli.core.util import seeds
 from appusage_cli.core.util.arrays import Bools, Floats, Ints
@@ -21,7 +21,7 @@ RATE = 0.005
 WARM_UP = 10
 
 
-class Examples(NamedTuple):
+class TrainingExamples(NamedTuple):
     """The network's inputs with the example as first axis, in steps of the grid to halve them."""
 
     of_apps: Ints
@@ -46,18 +46,22 @@ def fit(sample: Sequence[Launches], mining: Mining) -> Weights:
     return train(network, blocks, steps, RATE, random).weights()
 
 
-def examples(launches: Launches, chosen: Bools, merge_gap: timedelta) -> Iterator[Examples]:
+def examples(launches: Launches, chosen: Bools, merge_gap: timedelta) -> Iterator[TrainingExamples]:
     """Each chosen launch as a query that knows the launches before it."""
     asked = launches.where(chosen)
     queries = Queries(asked.user, asked.wall, asked.instant, launches.position[chosen])
     for block, series, inputs in describe(launches, queries, merge_gap):
         of_apps, of_moments = map(_in_steps, inputs[:2])
         launched = (series == asked.series[block]).argmax(axis=0)
-        yield Examples(of_apps, of_moments, inputs.possible.T, launched)
+        yield TrainingExamples(of_apps, of_moments, inputs.possible.T, launched)
 
 
 def train(
-    start: Network, blocks: list[Examples], steps: int, rate: float, random: np.random.Generator
+    start: Network,
+    blocks: list[TrainingExamples],
+    steps: int,
+    rate: float,
+    random: np.random.Generator,
 ) -> Network:
     """Adam on the log loss, with a pull back to `start`. It uses up `blocks`."""
     data = _gather(blocks)
@@ -66,7 +70,7 @@ def train(
     count = len(data.launched)
     order = np.concatenate([random.permutation(count) for _ in range(steps * BATCH // count + 1)])
     for step, chosen in enumerate(order[: steps * BATCH].reshape(steps, BATCH), 1):
-        slopes = gradient(network, Examples(*(array[chosen] for array in data)))
+        slopes = gradient(network, TrainingExamples(*(array[chosen] for array in data)))
         pace = rate * min(step / WARM_UP, 1) * (1 - (step - 1) / steps)
         for index, (layer, slope) in enumerate(zip(network, slopes, strict=True)):
             means[index] += 0.1 * (slope - means[index])
@@ -78,7 +82,7 @@ def train(
     return network
 
 
-def gradient(network: Network, batch: Examples) -> Network:
+def gradient(network: Network, batch: TrainingExamples) -> Network:
     """Of the mean log loss."""
     apps, moments = (signals * np.float32(1 / SIGNAL_GRID) for signals in batch[:2])
     count, rows, _ = apps.shape
@@ -112,11 +116,11 @@ def _softmax(logits: Floats, possible: Bools) -> Floats:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _gather(blocks: list[Examples]) -> Examples:
+def _gather(blocks: list[TrainingExamples]) -> TrainingExamples:
     """Join blocks of any width, freeing each as it is copied."""
     count = sum(len(block.launched) for block in blocks)
     rows = max(block.possible.shape[1] for block in blocks)
-    data = Examples(
+    data = TrainingExamples(
         np.zeros((count, rows, blocks[0].of_apps.shape[2]), np.int16),
         np.zeros((count, blocks[0].of_moments.shape[1]), np.int16),
         np.zeros((count, rows), bool),

@@ -6,10 +6,15 @@ from itertools import islice
 import numpy as np
 
 from appusage_cli.core.patterns.words import near
-from appusage_cli.core.predictors.learned.appointments import Appointments
-from appusage_cli.core.predictors.learned.history import SESSION_GAP
-from appusage_cli.core.predictors.protocol import KnownUsage, Queries, Weights
-from appusage_cli.core.predictors.reasons import known_launches, times
+from appusage_cli.core.predictors.appointments import Appointments
+from appusage_cli.core.predictors.blend.history import SESSION_GAP
+from appusage_cli.core.predictors.protocol import (
+    KnownUsage,
+    Queries,
+    Weights,
+    known_launches,
+    times,
+)
 from appusage_cli.core.util.arrays import Bools, Ints
 from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE, SECOND, WEEK
 
@@ -19,7 +24,7 @@ LEAST_TIMES, LEAST_SHARE, LEAST_LIFT = 3, 0.1, 1.3
 LEAST_ODDS = 0.05
 
 
-class Facts:
+class QueryFacts:
     """What one query knows."""
 
     def __init__(self, past: KnownUsage, queries: Queries, query: int, due: dict[int, str]) -> None:
@@ -82,25 +87,30 @@ class Facts:
 def explain_habit(
     past: KnownUsage, queries: Queries, listed: Ints, weights: Weights
 ) -> list[list[str]]:
-    return _explain(past, queries, listed, Facts.of_time, Facts.of_recency)
+    return _explain(past, queries, listed, QueryFacts.of_time, QueryFacts.of_recency)
 
 
 def explain_blend(
     past: KnownUsage, queries: Queries, listed: Ints, weights: Weights
 ) -> list[list[str]]:
-    return _explain(past, queries, listed, Facts.of_sequence, Facts.of_time, Facts.of_recency)
+    return _explain(
+        past, queries, listed, QueryFacts.of_sequence, QueryFacts.of_time, QueryFacts.of_recency
+    )
 
 
 def _explain(
-    past: KnownUsage, queries: Queries, listed: Ints, *kinds: Callable[[Facts, int], Iterator[str]]
+    past: KnownUsage,
+    queries: Queries,
+    listed: Ints,
+    *kinds: Callable[[QueryFacts, int], Iterator[str]],
 ) -> list[list[str]]:
-    def reason(facts: Facts, series: int) -> str:
+    def reason(facts: QueryFacts, series: int) -> str:
         found = islice((text for kind in kinds for text in kind(facts, series)), MOST_REASONS)
         return "; ".join(found) or facts.of_frequency(series)
 
     rows, due = [], _specific_times(past, queries, listed)
     for query, row in enumerate(listed.tolist()):
-        facts = Facts(past, queries, query, due.get(query, {}))
+        facts = QueryFacts(past, queries, query, due.get(query, {}))
         rows.append([reason(facts, series) for series in row if series >= 0])
     return rows
 

@@ -10,12 +10,24 @@ from datetime import timedelta
 import numpy as np
 
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.predictors.learned import history as past
-from appusage_cli.core.predictors.learned.history import SESSION_GAP, History, Traits, fading
-from appusage_cli.core.predictors.learned.network import Inputs, on_grid, total
-from appusage_cli.core.predictors.learned.precedents import GAP_EDGES, Moments, Precedents
-from appusage_cli.core.predictors.learned.shortlist import OPEN_APP, OTHER, Shortlist
-from appusage_cli.core.predictors.learned.stretches import pieces
+from appusage_cli.core.predictors.blend import history as past
+from appusage_cli.core.predictors.blend.history import (
+    SESSION_GAP,
+    AppTraits,
+    LaunchFeatures,
+    fading,
+    history_chunks,
+)
+from appusage_cli.core.predictors.blend.network import NetworkInputs, on_grid
+from appusage_cli.core.predictors.blend.shortlist import (
+    GAP_EDGES,
+    OPEN_APP,
+    OTHER,
+    Moments,
+    Precedents,
+    Shortlist,
+)
+from appusage_cli.core.predictors.lists import total
 from appusage_cli.core.predictors.protocol import Queries
 from appusage_cli.core.util.arrays import Bools, Floats, Ints
 
@@ -24,43 +36,43 @@ BLOCK_QUERIES = 384
 
 def describe(
     launches: Launches, queries: Queries, merge_gap: timedelta
-) -> Iterator[tuple[Ints, Ints, Inputs]]:
+) -> Iterator[tuple[Ints, Ints, NetworkInputs]]:
     """Blocks of the queries that know a launch, their shortlisted series, and their signals."""
-    for piece in pieces(launches, queries):
-        history = History(piece.launches)
+    for chunk in history_chunks(launches, queries):
+        history = LaunchFeatures(chunk.launches)
         precedents = Precedents(history)
-        gap = past.seconds(queries.instant[piece.queries] - piece.launches.instant[piece.last])
+        gap = past.seconds(queries.instant[chunk.queries] - chunk.launches.instant[chunk.last])
         # Moments with few apps go together, as their arrays are smaller.
-        order = np.argsort(history.apps_seen[piece.last] // 4, kind="stable")
+        order = np.argsort(history.apps_seen[chunk.last] // 4, kind="stable")
         for start in range(0, len(order), BLOCK_QUERIES):
             block = order[start : start + BLOCK_QUERIES]
-            moments = Moments(piece.last[block], gap[block], queries.wall[piece.queries[block]])
-            scene = Scene(history, precedents, moments)
-            series = np.where(scene.shortlist.real, piece.origin[scene.shortlist.series], -1)
-            yield piece.queries[block], series, scene.inputs(merge_gap)
+            moments = Moments(chunk.last[block], gap[block], queries.wall[chunk.queries[block]])
+            features = FeatureBlock(history, precedents, moments)
+            series = np.where(features.shortlist.real, chunk.origin[features.shortlist.series], -1)
+            yield chunk.queries[block], series, features.inputs(merge_gap)
 
 
-class Scene:
+class FeatureBlock:
     """A block of moments. Arrays are by moments, or shortlist rows by moments."""
 
-    def __init__(self, history: History, precedents: Precedents, moments: Moments) -> None:
+    def __init__(self, history: LaunchFeatures, precedents: Precedents, moments: Moments) -> None:
         self.history, (self.last, self.gap, wall) = history, moments
         self.log_gap, self.phase = np.log1p(self.gap), past.phase_of_day(wall)
         self.recalled = precedents.recall(moments)
         self.shortlist = Shortlist(history, self.last, self.recalled)
-        launches, tally, self.real = history.launches, history.tally, self.shortlist.real
+        launches, by_series, self.real = history.launches, history.by_series, self.shortlist.real
         self.row = np.arange(len(self.real), dtype=np.float32)[:, None]
         series = np.where(self.real, self.shortlist.series, launches.series[self.last])
-        count = tally.count(series, self.last + 1)
-        self.first_use = tally.order[tally.first[series]]
-        self.last_use = tally.order[tally.first[series] + count - 1]
+        count = by_series.count(series, self.last + 1)
+        self.first_use = by_series.order[by_series.first[series]]
+        self.last_use = by_series.order[by_series.first[series] + count - 1]
         self.count = count.astype(np.float32) * self.real
         self.share = np.divide(self.count, launches.position[self.last] + 1, dtype=np.float32)
         self.ago = (self.last - self.last_use).astype(np.float32)
         elapsed = launches.instant[self.last] - launches.instant[self.last_use]
         self.age = past.seconds(elapsed) + self.gap
 
-    def inputs(self, merge_gap: timedelta) -> Inputs:
+    def inputs(self, merge_gap: timedelta) -> NetworkInputs:
         own = [*self._frequency(), *self._recency(), *self._traits()]
         votes = np.array(list(self._votes()))
         support = total(votes.swapaxes(0, 1))[:, None]
@@ -76,7 +88,7 @@ class Scene:
         ]
         of_moments = np.array([*self._moment(), *np.log1p(support[:, 0]) / 1.5 - 1], np.float32)
         possible = self.real | (self.row == OTHER)
-        return Inputs(on_grid(np.concatenate(of_apps)), on_grid(of_moments), possible)
+        return NetworkInputs(on_grid(np.concatenate(of_apps)), on_grid(of_moments), possible)
 
     def _frequency(self) -> Iterator[Floats]:
         kept = [fading(self.age, past.TIME_HALF_LIVES), fading(self.ago, past.LAUNCH_HALF_LIVES)]
@@ -101,7 +113,7 @@ class Scene:
             yield 4 * np.sqrt(spent / (total(spent) + 1))
 
     def _traits(self) -> Iterator[Floats]:
-        traits = Traits(*self._at_last_use(self.history.traits))
+        traits = AppTraits(*self._at_last_use(self.history.traits))
         spread = np.sqrt(np.maximum(traits.gap_squared - traits.gap**2, 0) + 0.5)
         yield np.minimum(np.abs(self.log_gap - traits.gap) / spread, 4) - 1
         yield from (traits.gap / 2 - 1.5, traits.stay / 2 - 1.5, traits.interval / 2 - 3)
@@ -150,7 +162,7 @@ class Scene:
         yield np.log1p(history.launches.position[last]) / 2 - 3
         yield np.log(history.apps_seen[last]) - 3
         yield from 3 * np.sqrt(history.manners[:, last]) - 1
-        depth, traits = history.depth[last], Traits(*history.traits[:, last])
+        depth, traits = history.depth[last], AppTraits(*history.traits[:, last])
         yield from (depth == 0, depth == 1, np.log1p(depth) - 1)
         yield from (traits.stay / 2 - 1, 3 * traits.repeats - 1, 3 * traits.returns - 1)
 

@@ -1,14 +1,14 @@
-"""Sums per cluster of queries: all that a shard sends back, and all that the figures need."""
+"""How each query fared, and the sums per cluster of queries that a shard sends back."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.evaluation.outcomes import Outcomes
 from appusage_cli.core.evaluation.settings import Evaluation
-from appusage_cli.core.evaluation.split import Divided
+from appusage_cli.core.evaluation.split import TrainTestSplit
+from appusage_cli.core.predictors.ranking import Ranking
 from appusage_cli.core.util import seeds
 from appusage_cli.core.util.arrays import Bools, Floats, Ints
 from appusage_cli.core.util.clock import DAY
@@ -31,7 +31,43 @@ A view of ranks has the hits at each K next, then the reciprocal ranks at each K
 has the log loss, then confidence minus hits in each bin of confidence."""
 
 
-class View(NamedTuple):
+@dataclass(frozen=True)
+class Outcomes:
+    rank: Ints
+    """From 1, and 0 for a miss."""
+    switch_rank: Ints
+    """The same, with the open app taken out of the list."""
+    probability: Floats | None = None
+    """What the method gave the launched app, if its scores are probabilities."""
+    confidence: Floats | None = None
+    """What it gave its first app."""
+
+    @classmethod
+    def of(cls, rank: Ints, open_app_rank: Ints, k: int) -> "Outcomes":
+        switch_rank = rank - ((open_app_rank > 0) & (open_app_rank < rank))
+        return cls(rank * (rank <= k), switch_rank * (switch_rank <= k))
+
+
+def outcomes(
+    rankings: Iterable[Ranking], answer: Ints, k: int, switches: bool, probabilities: bool
+) -> Outcomes:
+    rank, open_app_rank = np.zeros((2, len(answer)), np.int64)
+    probability, confidence = np.zeros((2, len(answer)))
+    for ranking in rankings:
+        block, launched = ranking.queries, answer[ranking.queries]
+        rank[block] = ranking.rank_of(launched)
+        open_app_rank[block] = ranking.rank_of(ranking.open_app)
+        if probabilities:
+            served = ranking.without_open_app() if switches else ranking
+            probability[block] = served.probability_of(launched)
+            confidence[block] = served.lists.score[:, 0]
+    ranked = Outcomes.of(rank, open_app_rank, k)
+    return (
+        replace(ranked, probability=probability, confidence=confidence) if probabilities else ranked
+    )
+
+
+class QueryWeighting(NamedTuple):
     """A way to count the queries."""
 
     weight: Floats | Bools
@@ -39,8 +75,8 @@ class View(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Summer:
-    views: Mapping[str, View]
+class MetricAccumulator:
+    views: Mapping[str, QueryWeighting]
     clusters: Sequence[Ints]
     """Per query, by user and, while the users may be few, by day."""
     ks: Sequence[int]
@@ -48,18 +84,22 @@ class Summer:
     """Those with a query."""
 
     @classmethod
-    def of(cls, divided: Divided, evaluation: Evaluation, planted: Bools | None) -> "Summer":
+    def of(
+        cls, divided: TrainTestSplit, evaluation: Evaluation, planted: Bools | None
+    ) -> "MetricAccumulator":
         switches, user = evaluation.switches, divided.user
         asked = divided.is_switch | (not switches)
         per_user = np.bincount(user[asked], minlength=len(divided.launches.users))
         views = {
-            MAIN: View(asked, switches),
-            SWITCH: View(divided.is_switch, True),
-            USER_MEAN: View(asked / np.maximum(per_user, 1)[user], switches),
-            SESSION_START: View(asked & divided.starts_session(evaluation.session_gap), switches),
+            MAIN: QueryWeighting(asked, switches),
+            SWITCH: QueryWeighting(divided.is_switch, True),
+            USER_MEAN: QueryWeighting(asked / np.maximum(per_user, 1)[user], switches),
+            SESSION_START: QueryWeighting(
+                asked & divided.starts_session(evaluation.session_gap), switches
+            ),
         }
         if planted is not None:
-            views[PLANTED] = View(asked & planted, switches)
+            views[PLANTED] = QueryWeighting(asked & planted, switches)
         keys = np.array(
             [seeds.key(0, "cluster", name) for name in divided.launches.users], np.uint64
         )

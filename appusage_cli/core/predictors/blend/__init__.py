@@ -1,0 +1,1 @@
+"""`blend`: signals about each likely app, and the small network that weighs them."""

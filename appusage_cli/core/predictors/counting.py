@@ -1,0 +1,59 @@
+"""Running counts and leading apps at any launch, without replaying the launches one by one."""
+
+import numpy as np
+
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.util.arrays import Ints, offsets
+
+NOTHING = -1
+
+
+class KeyIndex:
+    """An index of a sequence of keys. Equal keys are of one *kind*, numbered from 0."""
+
+    def __init__(self, keys: Ints) -> None:
+        self.keys, self.kind = np.unique(keys, return_inverse=True)
+        self._stride = len(keys) + 1
+        # Several times faster than a stable argsort.
+        self._marks = np.sort(self.kind * self._stride + np.arange(len(keys)))
+        self.order = self._marks % self._stride
+        """The positions, kind after kind."""
+        self.first = offsets(np.bincount(self.kind))
+        """Per kind, its offset into `order`."""
+        self.nth = np.empty(len(keys), np.int64)
+        """Per position, how many of its kind came before."""
+        self.nth[self.order] = np.arange(len(keys)) - self.first[self.kind[self.order]]
+
+    def count(self, kind: Ints, before: Ints) -> Ints:
+        """How often each kind occurred before a position."""
+        return np.searchsorted(self._marks, kind * self._stride + before) - self.first[kind]
+
+    def occurrences(self, key: Ints, before: Ints) -> tuple[Ints, Ints]:
+        """Where in `order` a key's occurrences before a position start, and how many there are."""
+        kind = np.minimum(np.searchsorted(self.keys, key), len(self.keys) - 1)
+        return self.first[kind], self.count(kind, before) * (self.keys[kind] == key)
+
+
+def leaders(launches: Launches, ascending: Ints, after: Ints, depth: int) -> Ints:
+    """For each launch in `after`, the last launches of the apps that then lead, best first.
+
+    `ascending` lists all launches, user after user, by the score that each gave its app. Only a
+    launch may raise a score.
+
+    It takes one pass per place in the list, however many apps there are. A launch offers its app
+    to first place; whichever of the two is lower is offered to second place, and so on down, until
+    the place that the app held before is reached.
+    """
+    offered = np.empty(len(launches), np.int64)
+    offered[ascending] = np.arange(len(launches))
+    series_of = np.append(launches.series[ascending], NOTHING)
+    launch_of = np.append(ascending, NOTHING)
+    own_from = launches.first_launch[launches.user]
+    places = np.full((depth, len(after)), NOTHING, np.int32)
+    for place in places:
+        holder = np.maximum.accumulate(offered)
+        before = np.concatenate([[NOTHING], holder[:-1]])
+        place[:] = np.where(holder[after] >= own_from[after], launch_of[holder[after]], NOTHING)
+        settled = (before < own_from) | (series_of[before] == launches.series)
+        offered = np.where(settled, NOTHING, np.minimum(offered, before))
+    return places.T

@@ -1,1 +1,0 @@
-"""The two methods that learn their weights from the log: `habit` and `blend`."""

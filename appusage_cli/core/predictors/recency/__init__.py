@@ -1,1 +1,0 @@
-"""The classic methods that see the launches before the query."""

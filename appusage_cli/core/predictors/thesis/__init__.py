@@ -1,1 +1,0 @@
-"""The methods of the thesis, which see only the time (Pan, chapter 5)."""
