@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 EXAMPLES = """\b
 Examples:
+  appusage mine phone.csv
   appusage mine store --out patterns.parquet
   appusage mine phone.csv --user ana
   appusage mine phone.csv --report habits.html
@@ -59,14 +60,9 @@ def mine(
     history: History,
 ) -> None:
     """Find each person's habits: how often, when and with what period they open each app."""
-    require(
-        out or subject.users or pictures.wanted,
-        "give --out FILE to keep the patterns, --user ID to read them, or --report FILE.html",
-    )
     require(subject.app is None or pictures.wanted, "--app needs --plot or --report")
     pictures.check(dataset, outputs=[out])
-    from appusage_cli.core.model.habits import with_habits
-    from appusage_cli.core.model.mine import mine
+    from appusage_cli.core.model.mine import mine, with_habits
     from appusage_cli.report.mine.tables import displays
 
     with dataset:
@@ -74,7 +70,7 @@ def mine(
             dataset, out, subject.users, mining, history, pictured=pictures.wanted, app=subject.app
         )
     if pictures.wanted:
-        from appusage_cli.report.mine.page import story
+        from appusage_cli.report.mine.page import mine_report
 
-        pictures.write(story(result, mining, subject.app), dataset, [subject, mining])
+        pictures.write(mine_report(result, mining, subject.app), dataset, [subject, mining])
     output.show(with_habits(result), lambda: displays(result))

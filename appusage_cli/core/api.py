@@ -16,7 +16,6 @@ from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split,
 from appusage_cli.core.ingestion import ingest as ingest_files
 from appusage_cli.core.model import mine as mining_job
 from appusage_cli.core.model import predict as predicting
-from appusage_cli.core.model.habits import with_habits
 from appusage_cli.core.model.settings import Question
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.settings import History, Rounds
@@ -83,7 +82,7 @@ def mine(
     """Write the patterns to `out`, if given. A row per user; for named `users`, with habits."""
     with _dataset(logs, reading, span, resources) as dataset:
         result = mining_job.mine(dataset, out, _names(users), mining, history)
-    return with_habits(result).to_arrow()
+    return mining_job.with_habits(result).to_arrow()
 
 
 def predict(

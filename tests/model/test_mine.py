@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.logs import MONDAY, PHONES, hourly, phone_rows, random_rows
+from tests.patterns.logs import at, rows_of
 
 
 def test_statistics_and_frequencies(cli, write_log, tmp_path):
@@ -45,6 +46,15 @@ def test_habits_are_written_and_put_into_words(cli, tmp_path):
     assert list(patterns.specific_times["ana", "Alarm"]) == pytest.approx([420, 570], abs=10)
     [row] = cli.rows("mine", PHONES, "--user", "ana")
     assert "Alarm: daily; " in row["habits"]
+
+
+def test_no_option_shows_the_users_and_the_habits_of_an_only_user(cli, write_log):
+    everyone = cli("mine", PHONES).stdout
+    assert everyone.startswith("Usage of 6 users")
+    assert "Habits of" not in everyone
+    alone = cli("mine", write_log(rows_of(at(7)))).stdout
+    assert alone.startswith("Usage of 1 user")
+    assert re.search(r"Alarm .* 07:00", alone)
 
 
 def test_a_store_and_any_number_of_workers_give_the_same_file(cli, write_log, tmp_path):
@@ -90,7 +100,6 @@ def test_a_failure_leaves_the_old_file(cli, write_log, tmp_path):
 
 def test_wrong_calls(cli, write_log):
     log = write_log(phone_rows(days=1))
-    assert "--out" in cli.error("mine", log, status=2)
     assert "also an input" in cli.error("mine", log, "--out", log, status=2)
     assert ".parquet" in cli.error("mine", log, "--out", log.with_name("out.csv"), status=2)
     assert "did you mean 'ana'" in cli.error("mine", log, "--user", "Anna", status=2)

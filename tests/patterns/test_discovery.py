@@ -11,8 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appusage_cli.core.patterns.discovery import calendar_days, discover
-from appusage_cli.core.patterns.figure import period_figure
+from appusage_cli.core.patterns.discovery import calendar_days, discover, period_figure
 from appusage_cli.core.patterns.settings import Mining
 from tests.patterns.logs import MONDAY, alarm, at, at_random, every, in_bursts, launches_of, mined
 

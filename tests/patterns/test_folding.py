@@ -7,10 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appusage_cli.core.patterns import timelines
-from appusage_cli.core.patterns.cycles import lags, peaks
-from appusage_cli.core.patterns.cycles.evidence import against_chance
-from appusage_cli.core.patterns.cycles.folding import BINS, fold
+from appusage_cli.core.patterns import lags, specific_times, timelines
+from appusage_cli.core.patterns.folding import BINS, binomial_evidence, fold
 from appusage_cli.core.patterns.timelines import Timelines
 from appusage_cli.core.util.arrays import offsets
 
@@ -47,19 +45,21 @@ def test_lags_are_those_to_the_next_few_onsets(rows):
         assert middles.tolist() == pytest.approx(expected, abs=0.501)
 
 
-@given(st.integers(0, len(peaks.WIDTHS) - 1), st.integers(0, BINS - 1))
+@given(st.integers(0, len(specific_times.WIDTHS) - 1), st.integers(0, BINS - 1))
 def test_a_side_is_the_windows_that_fit_beside_a_peak(size, end):
-    hits = np.random.default_rng(end).integers(9, size=(2, len(peaks.WIDTHS), BINS))
-    away = np.arange(peaks.WIDTHS[size], peaks.SIDES[size] + 1)
+    hits = np.random.default_rng(end).integers(9, size=(2, len(specific_times.WIDTHS), BINS))
+    away = np.arange(specific_times.WIDTHS[size], specific_times.SIDES[size] + 1)
     expected = max(hits[1, size, (end + sign * away) % BINS].mean() for sign in (-1, 1))
-    assert peaks._busier_side(hits, *np.array([[1], [size], [end]])) == pytest.approx([expected])
+    assert specific_times._busier_side(hits, *np.array([[1], [size], [end]])) == pytest.approx(
+        [expected]
+    )
 
 
 @given(st.integers(1, 60), st.floats(0.001, 0.999), st.data())
 def test_evidence_bounds_the_binomial_tail(trials, rate, data):
     hits = data.draw(st.integers(int(trials * rate) + 1, trials))
     chances = [comb(trials, k) * rate**k * (1 - rate) ** (trials - k) for k in range(trials + 1)]
-    bound = exp(-against_chance(hits, trials, trials * rate))
+    bound = exp(-binomial_evidence(hits, trials, trials * rate))
     assert bound / (trials + 1) <= sum(chances[hits:]) <= bound * (1 + 1e-9)
 
 

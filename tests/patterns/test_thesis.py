@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appusage_cli.core.patterns.app_history import SlotCounts, covered
+from appusage_cli.core.patterns import thesis
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.patterns.thesis import periods, pieces, segments
+from appusage_cli.core.patterns.thesis import SlotCounts, without_strays
 from tests.patterns import literal
 from tests.patterns.logs import alarm, at, at_random, in_words, launches_of, mined, of_many
 
@@ -39,12 +39,12 @@ def test_an_alarm_is_daily():
 def test_a_history_is_cut_into_pieces():
     history = SlotCounts(np.array([6.0, 7, 11, 24, 35]) * 60, start=0, stop=48 * 60, slot=360)
     assert history.counts.tolist() == [0, 3, 0, 0, 1, 1, 0, 0]
-    assert pieces.cut(history, 1440).counts.tolist() == [[0, 3, 0, 0], [1, 1, 0, 0]]
+    assert thesis.cut(history, 1440).counts.tolist() == [[0, 3, 0, 0], [1, 1, 0, 0]]
 
 
 def test_an_alarm_has_one_cluster_for_weekdays_and_one_for_weekends():
     history = SlotCounts(np.sort(alarm()) * 60, start=0, stop=28 * 1440, slot=60)
-    weeks = pieces.behaviours(pieces.cut(history, 1440).counts, 1).reshape(4, 7)
+    weeks = thesis.cluster_pieces(thesis.cut(history, 1440).counts, 1).reshape(4, 7)
     assert len(set(weeks[:, :5].flat)) == len(set(weeks[:, 5:].flat)) == 1
     assert weeks[0, 0] != weeks[0, 6]
     assert in_words(alarm(140), thesis=True, period_test="cycles", clus=1) == (
@@ -54,14 +54,14 @@ def test_an_alarm_has_one_cluster_for_weekdays_and_one_for_weekends():
 
 def test_the_middle_interval_is_the_local_maximum():
     usage = np.array([0, 0, 20, 20, 0, 0])
-    assert segments.segment(usage, 50) == [0, 2, 4, 6]
-    assert [peak.tolist() for peak in segments.peak_intervals(usage, 50)] == [[2, 3]]
-    assert segments.peak_intervals(usage, 100) == []
+    assert thesis.segment(usage, 50) == [0, 2, 4, 6]
+    assert [peak.tolist() for peak in thesis.peak_intervals(usage, 50)] == [[2, 3]]
+    assert thesis.peak_intervals(usage, 100) == []
 
 
 @pytest.mark.parametrize("turn", range(6))
 def test_intervals_lie_on_a_circle(turn):
-    [peak] = segments.peak_intervals(np.roll([0, 0, 20, 20, 0, 0], turn), 50)
+    [peak] = thesis.peak_intervals(np.roll([0, 0, 20, 20, 0, 0], turn), 50)
     assert peak.tolist() == [(2 + turn) % 6, (3 + turn) % 6]
 
 
@@ -93,25 +93,23 @@ def test_the_seed_decides_the_shuffles():
 @given(HISTORIES)
 def test_periodogram_and_autocorrelation(counts):
     array = np.array(counts)
-    assert periods.periodogram(array) == pytest.approx(literal.periodogram(counts), abs=1e-8)
-    assert periods.autocorrelation(array) == pytest.approx(
-        literal.autocorrelation(counts), abs=1e-8
-    )
+    assert thesis.periodogram(array) == pytest.approx(literal.periodogram(counts), abs=1e-8)
+    assert thesis.autocorrelation(array) == pytest.approx(literal.autocorrelation(counts), abs=1e-8)
 
 
 @given(HISTORIES, st.integers(1, 4), st.integers(0, 9))
 def test_the_period(part, repeats, seed):
     counts = np.tile(part, repeats)
     shuffled = np.random.default_rng(seed).permutation(counts)
-    found = periods.period_in_slots(counts, np.random.default_rng(seed), Mining(thesis=True))
+    found = thesis.period_in_slots(counts, np.random.default_rng(seed), Mining(thesis=True))
     assert found == literal.period(counts.tolist(), shuffled.tolist())
 
 
 @given(PIECES, st.sampled_from([0, 1, 2, 2.6, 3.4, 20]))
 def test_edit_distances_and_clusters(rows, threshold):
     distances = [[literal.edr(one, other) for other in rows] for one in rows]
-    assert pieces.edit_distances(np.array(rows)).tolist() == distances
-    label = pieces.behaviours(np.array(rows), threshold)
+    assert thesis.edit_distances(np.array(rows)).tolist() == distances
+    label = thesis.cluster_pieces(np.array(rows), threshold)
     clusters = frozenset(frozenset(np.flatnonzero(label == each).tolist()) for each in label)
     assert clusters in literal.clusterings(rows, threshold)
 
@@ -119,11 +117,13 @@ def test_edit_distances_and_clusters(rows, threshold):
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=8), st.sampled_from([0, 10, 50, 200]))
 def test_the_segmentation(usage, threshold):
     allowed = literal.segmentations(usage, threshold)
-    assert allowed[tuple(segments.segment(np.array(usage), threshold))] == min(allowed.values())
-    assert segments.may_split(np.array(usage), threshold) or len(allowed) == 1
+    assert allowed[tuple(thesis.segment(np.array(usage), threshold))] == min(allowed.values())
+    assert thesis.may_split(np.array(usage), threshold) or len(allowed) == 1
 
 
 def test_a_history_covers_whole_days_but_no_strays():
     minutes = at(7) * 60
-    assert covered(minutes) == covered(np.r_[-5e6, -4e6, minutes, 9e6]) == (0, 28 * 1440)
-    assert covered(np.r_[-90 * 1440, minutes]) == (-90 * 1440, 28 * 1440)
+    assert (
+        without_strays(minutes) == without_strays(np.r_[-5e6, -4e6, minutes, 9e6]) == (0, 28 * 1440)
+    )
+    assert without_strays(np.r_[-90 * 1440, minutes]) == (-90 * 1440, 28 * 1440)

@@ -12,12 +12,16 @@ import pyarrow as pa
 from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.shards import Shard, launches_of
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.model.crowd import Crowd
 from appusage_cli.core.model.patterns_file import MinedUsers, to_rows, write_patterns
 from appusage_cli.core.model.replay import ends_naive
-from appusage_cli.core.model.statistics import COLUMNS, statistics
+from appusage_cli.core.model.summary import (
+    USER_COLUMNS,
+    CohortUsage,
+    UserPatterns,
+    habits,
+    statistics,
+)
 from appusage_cli.core.patterns.discovery import discover
-from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.learning import learn, sample_shards, with_weights
 from appusage_cli.core.predictors.protocol import Weights
@@ -31,22 +35,14 @@ from appusage_cli.core.util.workers import Workers
 
 
 @dataclass(frozen=True)
-class UserPatterns:
-    """All launches and patterns of a few users."""
-
-    launches: Launches
-    patterns: Patterns
-
-
-@dataclass(frozen=True)
 class MineResult:
     statistics: Table
     """A row per user; only the named users, if there are any."""
-    portraits: UserPatterns | None
+    shown: UserPatterns | None
     """Of the named users."""
-    crowd: Crowd | None = None
+    cohort: CohortUsage | None = None
     busiest: UserPatterns | None = None
-    """These two are for pictures, when no user is named."""
+    """When no user is named: for pictures, and the habits of a log's only user."""
 
 
 def mine(
@@ -65,21 +61,23 @@ def mine(
     """
     dataset.check_outputs([out])
     check_format("--out", out, csv=False)
-    crowd = Crowd() if pictured and not users else None
+    cohort = CohortUsage() if pictured and not users else None
     shards = dataset.launch_shards()
-    portraits = _portraits(shards, users, mining) if users else None
-    if portraits:
-        _require_app(app, set(portraits.launches.apps))
-    if out or not portraits:
+    shown = _patterns_of(shards, users, mining) if users else None
+    if shown:
+        _require_app(app, set(shown.launches.apps))
+    if out or not shown:
         write = partial(write_patterns, out, mining, dataset.zone) if out else None
-        table = _mine_all(dataset.workers, shards, write, mining, history, crowd, app)
-    busiest = _portraits(shards, [crowd.busiest], mining) if crowd else None
-    if portraits:
-        table = statistics(portraits.launches, portraits.patterns)
-    return MineResult(table, portraits, crowd, busiest)
+        table = _mine_all(dataset.workers, shards, write, mining, history, cohort, app)
+    busiest = _patterns_of(shards, [cohort.busiest], mining) if cohort else None
+    if not (out or shown or cohort) and len(table.rows) == 1:
+        busiest = _patterns_of(shards, table.column("user"), mining)
+    if shown:
+        table = statistics(shown.launches, shown.patterns)
+    return MineResult(table, shown, cohort, busiest)
 
 
-def _portraits(shards: Sequence[Shard], users: Sequence[str], mining: Mining) -> UserPatterns:
+def _patterns_of(shards: Sequence[Shard], users: Sequence[str], mining: Mining) -> UserPatterns:
     launches = launches_of(shards, users).merged(mining.merge_gap)
     return UserPatterns(launches, discover(launches, mining))
 
@@ -95,13 +93,13 @@ def _mine_all(
     write: Callable[[Mapping[str, Weights], Iterator[pa.Table]], None] | None,
     mining: Mining,
     history: History,
-    crowd: Crowd | None,
+    cohort: CohortUsage | None,
     app: str | None,
 ) -> Table:
-    """Every shard is also added to `crowd`, if there is one."""
+    """Every shard is also added to `cohort`, if there is one."""
     names = with_weights(METHODS) if write else []
     sample, merged = sample_shards(shards, mining.seed), methodcaller("launches", mining.merge_gap)
-    gather = partial(Crowd.of, app=app) if crowd else None
+    gather = partial(CohortUsage.of, app=app) if cohort else None
     # One queue for both, so that no core waits for the slowest fit.
     tasks: list[partial[Any]] = [partial(learn, name, sample, merged, mining) for name in names]
     tasks += [partial(_mine_shard, shard, mining, history, gather) for shard in shards]
@@ -112,23 +110,23 @@ def _mine_all(
     def parts() -> Iterator[pa.Table]:
         for table, rows, gathered in results:
             users.extend(table.rows)
-            if crowd:
-                crowd.add(gathered)
+            if cohort:
+                cohort.add(gathered)
             yield rows
         # Here, a wrong name still leaves the old file as it was.
-        if crowd:
-            _require_app(app, crowd.launches)
+        if cohort:
+            _require_app(app, cohort.launches)
 
     if write:
         write(weights, parts())
     else:
         deque(parts(), maxlen=0)
-    return Table(COLUMNS, users)
+    return Table(USER_COLUMNS, users)
 
 
 def _mine_shard(
-    shard: Shard, mining: Mining, history: History, gather: Callable[[Launches], Crowd] | None
-) -> tuple[Table, pa.Table, Crowd | None]:
+    shard: Shard, mining: Mining, history: History, gather: Callable[[Launches], CohortUsage] | None
+) -> tuple[Table, pa.Table, CohortUsage | None]:
     rows, naive = _rows(shard)
     launches = rows.merged(mining.merge_gap)
     patterns = discover(launches, mining)
@@ -139,3 +137,15 @@ def _mine_shard(
 def _rows(shard: Shard) -> tuple[Launches, Bools]:
     rows = Launches.from_events(events := shard.events())
     return rows, ends_naive(events, rows)
+
+
+def with_habits(result: MineResult) -> Table:
+    """The statistics and, for named users, a line of habits per app in one more column."""
+    table = result.statistics
+    if not result.shown:
+        return table
+    lines: dict[str, list[str]] = {user: [] for user in table.column("user")}
+    for user, app, *_, habit in habits(result.shown).rows:
+        lines[user] += [f"{app}: {habit}"] if habit else []
+    rows = [(*row, "\n".join(lines[row[0]])) for row in table.rows]
+    return Table({**table.columns, "habits": str}, rows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.util import clock
+from appusage_cli.core.util import clock, seeds
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, ranges
 
 Number = TypeVar("Number", bound=np.number[Any])
@@ -88,3 +88,35 @@ class Timelines:
             stop = min(full, start + BLOCK_ROWS)
             yield rows[start:stop], self.take(rows[start:stop])
             start = stop
+
+
+FEWEST_TICKS = 8
+"""With fewer round times of day than this, the user is punctual, as a timer is."""
+
+
+def unrounded(launches: Launches, seed: int) -> Launches:
+    """Scatter each rounded time over the times that it may stand for.
+
+    Times that a logger put all on the hour would otherwise pass for an hourly habit.
+    """
+    tick = _ticks(launches)
+    if not tick.any():
+        return launches
+    keys = np.array([seeds.key(seed, "rounding", user) for user in launches.users], np.uint64)
+    share = seeds.mix(keys[launches.user], launches.wall) / 2.0**64 - 0.5
+    return replace(launches, wall=launches.wall + (share * tick[launches.user]).astype(np.int64))
+
+
+def _ticks(launches: Launches) -> Ints:
+    """Per user, the step of the logger's clock, if it is a minute or more; else 0."""
+    users, minutes = len(launches.users), clock.DAY // clock.MINUTE
+    exact = np.bincount(launches.user, launches.wall % clock.MINUTE > 0, users) > 0
+    rounded = ~exact[launches.user]
+    seen = np.unique(
+        launches.user[rounded] * minutes + launches.wall[rounded] % clock.DAY // clock.MINUTE
+    )
+    user, minute = np.divmod(seen, minutes)
+    # Steps are measured from a user's first tick, as a zone can put whole hours at half past.
+    tick = np.full(users, clock.HOUR // clock.MINUTE)
+    np.gcd.at(tick, user, minute - minute[np.searchsorted(user, user)])
+    return np.where(np.bincount(user, minlength=users) >= FEWEST_TICKS, tick * clock.MINUTE, 0)

@@ -6,24 +6,23 @@ from statistics import median
 
 import numpy as np
 
-from appusage_cli.core.model.crowd import Crowd
-from appusage_cli.core.model.mine import MineResult, UserPatterns
+from appusage_cli.core.model.mine import MineResult
+from appusage_cli.core.model.summary import CohortUsage, UserPatterns
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.patterns.words import near
 from appusage_cli.core.tables import Table
 from appusage_cli.core.util.feedback import note
 from appusage_cli.report.display import count, number, percent
-from appusage_cli.report.mine.crowd import favourites, shared_week, spread, top_apps
-from appusage_cli.report.mine.days import app_days
+from appusage_cli.report.mine.cohort import favourites, shared_week, spread, top_apps
 from appusage_cli.report.mine.period import period_pictures
 from appusage_cli.report.mine.person import Person
 from appusage_cli.report.mine.tables import displays
-from appusage_cli.report.mine.week import busiest_hour, diary, own_week
+from appusage_cli.report.mine.times import app_days, busiest_hour, diary, own_week
 from appusage_cli.report.page.content import Report, Section, listed
 from appusage_cli.report.plots.canvas import Plot
 from appusage_cli.report.plots.labels import short
 
-TOP_APPS = MOST_APPOINTMENTS = 3
+TOP_APPS = STEADIEST_TIMES = 3
 QUIET_HOURS = 6
 # With fewer, a peak or a lull is too likely to be chance.
 LEAST_LAUNCHES, LEAST_DAYS, LEAST_DAYS_OF_A_KIND = 100, 5, 4
@@ -43,7 +42,7 @@ def findings(person: Person) -> list[str]:
     enough = len(person.launches) >= LEAST_LAUNCHES and len(person.active_days) >= LEAST_DAYS
     little = ["There are too few launches or days to say when use peaks."]
     rhythm = [_hours(person), *_weekends(person)] if enough else little
-    return [*_favourites(person), *rhythm, _appointments(person)]
+    return [*_favourites(person), *rhythm, _steadiest_times(person)]
 
 
 def _favourites(person: Person) -> Iterator[str]:
@@ -75,7 +74,7 @@ def _weekends(person: Person) -> Iterator[str]:
         )
 
 
-def _appointments(person: Person) -> str:
+def _steadiest_times(person: Person) -> str:
     def steadiest(series: int) -> str:
         times = person.times(series)
         best = int(times.support.argmax())
@@ -85,7 +84,7 @@ def _appointments(person: Person) -> str:
 
     if not person.punctual:
         return "No app was found to keep to a specific time."
-    steady = list(map(steadiest, person.punctual[:MOST_APPOINTMENTS]))
+    steady = list(map(steadiest, person.punctual[:STEADIEST_TIMES]))
     return f"The steadiest {'times are' if len(steady) > 1 else 'time is'} {'; '.join(steady)}."
 
 
@@ -93,11 +92,11 @@ MOST_PEOPLE = 6
 LEAST_FOR_HISTOGRAMS = 20
 
 
-def story(result: MineResult, mining: Mining, app: str | None) -> Report:
-    portraits, users = result.portraits or result.busiest, len(result.statistics.rows)
-    assert portraits, "mine was not told that its result would be pictured"
-    statistics, *tables = displays(replace(result, portraits=portraits))
-    people = _people(portraits, app)
+def mine_report(result: MineResult, mining: Mining, app: str | None) -> Report:
+    shown, users = result.shown or result.busiest, len(result.statistics.rows)
+    assert shown, "mine was not told that its result would be pictured"
+    statistics, *tables = displays(replace(result, shown=shown))
+    people = _people(shown, app)
     why = _why(result, people, app)
     if why and users > 1:
         note(why[0])
@@ -119,32 +118,32 @@ def story(result: MineResult, mining: Mining, app: str | None) -> Report:
         subtitle = " ".join([f"{people[0].dates}.", *why])
         sections[0] = replace(sections[0], findings=findings(people[0]))
         return Report(f"The habits of {people[0].name}", subtitle, sections, plot)
-    summary = _everyone(result.statistics, result.crowd)
+    summary = _everyone(result.statistics, result.cohort)
     subtitle = "When they open their apps, and which apps keep to the clock."
     sections.insert(0, replace(summary, tables=[statistics]))
     return Report(f"The habits of {count(users, 'user')}", subtitle, sections, plot)
 
 
-def _people(portraits: UserPatterns, app: str | None) -> list[Person]:
-    launches = portraits.launches
+def _people(shown: UserPatterns, app: str | None) -> list[Person]:
+    launches = shown.launches
     having = launches.series_user[[app in (None, name) for name in launches.apps]]
-    return [Person(portraits, user) for user in np.unique(having)[:MOST_PEOPLE].tolist()]
+    return [Person(shown, user) for user in np.unique(having)[:MOST_PEOPLE].tolist()]
 
 
 def _why(result: MineResult, people: list[Person], app: str | None) -> list[str]:
     """Why these people are shown, unless they are just the ones who were named."""
     users, name = len(result.statistics.rows), people[0].name
-    if result.portraits:
+    if result.shown:
         whose = "" if app is None else f" who launched {short(app)}"
-        shown = f"Of the {users:,} named users, the pictures show the first {len(people)}{whose}."
-        return [shown] * (len(people) < users)
+        text = f"Of the {users:,} named users, the pictures show the first {len(people)}{whose}."
+        return [text] * (len(people) < users)
     if users == 1:
         return [f"{name} is the only user in the log."]
     most = "is the busiest" if app is None else f"launches {short(app)} the most"
     return [f"User {name} {most} of the {users:,}; --user ID shows another."]
 
 
-def _everyone(statistics: Table, crowd: Crowd | None) -> Section:
+def _everyone(statistics: Table, cohort: CohortUsage | None) -> Section:
     launches, days = statistics.column("launches"), statistics.column("active_days")
     rates = [n / active for n, active in zip(launches, days, strict=True)]
     headlines = {
@@ -156,12 +155,16 @@ def _everyone(statistics: Table, crowd: Crowd | None) -> Section:
     periodic = sum(map(bool, statistics.column("periodic_apps")))
     findings = [f"An app with a period was found for {periodic:,} of the {len(days):,} users."]
     pictures = [spread(statistics)] * (len(days) >= LEAST_FOR_HISTOGRAMS)
-    if crowd:
-        top = favourites(crowd, 3)
-        share = percent(sum(crowd.launches[app] for app in top) / sum(launches), 0)
-        if len(crowd.launches) > len(top):
-            names, apps = listed([short(app) for app in top]), len(crowd.launches)
+    if cohort:
+        top = favourites(cohort, 3)
+        share = percent(sum(cohort.launches[app] for app in top) / sum(launches), 0)
+        if len(cohort.launches) > len(top):
+            names, apps = listed([short(app) for app in top]), len(cohort.launches)
             findings.insert(0, f"Of {apps:,} apps, {names} make up {share} of all launches.")
-        findings.insert(-1, f"The week peaks on {busiest_hour(crowd.week)}.")
-        pictures = [shared_week(crowd), *[top_apps(crowd)] * (len(crowd.launches) > 1), *pictures]
+        findings.insert(-1, f"The week peaks on {busiest_hour(cohort.week)}.")
+        pictures = [
+            shared_week(cohort),
+            *[top_apps(cohort)] * (len(cohort.launches) > 1),
+            *pictures,
+        ]
     return Section("", findings, pictures, headlines=headlines)

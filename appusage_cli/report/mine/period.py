@@ -5,7 +5,7 @@ from math import isnan, log
 
 import numpy as np
 
-from appusage_cli.core.patterns.figure import PeriodFigure, period_figure
+from appusage_cli.core.patterns.discovery import PeriodFigure, period_figure
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.util import clock
 from appusage_cli.report.display import count
@@ -23,7 +23,7 @@ FOUND = Style(VERMILION, "v")
 
 
 def period_pictures(person: Person, series: int, mining: Mining) -> list[Plot]:
-    figure = period_figure(person.portraits.launches, series, mining)
+    figure = period_figure(person.shown.launches, series, mining)
     app, slot = short(person.launches.apps[series]), _length(figure.slot_hours)
     launches = count(person.count(series), "launch", "launches")
     history = Plot(

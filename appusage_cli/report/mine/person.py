@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.model.crowd import week_of
-from appusage_cli.core.model.mine import UserPatterns
+from appusage_cli.core.model.summary import UserPatterns, week_of
 from appusage_cli.core.patterns.patterns import SpecificTimes
 from appusage_cli.core.patterns.words import describe
 from appusage_cli.core.util import clock
@@ -18,24 +17,24 @@ from appusage_cli.report.plots.labels import day_name, short
 
 @dataclass(frozen=True)
 class Person:
-    portraits: UserPatterns
+    shown: UserPatterns
     user: int
 
     @property
     def name(self) -> str:
-        return short(self.portraits.launches.users[self.user])
+        return short(self.shown.launches.users[self.user])
 
     @cached_property
     def launches(self) -> Launches:
-        """Series are numbered as in the portraits."""
-        everyone = self.portraits.launches
+        """Series are numbered as in the shown."""
+        everyone = self.shown.launches
         return everyone.where(everyone.user == self.user)
 
     @cached_property
     def series(self) -> Ints:
         """The most launched first."""
         own = np.unique(self.launches.series)
-        return own[np.argsort(-self.portraits.patterns.launches[own], kind="stable")]
+        return own[np.argsort(-self.shown.patterns.launches[own], kind="stable")]
 
     @cached_property
     def day(self) -> Ints:
@@ -74,13 +73,13 @@ class Person:
         return clock.from_micros(self.launches.wall.min()).date() + timedelta(days=int(day))
 
     def count(self, series: int) -> int:
-        return int(self.portraits.patterns.launches[series])
+        return int(self.shown.patterns.launches[series])
 
     def period_hours(self, series: int) -> float:
-        return float(self.portraits.patterns.period_hours[series])
+        return float(self.shown.patterns.period_hours[series])
 
     def times(self, series: int) -> SpecificTimes:
-        times = self.portraits.patterns.specific_times
+        times = self.shown.patterns.specific_times
         return times.where(times.series == series)
 
     def habit(self, series: int) -> str:
@@ -90,6 +89,6 @@ class Person:
     @cached_property
     def punctual(self) -> list[int]:
         """The series that have a specific time, the most dependable first."""
-        times = self.portraits.patterns.specific_times
+        times = self.shown.patterns.specific_times
         own = times.where(np.isin(times.series, self.series))
         return list(dict.fromkeys(own.series[np.argsort(-own.support, kind="stable")].tolist()))

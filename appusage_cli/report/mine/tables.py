@@ -2,8 +2,8 @@
 
 from statistics import fmean
 
-from appusage_cli.core.model.habits import habits
 from appusage_cli.core.model.mine import MineResult
+from appusage_cli.core.model.summary import habits
 from appusage_cli.core.tables import Table
 from appusage_cli.report.display import Display, count, number
 
@@ -13,11 +13,12 @@ HEADER = ["launches", "days", "active days", "apps", "daily apps", "periodic app
 
 
 def displays(result: MineResult) -> list[Display]:
-    shown = [_statistics(result.statistics)]
-    if result.portraits:
-        table = habits(result.portraits)
-        shown += [_habits(user, table) for user in result.portraits.launches.users]
-    return shown
+    tables = [_statistics(result.statistics)]
+    shown = result.shown or (result.busiest if len(result.statistics.rows) == 1 else None)
+    if shown:
+        table = habits(shown)
+        tables += [_habits(user, table) for user in shown.launches.users]
+    return tables
 
 
 def _statistics(table: Table) -> Display:

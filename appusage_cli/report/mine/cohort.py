@@ -5,11 +5,11 @@ from heapq import nsmallest
 import numpy as np
 from matplotlib.axes import Axes
 
-from appusage_cli.core.model.crowd import Crowd
+from appusage_cli.core.model.summary import CohortUsage
 from appusage_cli.core.tables import Table
 from appusage_cli.core.util.arrays import Floats
 from appusage_cli.report.display import percent
-from appusage_cli.report.mine.week import week
+from appusage_cli.report.mine.times import week
 from appusage_cli.report.plots.canvas import Canvas, Plot
 from appusage_cli.report.plots.charts import Row, amount, bars, name_ticks, scale
 from appusage_cli.report.plots.labels import short
@@ -19,18 +19,18 @@ MOST_APPS = 12
 MOST_BINS = 24
 
 
-def shared_week(crowd: Crowd) -> Plot:
+def shared_week(cohort: CohortUsage) -> Plot:
     caption = "All launches, by the hour on each user's own clock."
-    return week("Everyone's week", caption, crowd.week.astype(float), "launches")
+    return week("Everyone's week", caption, cohort.week.astype(float), "launches")
 
 
-def favourites(crowd: Crowd, most: int = MOST_APPS) -> list[str]:
-    return nsmallest(most, crowd.launches, key=lambda app: (-crowd.launches[app], app))
+def favourites(cohort: CohortUsage, most: int = MOST_APPS) -> list[str]:
+    return nsmallest(most, cohort.launches, key=lambda app: (-cohort.launches[app], app))
 
 
-def top_apps(crowd: Crowd) -> Plot:
-    total = crowd.launches.total()
-    shares = {app: crowd.launches[app] / total for app in favourites(crowd)}
+def top_apps(cohort: CohortUsage) -> Plot:
+    total = cohort.launches.total()
+    shares = {app: cohort.launches[app] / total for app in favourites(cohort)}
     rows = [Row(app, part, percent(part), Style(BLUE, "s")) for app, part in shares.items()]
     return Plot(
         "The most launched apps",

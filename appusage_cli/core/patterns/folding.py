@@ -1,4 +1,8 @@
-"""Wrapping launches round a period, and counting the cycles that have one in each window."""
+"""Folding launches round a period, and weighing the counts that result.
+
+A cycle counts once, however many launches it holds. Evidence is the log of a likelihood ratio:
+by Chernoff's bound, chance gives a count with evidence `e` with probability at most exp(-e).
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -46,3 +50,26 @@ def around(lines: Timelines, period: Floats, minute: Floats) -> tuple[Ints, Floa
     since, length = lines.minute - lines.each(minute), lines.each(period)
     cycle = np.rint(since / length)
     return cycle.astype(np.int64), since - cycle * length
+
+
+Counts = Floats | Ints
+TINY = 1e-12
+
+
+def binomial_evidence(hits: Counts, trials: Counts, expected: Counts) -> Floats:
+    """That `hits` of `trials` did not come at the rate that gives `expected`."""
+    return _term(hits, expected) + _term(trials - hits, trials - expected)
+
+
+def difference_evidence(
+    hits: Counts, trials: Counts, other_hits: Counts, other_trials: Counts
+) -> Floats:
+    """That two sets of trials have different rates."""
+    rate = (hits + other_hits) / np.maximum(trials + other_trials, TINY)
+    return binomial_evidence(hits, trials, rate * trials) + binomial_evidence(
+        other_hits, other_trials, rate * other_trials
+    )
+
+
+def _term(seen: Counts, expected: Counts) -> Floats:
+    return np.multiply(seen, np.log(np.maximum(seen, TINY) / np.maximum(expected, TINY)))

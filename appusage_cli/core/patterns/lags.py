@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from appusage_cli.core.patterns.cycles.significance import LONGEST, SHORTEST
-from appusage_cli.core.patterns.patterns import DAY
+from appusage_cli.core.patterns.patterns import DAY, HOUR, WEEK
 from appusage_cli.core.patterns.timelines import Timelines
 from appusage_cli.core.util.arrays import Floats, Ints
 
+SHORTEST, LONGEST = HOUR, 5 * WEEK
+"""The periods that are sought."""
 SESSION_GAP = 30
 """Minutes."""
 NEIGHBOURS = 8

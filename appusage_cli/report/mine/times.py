@@ -1,4 +1,4 @@
-"""Each top app's day, with its specific times."""
+"""When launches happen: by hour of the week, day by day, and over each top app's day."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,16 +7,82 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from appusage_cli.core.patterns.patterns import DAY, EVERY_DAY, HOUR, WEEK, WEEKDAYS, WEEKEND
+from appusage_cli.core.patterns.thesis import without_strays
 from appusage_cli.core.patterns.words import DAY_NAMES
-from appusage_cli.core.util.arrays import Floats
+from appusage_cli.core.util.arrays import Floats, Ints
 from appusage_cli.report.display import count
 from appusage_cli.report.mine.person import Person
 from appusage_cli.report.plots.canvas import Canvas, Plot
-from appusage_cli.report.plots.labels import short
+from appusage_cli.report.plots.charts import amount, heat, heat_key, name_ticks
+from appusage_cli.report.plots.labels import day_name, short
 from appusage_cli.report.plots.styles import BLUE, MUTED, PALE, RULE, VERMILION, Style
 
+LONG_DAY_NAMES = [
+    f"{stem}day" for stem in ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")
+]
+MOST_DAYS = 182
+STEP_MINUTES = 15
+
+
+def busiest_hour(cells: Floats | Ints) -> str:
+    weekday, hour = divmod(int(cells.argmax()), 24)
+    return f"{LONG_DAY_NAMES[weekday]} from {hour:02}:00 to {hour + 1:02}:00"
+
+
+def week(title: str, caption: str, cells: Floats, meaning: str) -> Plot:
+    """A heat map of weekdays by hours."""
+
+    def draw(sheet: Canvas) -> None:
+        axes = sheet.axes(98 if sheet.narrow else 140, left=28, right=0, below=22)
+        most = float(cells.max())
+        heat(axes, cells, most)
+        hours = range(0, 24, 6 if sheet.narrow else 3)
+        axes.set_xticks(hours, [f"{hour:02}:00" for hour in hours])
+        axes.set_yticks(np.arange(7) + 0.5, DAY_NAMES)
+        heat_key(sheet, amount(float(f"{most:.2g}")), meaning)
+
+    alt = f"A heat map of weekdays by hours. The peak is on {busiest_hour(cells)}."
+    return Plot(title, caption, alt, draw)
+
+
+def own_week(person: Person) -> Plot:
+    caption = f"Mean launches in each hour of an active day, {person.dates}."
+    return week(f"The week of {person.name}", caption, person.week, "launches an hour")
+
+
+def diary(person: Person) -> Plot:
+    """A column per day, which shows nights, late weekends and holidays."""
+    start, stop = (minute // DAY for minute in without_strays(person.day * float(DAY)))
+    first = max(start, stop - MOST_DAYS)
+    days, steps = stop - first, DAY // STEP_MINUTES
+    cell = person.minute // STEP_MINUTES * days + person.day - first
+    shown = cell[(first <= person.day) & (person.day < stop)]
+    cells = np.bincount(shown, minlength=steps * days).reshape(steps, days)
+    most = max(2, round(np.quantile(cells[cells > 0], 0.9)))
+
+    def draw(sheet: Canvas) -> None:
+        sheet.top += 4
+        axes = sheet.axes(170, right=14, below=22)
+        heat(axes, cells.astype(float), most, ruled=False)
+        hours = range(0, 25, 6)
+        axes.set_yticks([hour * steps / 24 for hour in hours], [f"{h:02}:00" for h in hours])
+        dates = {day + 0.5: person.date(first + day) for day in range(days)}
+        named = {x: day_name(d, False) for x, d in dates.items() if days < 21 or not d.weekday()}
+        name_ticks(sheet, axes, named)
+        heat_key(sheet, f"{most}+", f"launches in {STEP_MINUTES} minutes")
+
+    last = day_name(person.date(stop - 1))
+    caption = "Each column is a day, from midnight at the top to midnight at the bottom."
+    return Plot(
+        "Day by day",
+        caption + f" These are the {days} days to {last}." * (days < person.days),
+        f"A heat map of the launches of {person.name} on each of {days} days, by time of day.",
+        draw,
+    )
+
+
 TOP_APPS, MOST_PUNCTUAL, ROWS = 8, 8, 12
-STEP_MINUTES = 10
+PROFILE_MINUTES = 10
 SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16
 HILL = 0.56
 """The share of a row that its highest point reaches; labels stand above."""
@@ -77,14 +143,14 @@ def _name(sheet: Canvas, person: Person, series: int, floor: float, room: float)
 
 def _profile(person: Person, series: int) -> Floats:
     """Launches round the clock, with one more step at each end; the highest is 1."""
-    steps = person.minute[person.launches.series == series] // STEP_MINUTES
-    counts = np.bincount(steps, minlength=DAY // STEP_MINUTES)
+    steps = person.minute[person.launches.series == series] // PROFILE_MINUTES
+    counts = np.bincount(steps, minlength=DAY // PROFILE_MINUTES)
     smooth = np.convolve(np.pad(counts, len(SMOOTHING) // 2 + 1, "wrap"), SMOOTHING, "valid")
     return smooth / smooth.max()
 
 
 def _hills(axes: Axes, floor: int, heights: Floats) -> None:
-    minutes = (np.arange(len(heights)) - 0.5) * STEP_MINUTES
+    minutes = (np.arange(len(heights)) - 0.5) * PROFILE_MINUTES
     axes.axhline(floor, color=RULE, linewidth=0.6, zorder=1)
     axes.fill_between(minutes, floor, floor - heights, color=PALE, linewidth=0)
     raised = np.convolve(heights, np.ones(3), "same") > 0

@@ -1,0 +1,256 @@
+"""Periods and specific times as published (Pan, section 4.3).
+
+An app's history is its launches per slot. A periodogram, a significance cut and the autocorrelation
+give its period (4.3.1). The history is cut into period-long pieces, which are clustered; each
+cluster's sum is split into intervals of low variance, whose local maxima give the times (4.3.2).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.patterns.patterns import DAY, Periods, SpecificTimes
+from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.patterns.timelines import Timelines
+from appusage_cli.core.util import seeds
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets, run_starts
+
+STRAY_SHARE, STRAY_DAYS = 0.1, 365
+
+
+@dataclass(frozen=True)
+class SlotCounts:
+    minute: Floats
+    """The launches, in order, in minutes since the first Monday. The rest is in minutes too."""
+    start: int
+    stop: int
+    slot: int
+
+    @property
+    def counts(self) -> Ints:
+        slots = ((self.minute - self.start) // self.slot).astype(np.int64)
+        return np.bincount(slots, minlength=(self.stop - self.start) // self.slot)
+
+
+def histories(
+    launches: Launches, lines: Timelines, chosen: Ints, slot: timedelta
+) -> Iterator[tuple[int, SlotCounts]]:
+    """The history of each chosen series, all of which have a launch."""
+    spans: dict[int, tuple[int, int]] = {}
+    for series, user in zip(chosen.tolist(), launches.series_user[chosen].tolist(), strict=True):
+        if user not in spans:
+            first, last = lines.starts[launches.first_series[user : user + 2]]
+            spans[user] = without_strays(lines.minute[first:last])
+        own = lines.minute[lines.starts[series] : lines.starts[series + 1]]
+        start, stop = spans[user]
+        own = own[(own >= start) & (own < stop)]
+        yield series, SlotCounts(own, start, stop, slot // timedelta(minutes=1))
+
+
+def without_strays(minute: Floats) -> tuple[int, int]:
+    """From the first day's start to the last day's end, leaving out strays.
+
+    Strays are among the first or last few launches, beyond a silence that is longer than a year
+    and than the others span.
+    """
+    day = np.sort(minute // DAY)
+    few = min(int(STRAY_SHARE * len(day)) + 1, (len(day) - 1) // 2)
+    silences = np.diff(day, prepend=day[0]) > max(day[-1 - few] - day[few], STRAY_DAYS)
+    stretch = np.cumsum(silences)
+    day = day[stretch == stretch[few]]
+    return int(day[0]) * DAY, int(day[-1] + 1) * DAY
+
+
+MOST_SLOTS = 2048
+"""To a period. The segmentation's time grows with the cube of this."""
+DIGITS = 9
+"""Powers that are equal on paper, as the harmonics of a perfect habit are, must tie."""
+
+
+def shuffled_periods(launches: Launches, lines: Timelines, mining: Mining) -> Periods:
+    periods = Periods.none(len(lines))
+    repeated = np.flatnonzero(lines.sizes > 1)
+    for series, history in histories(launches, lines, repeated, mining.slot):
+        counts = history.counts
+        if slots := period_in_slots(counts, shuffler(launches, series, mining), mining):
+            periods.minutes[series] = slots * history.slot
+            periods.p[series] = 1 / (mining.shuffle_count + 1)
+            periods.strength[series] = autocorrelation(counts)[slots]
+    return periods
+
+
+def shuffler(launches: Launches, series: int, mining: Mining) -> np.random.Generator:
+    user = launches.users[launches.series_user[series]]
+    return seeds.generator(mining.seed, "shuffle", user, launches.apps[series])
+
+
+def period_in_slots(counts: Ints, random: np.random.Generator, mining: Mining) -> int | None:
+    """The lag near the top power's period at which the history is most like itself."""
+    power, size = periodogram(counts), len(counts)
+    fewest = max(2, -(-size // MOST_SLOTS))
+    if len(power) <= fewest:
+        return None
+    cycles = fewest + int(power[fewest:].argmax())
+    if any(shuffled_top(counts, random) >= power[cycles] for _ in range(mining.shuffle_count)):
+        return None
+    # A frequency stands for all periods that are nearer to it than to the next.
+    shortest = max(int(size / (cycles + 0.5)), 2)
+    longest = min(int(np.ceil(size / (cycles - 0.5))), size // 2, MOST_SLOTS)
+    return shortest + int(autocorrelation(counts)[shortest : longest + 1].argmax())
+
+
+def periodogram(counts: Ints) -> Floats:
+    """The power at 0, 1, 2... cycles in the whole history."""
+    return (np.abs(np.fft.rfft(counts - counts.mean())) ** 2 / len(counts)).round(DIGITS)
+
+
+def shuffled_top(counts: Ints, random: np.random.Generator) -> float:
+    return float(periodogram(random.permutation(counts)).max())
+
+
+def autocorrelation(counts: Ints) -> Floats:
+    """At lags of 0, 1, 2... slots."""
+    spectrum = np.fft.rfft(counts - counts.mean(), 2 * len(counts))
+    products = np.fft.irfft(np.abs(spectrum) ** 2)[: len(counts)]
+    return (products / (products[0] or 1)).round(DIGITS)
+
+
+def published_times(
+    launches: Launches, lines: Timelines, period: Floats, mining: Mining
+) -> Iterator[SpecificTimes]:
+    for series, history in histories(launches, lines, np.flatnonzero(period > 0), mining.slot):
+        pieces = cut(history, period[series])
+        # No cluster's sum has a wider range than all pieces' sum has from zero.
+        widest = np.append(pieces.counts.sum(axis=0), 0)
+        if len(widest) > MOST_SLOTS + 1 or not may_split(widest, mining.var):
+            continue
+        cluster, slot = cluster_pieces(pieces.counts, mining.clus), pieces.minute // history.slot
+        for member in (cluster == each for each in np.unique(cluster)):
+            for interval in peak_intervals(pieces.counts[member].sum(axis=0), mining.var):
+                inside = member[pieces.piece] & np.isin(slot, interval)
+                yield _measured(series, pieces, inside, interval[0] * history.slot, period[series])
+
+
+def _measured(
+    series: int, pieces: Pieces, inside: Bools, opening: float, period: float
+) -> SpecificTimes:
+    wrapped, since_opening = np.divmod(pieces.minute[inside] - opening, period)
+    occasion = np.unique(pieces.piece[inside] + wrapped)
+    minute = opening + since_opening.mean()
+    days = np.unique(_weekday(pieces.start[0] + occasion * period + minute))
+    occasions = np.isin(_weekday(pieces.start + minute), days).sum()
+    support = len(occasion) / max(occasions, len(occasion))
+    time = series, minute % period, since_opening.std(), support, (1 << days).sum()
+    return SpecificTimes(*(np.array([value]) for value in time))
+
+
+def _weekday(minute: Floats) -> Ints:
+    return (minute // DAY % 7).astype(np.int64)
+
+
+MOST_PIECES = 4096
+"""The last so many are kept, as their distances grow with the square of this."""
+
+
+class Pieces(NamedTuple):
+    counts: Ints
+    """Pieces by slots."""
+    start: Floats
+    """Per piece, its first minute."""
+    piece: Ints
+    minute: Floats
+    """Per launch, its piece and the minutes into it."""
+
+
+def cut(history: SlotCounts, period: float) -> Pieces:
+    stop = int(np.ceil(history.stop / period))
+    first = max(int(history.start // period), stop - MOST_PIECES)
+    cycle, minute = np.divmod(history.minute, period)
+    piece, minute = cycle[cycle >= first].astype(np.int64) - first, minute[cycle >= first]
+    shape = stop - first, int(np.ceil(period / history.slot))
+    cell = piece * shape[1] + (minute // history.slot).astype(np.int64)
+    counts = np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape)
+    return Pieces(counts, np.arange(first, stop) * period, piece, minute)
+
+
+def edit_distances(counts: Ints) -> Ints:
+    """EDR between all pieces. As slots match when they are equal, it is Levenshtein's distance."""
+    from rapidfuzz.distance import Levenshtein
+    from rapidfuzz.process import cdist
+
+    distinct, kind = np.unique(counts, axis=0, return_inverse=True)
+    rows, kind = distinct.tolist(), kind.ravel()
+    return cdist(rows, rows, scorer=Levenshtein.distance, dtype=np.int32)[np.ix_(kind, kind)]
+
+
+def cluster_pieces(counts: Ints, threshold: float) -> Ints:
+    """Each piece's cluster, by average linkage."""
+    distances = edit_distances(counts)
+    if distances.max() <= threshold:
+        return np.zeros(len(counts), np.int64)
+    # Imported late, since it takes longer than most logs do.
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    tree = linkage(squareform(distances, checks=False), method="average")
+    return fcluster(tree, threshold, criterion="distance")
+
+
+def peak_intervals(usage: Ints, threshold: float) -> list[Ints]:
+    """The slots of each interval whose mean usage is above both its neighbours', on a circle."""
+    if not may_split(usage, threshold):
+        return []
+    slots = np.roll(np.arange(len(usage)), -_quietest(usage))
+    intervals = [slots[start:stop] for start, stop in pairwise(segment(usage[slots], threshold))]
+    mean = np.array([usage[interval].mean() for interval in intervals])
+    peaks = (mean > np.roll(mean, 1)) & (mean > np.roll(mean, -1))
+    return [intervals[peak] for peak in np.flatnonzero(peaks)]
+
+
+def may_split(usage: Ints, threshold: float) -> bool:
+    """No numbers have a variance above the square of half their range."""
+    return bool((np.ptp(usage) / 2) ** 2 > threshold)
+
+
+def segment(usage: Ints, threshold: float) -> list[int]:
+    """The bounds of the intervals with the least sum of variances.
+
+    Any two neighbours, merged, must have a variance above the threshold.
+    """
+    size, variance = len(usage), _variances(usage)
+    # The best split of usage[:stop] whose last interval begins at `start`, and the start before it.
+    cost, before = np.full((size, size + 1), np.inf), np.zeros((size, size + 1), np.int32)
+    cost[0, 1:] = variance[0, 1:]
+    for start in range(1, size):
+        earlier = np.flatnonzero(cost[:start, start] < np.inf)
+        apart = variance[earlier, start + 1 :] > threshold
+        options = np.where(apart, cost[earlier, start, None], np.inf)
+        cost[start, start + 1 :] = options.min(axis=0) + variance[start, start + 1 :]
+        before[start, start + 1 :] = earlier[options.argmin(axis=0)]
+    bounds = [size, int(cost[:, size].argmin())]
+    while bounds[-1]:
+        bounds.append(int(before[bounds[-1], bounds[-2]]))
+    return bounds[::-1]
+
+
+def _variances(usage: Ints) -> Floats:
+    """Of usage[start:stop], by start and stop."""
+    sizes, sums, squares = (
+        total - total[:, None] for total in (offsets(usage**power) for power in range(3))
+    )
+    return (sizes * squares - sums**2) / np.maximum(sizes, 1) ** 2
+
+
+def _quietest(usage: Ints) -> int:
+    """The middle of the longest lull, where cutting the circle open parts no peak."""
+    twice = np.tile(usage, 2)
+    bounds = np.append(np.flatnonzero(run_starts(twice)), len(twice))
+    lengths = np.diff(bounds) * (twice[bounds[:-1]] == usage.min())
+    return int(bounds[lengths.argmax()] + lengths.max() // 2) % len(usage)

@@ -1,1 +1,0 @@
-"""Periods and specific times as published (Pan, section 4.3)."""
