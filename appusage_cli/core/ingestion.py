@@ -13,8 +13,7 @@ from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.events.duplicates import DUPLICATE_KEY, sorted_events
 from appusage_cli.core.events.schema import INSTANT, in_zone, no_events
-from appusage_cli.core.readers.description import Description
-from appusage_cli.core.readers.pipeline import describe_files, shared_columns
+from appusage_cli.core.readers.pipeline import Description, describe_files, shared_columns
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import may_be_log
 from appusage_cli.core.storage import PathLike, storage_for

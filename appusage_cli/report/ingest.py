@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from appusage_cli.core.readers.description import Description
+from appusage_cli.core.readers.pipeline import Description
 from appusage_cli.core.tables import Table
 from appusage_cli.report.display import MISSING, Display, count, number
 

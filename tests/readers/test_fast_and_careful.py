@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from appusage_cli.core.readers import cells, staging
+from appusage_cli.core.readers import staging
 from appusage_cli.core.readers.formats import delimited
 from appusage_cli.core.util.errors import DataError
 
@@ -57,7 +57,7 @@ def test_both_ways_agree_on_an_odd_row_after_a_regular_start(read, row):
     "stamp", ["2024-01-15 09:05:00", "2024-01-15T09:05:00.25Z", "1705309500000", "15/1/24 9:05"]
 )
 def test_clean_files_are_never_read_row_by_row(read, monkeypatch, stamp):
-    monkeypatch.delattr(cells, "transcribed")
+    monkeypatch.delattr(staging, "transcribed")
     logs = [f"user,app,time\n{u},Screen on,{stamp}\n{u},Big Mail,{stamp}\n" for u in ("a b", "c")]
     result = read(*logs, tz="Asia/Tokyo")
     assert result.tallies == [(2, 1, 0)] * 2
@@ -65,11 +65,11 @@ def test_clean_files_are_never_read_row_by_row(read, monkeypatch, stamp):
 
 
 def test_among_many_large_files_only_the_irregular_one_is_read_row_by_row(read, monkeypatch):
-    slow, transcribed = [], cells.transcribed
+    slow, transcribed = [], staging.transcribed
     monkeypatch.setattr(staging, "WORTH_SPLITTING", 0)
     monkeypatch.setattr(
-        cells, "transcribed", lambda db, batch: slow.extend(batch.plans) or transcribed(db, batch)
+        staging, "transcribed", lambda db, batch: slow.extend(batch.files) or transcribed(db, batch)
     )
     logs = ["user,app,time,note\n" + GOOD + "Total,,,\n" * (place == 3) for place in range(6)]
     assert read(*logs)["source"] == list(range(6))
-    assert [plan.source for plan in slow] == [3]
+    assert [file.source for file in slow] == [3]

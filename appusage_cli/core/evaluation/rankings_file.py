@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.predictors.registry import METHODS
-from appusage_cli.core.readers.failures import reading_errors
 from appusage_cli.core.readers.formats.opening import open_table
 from appusage_cli.core.readers.formats.table import NOT_AN_EVENT, RawTable, path_list
+from appusage_cli.core.readers.inputs import reading_errors
 from appusage_cli.core.readers.presets import GENERIC, Preset
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import expand, stem, unpack

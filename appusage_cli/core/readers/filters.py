@@ -45,17 +45,17 @@ SYSTEM = (
 
 
 @dataclass(frozen=True)
-class Apps:
+class AppRules:
     reading: Reading
 
-    def ignored(self, layout: Preset) -> tuple[str, ...]:
-        usual = NOT_LAUNCHES if layout.ignore_list else ()
+    def ignored(self, preset: Preset) -> tuple[str, ...]:
+        usual = NOT_LAUNCHES if preset.ignore_list else ()
         listed = usual if self._own_list is None else self._own_list
         return (*listed, *self.reading.ignore, *(SYSTEM if self.reading.exclude_system else ()))
 
-    def is_ignored(self, layout: Preset) -> str:
+    def is_ignored(self, preset: Preset) -> str:
         """SQL on `app`. Most names have no space, and most listed ones have: that test is cheap."""
-        names = self.ignored(layout)
+        names = self.ignored(preset)
         unspaced = [name for name in names if " " not in name]
         return f"""case when contains(app, ' ') then {_matches_any(list(names))}
                         else {_matches_any(unspaced)} end"""
@@ -88,7 +88,7 @@ def filter_events(select: str, reading: Reading, column_for: Callable[[str], str
     """Apply the filters to stored events. `column_for` resolves the names in `--where`."""
     if not has_filters(reading):
         return select
-    apps, pieces = Apps(reading), []
+    apps, pieces = AppRules(reading), []
     for piece in reading.condition:
         if isinstance(piece, Column):
             pieces.append(f"{identifier(column_for(piece.name))}::varchar")

@@ -12,7 +12,7 @@ from appusage_cli.core.readers.formats.csv_rows import DELIMITERS, split_rows
 from appusage_cli.core.readers.formats.encoding import encoding_of
 from appusage_cli.core.readers.formats.footers import is_blank
 from appusage_cli.core.readers.names import APP, is_among
-from appusage_cli.core.storage import STANDARD_INPUT
+from appusage_cli.core.storage import STANDARD_INPUT, storage_for
 from appusage_cli.core.util.errors import DataError
 
 COMMENT = "# "
@@ -75,8 +75,9 @@ def _filled(cells: Iterable[str]) -> list[str]:
 
 def _lines(path: Path) -> list[str]:
     """Read once, as it may be a pipe."""
+    piped = str(path) == STANDARD_INPUT
     try:
-        data = sys.stdin.buffer.read() if str(path) == STANDARD_INPUT else path.read_bytes()
+        data = sys.stdin.buffer.read() if piped else storage_for(path).read_bytes(path)
         text = data.decode(encoding_of(data, str(path), FIX))
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}") from error

@@ -12,7 +12,7 @@ class Preset:
     """Where a file keeps its events, and what its maker means by them."""
 
     name: str
-    marks: Columns = ()
+    signature: Columns = ()
     """The columns by which it is recognised; `a|b` is either."""
     user: Columns = ()
     app: Columns = ()
@@ -55,7 +55,7 @@ GENERIC = Preset("none", ignore_list=True)
 PRESETS = (
     Preset(
         "lsapp",
-        marks=("user_id", "app_name", "timestamp", "event_type"),
+        signature=("user_id", "app_name", "timestamp", "event_type"),
         user=("user_id",),
         app=("app_name",),
         time=("timestamp",),
@@ -73,14 +73,14 @@ PRESETS = (
     ),
     Preset(
         "aware",
-        marks=("package_name", "application_name", "user", "time"),
+        signature=("package_name", "application_name", "user", "time"),
         user=("user",),
         app=("package_name",),
         time=("time",),
     ),
     Preset(
         "aware",
-        marks=("package_name", "application_name", "device_id", "timestamp"),
+        signature=("package_name", "application_name", "device_id", "timestamp"),
         user=("device_id",),
         app=("package_name",),
         time=("timestamp",),
@@ -89,7 +89,7 @@ PRESETS = (
     ),
     Preset(
         "chronicle",
-        marks=("participant_id", "app_package_name", "interaction_type", "event_timestamp"),
+        signature=("participant_id", "app_package_name", "interaction_type", "event_timestamp"),
         user=("participant_id",),
         app=("app_package_name",),
         time=("event_timestamp",),
@@ -100,7 +100,7 @@ PRESETS = (
     ),
     Preset(
         "appusage",
-        marks=("App name|App", "Date", "Time", "Duration"),
+        signature=("App name|App", "Date", "Time", "Duration"),
         app=("App name", "App"),
         time=("Time",),
         date=("Date",),
@@ -111,7 +111,7 @@ PRESETS = (
     ),
     Preset(
         "screentime",
-        marks=("ZSTREAMNAME", "ZVALUESTRING", "ZSTARTDATE"),
+        signature=("ZSTREAMNAME", "ZVALUESTRING", "ZSTARTDATE"),
         user=("ZSOURCE.ZDEVICEID",),
         user_optional=True,
         app=("ZVALUESTRING",),
@@ -124,7 +124,7 @@ PRESETS = (
     ),
     Preset(
         "activitywatch",
-        marks=("bucket.type", "timestamp"),
+        signature=("bucket.type", "timestamp"),
         user=("bucket.hostname",),
         app=("data.app",),
         time=("timestamp",),
@@ -135,7 +135,7 @@ PRESETS = (
     ),
     Preset(
         "ga4",
-        marks=("event_name", "event_timestamp", "user_pseudo_id|event_bundle_sequence_id"),
+        signature=("event_name", "event_timestamp", "user_pseudo_id|event_bundle_sequence_id"),
         user=("user_id", "user_pseudo_id"),
         app=("event_name",),
         time=("event_timestamp",),
@@ -144,7 +144,7 @@ PRESETS = (
     ),
     Preset(
         "amplitude",
-        marks=("event_type", "event_time", "amplitude_id"),
+        signature=("event_type", "event_time", "amplitude_id"),
         user=("user_id", "device_id"),
         app=("event_type",),
         time=("event_time",),
@@ -152,7 +152,7 @@ PRESETS = (
     ),
     Preset(
         "posthog",
-        marks=("event", "distinct_id", "timestamp"),
+        signature=("event", "distinct_id", "timestamp"),
         user=("distinct_id",),
         app=("event",),
         time=("timestamp",),
@@ -161,7 +161,7 @@ PRESETS = (
     ),
     Preset(
         "mixpanel",
-        marks=("event", "properties.distinct_id", "properties.time"),
+        signature=("event", "properties.distinct_id", "properties.time"),
         user=("properties.distinct_id",),
         app=("event",),
         time=("properties.time",),
@@ -169,7 +169,7 @@ PRESETS = (
     ),
     Preset(
         "segment",
-        marks=("type", "messageId", "timestamp", "userId|anonymousId"),
+        signature=("type", "messageId", "timestamp", "userId|anonymousId"),
         user=("userId", "anonymousId"),
         app=("event",),
         app_by_kind=(("screen", ("name", "type")), ("page", ("name", "type"))),
@@ -182,4 +182,4 @@ PRESETS = (
     ),
 )
 
-PRESET_NAMES = tuple(dict.fromkeys(layout.name for layout in (*PRESETS, GENERIC)))
+PRESET_NAMES = tuple(dict.fromkeys(preset.name for preset in (*PRESETS, GENERIC)))

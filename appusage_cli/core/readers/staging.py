@@ -1,39 +1,51 @@
 """Reading a batch into a table: at full speed if it is clean, and row by row if it is not."""
 
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
 
 import duckdb
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.readers import cells
-from appusage_cli.core.readers.batches import Batch
-from appusage_cli.core.readers.failures import blames_the_file, reading_errors
+from appusage_cli.core.events.schema import INSTANT
+from appusage_cli.core.readers import limits
+from appusage_cli.core.readers.fields import Batch
+from appusage_cli.core.readers.formats.table import path_list
+from appusage_cli.core.readers.inputs import blames_the_file, reading_errors
 from appusage_cli.core.readers.settings import DateOrder
 from appusage_cli.core.readers.times.clock import tries_text
 from appusage_cli.core.readers.times.date_order import settle_date_orders
 from appusage_cli.core.util.errors import DataError
-from appusage_cli.core.util.sql import Query, identifier
+from appusage_cli.core.util.sql import Query, identifier, literal
 
 WORTH_SPLITTING = 2**24
 """Bytes above which it pays to find the irregular files, rather than read all row by row."""
+SAMPLE_ROWS = 200_000
+"""Of a file much longer than this, some users' rows are enough, if they leave no doubt."""
+TELLING_STEPS = 1_000
+TELLING_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class Stage:
+class StagedBatch:
     batch: Batch
     rows: str
     """Every row: its event's columns, `source`, `ordinal`, `ignored`, `line`, `cause`, `value`."""
     date_orders: dict[int, DateOrder]
 
 
-def stage(database: Database, batch: Batch) -> list[Stage]:
-    several = len(batch.plans) > 1
-    if staged := _quickly(database, batch):
+def stage(database: Database, batch: Batch) -> list[StagedBatch]:
+    several = len(batch.files) > 1
+    if staged := _try_in_place(database, batch):
         return [staged]
-    if batch.recipe.scan and several and _size(batch) > WORTH_SPLITTING:
+    if batch.spec.scan and several and _size(batch) > WORTH_SPLITTING:
         return _in_halves(database, batch)
     try:
-        with cells.transcribed(database, batch) as select, reading_errors(batch.plans[0].name):
+        with transcribed(database, batch) as select, reading_errors(batch.files[0].name):
             return [_stage(database, batch, select, thorough=True)]
     except DataError as error:
         # DuckDB does not always say which of its files is damaged.
@@ -42,10 +54,10 @@ def stage(database: Database, batch: Batch) -> list[Stage]:
         raise
 
 
-def _quickly(database: Database, batch: Batch) -> Stage | None:
+def _try_in_place(database: Database, batch: Batch) -> StagedBatch | None:
     try:
-        if batch.recipe.scan:
-            return _stage(database, batch, cells.in_place(database, batch), thorough=False)
+        if batch.spec.scan:
+            return _stage(database, batch, in_place(database, batch), thorough=False)
     except duckdb.Error as error:
         if not blames_the_file(error):
             raise
@@ -53,16 +65,16 @@ def _quickly(database: Database, batch: Batch) -> Stage | None:
 
 
 def _size(batch: Batch) -> int:
-    return sum(plan.table.file.path.stat().st_size for plan in batch.plans)
+    return sum(file.table.file.path.stat().st_size for file in batch.files)
 
 
-def _in_halves(database: Database, batch: Batch) -> list[Stage]:
-    middle = len(batch.plans) // 2
-    halves = batch.plans[:middle], batch.plans[middle:]
-    return [each for half in halves for each in stage(database, replace(batch, plans=half))]
+def _in_halves(database: Database, batch: Batch) -> list[StagedBatch]:
+    middle = len(batch.files) // 2
+    halves = batch.files[:middle], batch.files[middle:]
+    return [each for half in halves for each in stage(database, replace(batch, files=half))]
 
 
-def _stage(database: Database, batch: Batch, select: str, thorough: bool) -> Stage:
+def _stage(database: Database, batch: Batch, select: str, thorough: bool) -> StagedBatch:
     orders = _date_orders(database, batch, select, thorough)
     month_first = [source for source, order in orders.items() if order == "mdy"]
     order = f"if(list_contains({month_first}::integer[], source), 'mdy', 'dmy')"
@@ -75,18 +87,18 @@ def _stage(database: Database, batch: Batch, select: str, thorough: bool) -> Sta
         query.constants |= {"line": "null::bigint", "cause": "null", "value": "null"}
     names = [*batch.outputs().values(), "source", "ignored", "line", "cause", "value"]
     table = database.new_table(_size(batch))
-    return Stage(batch, _store(database, table, query, names), orders)
+    return StagedBatch(batch, _store(database, table, query, names), orders)
 
 
 def _date_orders(
     database: Database, batch: Batch, select: str, thorough: bool
 ) -> dict[int, DateOrder]:
-    if not tries_text(batch.recipe.spelling, thorough):
+    if not tries_text(batch.spec.time_format, thorough):
         return {}
     if order := batch.reading.date_order:
-        return {plan.source: order for plan in batch.plans}
-    names = {plan.source: plan.name for plan in batch.plans}
-    return settle_date_orders(database, batch.stamps(select), names, batch.recipe.layout.year_last)
+        return {file.source: order for file in batch.files}
+    names = {file.source: file.name for file in batch.files}
+    return settle_date_orders(database, batch.stamps(select), names, batch.spec.preset.year_last)
 
 
 def _store(database: Database, table: str, query: Query, names: list[str]) -> str:
@@ -95,3 +107,85 @@ def _store(database: Database, table: str, query: Query, names: list[str]) -> st
     database.connection.execute(f"create table {table} as select {varying} from ({query.sql})")
     fixed = "".join(f', {query.constants[n]} as "{n}"' for n in names if n in query.constants)
     return f"select *, rowid as ordinal{fixed} from {table}"
+
+
+def in_place(database: Database, batch: Batch) -> str:
+    """SQL for `file_index`, `line`, `flaw` and the cells. DuckDB fails on anything irregular."""
+    assert batch.spec.scan
+    paths = path_list([file.table.file for file in batch.files], database.scratch)
+    select = batch.spec.scan.select(paths, batch.spec.columns)
+    return f"select *, null::varchar as flaw from ({select})"
+
+
+@contextmanager
+def transcribed(database: Database, batch: Batch) -> Iterator[str]:
+    """Python reads them row by row, into one regular file that has each row's line and flaw."""
+    if batch.files[0].table.scan_only:
+        yield in_place(database, batch)
+        return
+    with NamedTemporaryFile("w", encoding="utf-8", newline="", dir=database.scratch) as copy:
+        try:
+            _transcribe(batch, copy.file)
+            copy.flush()
+        except OSError as error:
+            folder = Path(copy.name).parent.parent
+            raise DataError(f"cannot copy the rows to {folder}: {error.strerror}") from error
+        cells = "".join(f", c{place}: 'varchar'" for place in range(len(batch.spec.columns)))
+        yield f"""from read_csv({literal(copy.name)}, auto_detect = false, header = false,
+            columns = {{file_index: 'bigint', line: 'bigint', flaw: 'varchar'{cells}}},
+            delim = ',', quote = '"', escape = '"', new_line = '\\r\\n', hive_partitioning = false,
+            max_line_size = {4 * limits.LINE_LENGTH}, buffer_size = {8 * limits.LINE_LENGTH})"""
+
+
+def _transcribe(batch: Batch, copy: IO[str]) -> None:
+    columns, preset = batch.spec.columns, batch.spec.preset
+    write, blank = csv.writer(copy).writerow, [None] * len(columns)
+    for index, file in enumerate(batch.files):
+        with reading_errors(file.name):
+            for line, flaw, cells in file.table.records(columns, preset):
+                try:
+                    write((index, line, flaw, *(cells or blank)))
+                except UnicodeEncodeError:
+                    write((index, line, "bytes that are not text", *blank))
+
+
+def newest_first(database: Database, stage: StagedBatch, sizes: dict[int, int]) -> list[int]:
+    """The sources that run backwards in time, so that their ties happened in reverse."""
+    direction = stage.batch.spec.preset.direction
+    if direction in ("newest first", "oldest first"):
+        return list(sizes) if direction == "newest first" else []
+    rows = f"""select source, "user", ordinal, {INSTANT} as instant
+               from ({stage.rows}) where cause is null and "time" is not null"""
+    if direction == "by ends":
+        ends = f"""select source from ({rows}) group by source
+                   having arg_min(instant, ordinal) >= arg_max(instant, ordinal)"""
+        return [source for (source,) in database.connection.sql(ends).fetchall()]
+    steps = _sampled_steps(database, rows, sizes)
+    if doubtful := [source for source in sizes if source not in steps]:
+        steps |= _steps(database, f"from ({rows}) where source in {doubtful}")
+    return [source for source, (back, forward) in steps.items() if back > forward]
+
+
+def _sampled_steps(
+    database: Database, rows: str, sizes: dict[int, int]
+) -> dict[int, tuple[int, int]]:
+    one_in = sum(sizes.values()) // SAMPLE_ROWS
+    if one_in < 2:
+        return {}
+    steps = _steps(database, f'from ({rows}) where hash("user") % {min(one_in, 32)} = 0')
+    return {
+        source: counts
+        for source, counts in steps.items()
+        if max(counts) >= max(TELLING_STEPS, TELLING_SHARE * sum(counts))
+    }
+
+
+def _steps(database: Database, rows: str) -> dict[int, tuple[int, int]]:
+    """Per source, how often a user's next row goes back in time, and how often forward."""
+    counts = database.connection.sql(
+        f"""select source, count(*) filter (step < 0), count(*) filter (step > 0) from (
+                select source, instant - lag(instant) over own as step from ({rows})
+                window own as (partition by source, "user" order by ordinal)
+            ) group by source"""
+    ).fetchall()
+    return {source: (back, forward) for source, back, forward in counts}

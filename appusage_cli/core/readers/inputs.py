@@ -1,18 +1,20 @@
-"""Understanding each file from its first rows, before any is read through."""
+"""Opening each input file, and settling from its first rows how it will be read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 
-from appusage_cli.core.database import Database
+import duckdb
+
+from appusage_cli.core.database import Database, is_failed_write
 from appusage_cli.core.events.schema import ROLES
 from appusage_cli.core.readers import names
-from appusage_cli.core.readers.failures import reading_errors
+from appusage_cli.core.readers.columns import column_for, match_columns, missing_column
 from appusage_cli.core.readers.formats.opening import open_table
 from appusage_cli.core.readers.formats.table import RawTable, Scan
-from appusage_cli.core.readers.layouts import column_for, layout_of, missing_column
 from appusage_cli.core.readers.presets import GENERIC, Preset
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import expand, stem, unpack
@@ -28,10 +30,10 @@ USER_KEYS = ("user", "user_id", "userId", "uid", "username")
 
 @dataclass(frozen=True)
 class ReadSpec:
-    """All that the SQL for a file depends on. Files with equal recipes are read together."""
+    """All that the SQL for a file depends on. Files with equal specs are read together."""
 
-    layout: Preset
-    spelling: TimeFormat
+    preset: Preset
+    time_format: TimeFormat
     named: tuple[tuple[str, str], ...]
     """The names that `--keep` and `--where` use, each with its column."""
     trim: bool
@@ -39,9 +41,9 @@ class ReadSpec:
 
     @property
     def columns(self) -> list[str]:
-        layout = self.layout
-        roles = layout.user, layout.app, layout.time, layout.date, layout.zone, layout.offset
-        groups = *roles, layout.half_day, layout.kind, *(apps for _, apps in layout.app_by_kind)
+        preset = self.preset
+        roles = preset.user, preset.app, preset.time, preset.date, preset.zone, preset.offset
+        groups = *roles, preset.half_day, preset.kind, *(apps for _, apps in preset.app_by_kind)
         used = [column for group in groups for column in group]
         return list(dict.fromkeys(used + [column for _, column in self.named]))
 
@@ -50,7 +52,7 @@ class ReadSpec:
 class InputFile:
     source: int
     table: RawTable
-    recipe: ReadSpec | None
+    spec: ReadSpec | None
     """None if the file has no rows."""
     user: str
     """For rows that name none."""
@@ -60,47 +62,47 @@ class InputFile:
         return self.table.file.name
 
 
-def plan_files(database: Database, paths: Sequence[PathLike], reading: Reading) -> list[InputFile]:
+def open_files(database: Database, paths: Sequence[PathLike], reading: Reading) -> list[InputFile]:
     sources = expand(paths)
     if reading.bad_rows:
         # A link in a folder may lead anywhere.
         reading.check_paths(source.path for source in sources)
-    plans: list[InputFile] = []
+    inputs: list[InputFile] = []
     for file in (file for source in sources for file in unpack(source, database.scratch)):
         with reading_errors(file.name):
             table = open_table(file, database, reading)
-            recipe = None if _is_quiet(table) else _recipe(table, reading)
-            plans.append(InputFile(len(plans), table, recipe, _user_name(file.name, reading)))
+            spec = None if _has_no_rows(table) else _read_spec(table, reading)
+            inputs.append(InputFile(len(inputs), table, spec, _user_name(file.name, reading)))
             table.forget_head()
-    _check_users(plans, reading)
-    _check_sparse_names(plans, reading)
-    return plans
+    _check_users(inputs, reading)
+    _check_sparse_names(inputs, reading)
+    return inputs
 
 
-def _is_quiet(table: RawTable) -> bool:
+def _has_no_rows(table: RawTable) -> bool:
     """A lone line that names no time is not a header, but perhaps a server's complaint."""
     timed = [column for column in table.columns if names.is_time_like(column)]
     return table.empty and (not table.columns or (bool(timed) and len(table.columns) > 1))
 
 
-def _recipe(table: RawTable, reading: Reading) -> ReadSpec:
-    layout = layout_of(table, reading)
+def _read_spec(table: RawTable, reading: Reading) -> ReadSpec:
+    preset = match_columns(table, reading)
     named = {name: column_for(table, name, "--keep") for name in reading.keep}
     for name in columns_of(reading.condition):
         if table.find(name) or name.lower() not in ROLES:
             named[name] = column_for(table, name, "--where")
-    spelling = _spelling(table, layout, reading.time_format or layout.time_format)
-    return ReadSpec(layout, spelling, tuple(named.items()), table.trims(layout), table.scan)
+    time_format = _time_format(table, preset, reading.time_format or preset.time_format)
+    return ReadSpec(preset, time_format, tuple(named.items()), table.trims(preset), table.scan)
 
 
-def _spelling(table: RawTable, layout: Preset, time_format: str | None) -> TimeFormat:
-    column = layout.time[0]
-    if column in table.typed_times and not layout.date:
+def _time_format(table: RawTable, preset: Preset, time_format: str | None) -> TimeFormat:
+    column = preset.time[0]
+    if column in table.typed_times and not preset.date:
         zone = table.typed_times[column]
         return TimeFormat("typed", utc=bool(zone), zone=None if zone == "UTC" else zone)
     if time_format:
         return given_spelling(time_format)
-    return TimeFormat("text") if layout.date else spelling_of(table.sample(column))
+    return TimeFormat("text") if preset.date else spelling_of(table.sample(column))
 
 
 def _user_name(file: str, reading: Reading) -> str:
@@ -115,30 +117,30 @@ def _user_name(file: str, reading: Reading) -> str:
     return re.sub(r"\{file\}|\{folder\}", lambda match: parts[match[0]], template)
 
 
-def _check_users(plans: list[InputFile], reading: Reading) -> None:
-    layouts = {plan: plan.recipe.layout for plan in plans if plan.recipe}
-    nameless = [plan for plan, layout in layouts.items() if not layout.user or layout.user_optional]
+def _check_users(inputs: list[InputFile], reading: Reading) -> None:
+    presets = {file: file.spec.preset for file in inputs if file.spec}
+    nameless = [file for file, preset in presets.items() if not preset.user or preset.user_optional]
     if reading.user_name:
-        if layouts and not nameless:
+        if presets and not nameless:
             note("--user-name has no effect, as every file names its users")
     elif len(nameless) > 1:
         raise DataError(
             f"{nameless[0].name} and {nameless[1].name} name no user, and may be one person or two"
             "\nPass --user-name NAME for one, or --user-name '{file}' or '{folder}' for one each."
         )
-    elif nameless and layouts[nameless[0]].name == GENERIC.name:
-        _check_sole_user(nameless[0].table, layouts[nameless[0]])
+    elif nameless and presets[nameless[0]].name == GENERIC.name:
+        _check_sole_user(nameless[0].table, presets[nameless[0]])
 
 
-def _check_sole_user(table: RawTable, layout: Preset) -> None:
+def _check_sole_user(table: RawTable, preset: Preset) -> None:
     """Many people must not pass for one, as where a JSON file starts before anyone signs in."""
-    for line, _, users in table.records(USER_KEYS, layout) if table.sparse else ():
+    for line, _, users in table.records(USER_KEYS, preset) if table.sparse else ():
         if key := next(compress(USER_KEYS, users), None):
             raise DataError(
                 f"{table.file.name}, {table.unit} {line} has a user, unlike the first rows; "
                 f"pass --user-col {key}"
             )
-    used = {"", *layout.app, *layout.time, *layout.date, *layout.half_day, *layout.zone}
+    used = {"", *preset.app, *preset.time, *preset.date, *preset.half_day, *preset.zone}
     if not used.issuperset(table.columns):
         note(
             f"{table.file.name} has no column known to hold users, so all its rows are "
@@ -146,9 +148,9 @@ def _check_sole_user(table: RawTable, layout: Preset) -> None:
         )
 
 
-def _check_sparse_names(plans: list[InputFile], reading: Reading) -> None:
+def _check_sparse_names(inputs: list[InputFile], reading: Reading) -> None:
     """A key may be missing from any one JSON file, but one missing from all is a slip."""
-    read = [(plan.table, plan.recipe) for plan in plans if plan.recipe]
+    read = [(file.table, file.spec) for file in inputs if file.spec]
     if not read or not all(table.sparse for table, _ in read):
         return
     wanted = {name: f"--{role}-col" for role, name in reading.chosen_columns.items()}
@@ -156,6 +158,26 @@ def _check_sparse_names(plans: list[InputFile], reading: Reading) -> None:
         name: "--keep" if name in reading.keep else "--where" for name, _ in read[0][1].named
     }
     for name, flag in wanted.items():
-        rows = (row for table, recipe in read for row in table.records([name], recipe.layout))
+        rows = (row for table, spec in read for row in table.records([name], spec.preset))
         if not any(table.find(name) for table, _ in read) and not any(any(r[2]) for r in rows):
             raise missing_column(read[0][0], name, flag)
+
+
+def blames_the_file(error: BaseException | None) -> bool:
+    others = duckdb.OutOfMemoryException, duckdb.InterruptException, duckdb.FatalException
+    if not isinstance(error, duckdb.Error):
+        return False
+    return not (isinstance(error, others) or is_failed_write(error))
+
+
+@contextmanager
+def reading_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise DataError(f"{name} is cut short or in another encoding; pass --encoding") from error
+    except duckdb.Error as error:
+        if not blames_the_file(error):
+            raise
+        cause = str(error).partition("\n")[0].rpartition("Error: ")[2]
+        raise DataError(f"cannot read {name}, which may be damaged: {cause[:200]}") from error
