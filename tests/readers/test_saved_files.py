@@ -26,7 +26,7 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
     "no last line end": CLEAN.rstrip(),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be")},
     "header in words": CLEAN.replace("user,app,time", " User ID,APP NAME ,Time Stamp"),
     "reversed columns": each_line(lambda cells: ",".join(cells[::-1])),
     "an index column": each_line(lambda cells: ",".join(["1" * (cells[0] != "user"), *cells])),
@@ -63,22 +63,31 @@ def test_a_footer_is_counted_but_an_empty_row_is_no_row(read):
     [
         ("cp1251", "Почта"),
         ("cp1250", "Wiadomości"),
+        ("cp950", "設定 相機 電話 天氣"),
+        ("cp874", "การตั้งค่า กล้อง โทรศัพท์"),
         ("cp932", "カメラ 天気"),
         ("cp1252", "Zoë André"),
         ("cp1252", "Café Größe José"),
         ("cp1252", "Crème Pokémon Télé"),
     ],
 )
-def test_a_code_page_is_read_and_named(read, encoding, app):
-    result = read(f"user,app,time\nana,{app},2024-01-15 09:05:00\n".encode(encoding))
-    assert result["app"] == [app]
-    assert app[:3] in result.notes and "--encoding" in result.notes
+def test_a_code_page_is_never_guessed_from_a_few_words(read, encoding, app):
+    log = f"user,app,time\nana,{app},2024-01-15 09:05:00\n".encode(encoding)
+    assert "pass --encoding" in read.error(log)
+    assert read(log, encoding=encoding)["app"] == [app]
 
 
 def test_a_code_page_may_first_show_deep_in_a_file(read):
     filler = "ana,Mail,2024-01-14 09:05:00\n" * 5000
-    result = read(CLEAN.replace("\n", "\n" + filler, 1).encode("cp1252"))
-    assert [row for row in result.rows if row[0] != "ana"] == ROWS
+    log = CLEAN.replace("\n", "\n" + filler, 1).encode("cp1252")
+    assert "pass --encoding" in read.error(log, skip_bad_rows=True)
+    assert [row for row in read(log, encoding="cp1252").rows if row[0] != "ana"] == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_unicode_is_known_in_a_long_file_too(read, encoding):
+    log = CLEAN + "ana,Météo 微信,2024-01-14 09:05:00\n" * 5000
+    assert set(read(log.encode(encoding))["app"]) == {"Météo 微信", *(row[1] for row in ROWS)}
 
 
 def test_the_encoding_can_be_given(read):
@@ -96,7 +105,8 @@ def test_one_damaged_byte_does_not_turn_utf8_into_a_code_page(read):
 def test_a_damaged_byte_costs_one_row_and_garbles_no_other(read, damaged, rows_between):
     apps = [damaged, *[b"Mail"] * rows_between, "Météo".encode()]
     log = b"user,app,time\n" + b"".join(b"ana,%s,2024-01-15 09:05:00\n" % app for app in apps)
-    result = read(log, skip_bad_rows=True, max_bad=0.5)
+    assert "pass --encoding" in read.error(log)
+    result = read(log, skip_bad_rows=True, max_bad=0.5, encoding="utf-8")
     assert (result["app"][-1], result.tallies) == ("Météo", [(len(apps), 0, 1)])
 
 

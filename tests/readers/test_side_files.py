@@ -12,7 +12,6 @@ SAVED = {
     "clean": str.encode,
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "a byte order mark": lambda text: text.encode("utf-8-sig"),
-    "a code page": lambda text: text.encode("cp1252"),
     "semicolons": lambda text: text.replace("\t", ";").replace("\n", ";\n").encode(),
     "a title": lambda text: f"Made in January\n\n{text}".encode(),
     "a line for Excel": lambda text: f"sep=;\n{text}".replace("\t", ";").encode(),
@@ -28,6 +27,11 @@ def save(request, read):
 @pytest.fixture
 def log(write_log):
     return write_log(ROWS)
+
+
+def test_a_code_page_is_refused_as_it_cannot_be_told(read, log):
+    renamings = read.write("map.csv", "Météo,Weather\n".encode("cp1252"))
+    assert read.error(log, app_map=renamings).endswith("unknown encoding; save it as UTF-8")
 
 
 def test_app_map(read, log, save):

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.predictors.registry import METHODS
-from appusage_cli.core.readers.formats.opening import open_table
-from appusage_cli.core.readers.formats.table import NOT_AN_EVENT, RawTable, path_list
+from appusage_cli.core.readers.formats.table import NOT_DATA, Dialect, RawTable, path_list
 from appusage_cli.core.readers.inputs import reading_errors
-from appusage_cli.core.readers.presets import GENERIC, Preset
+from appusage_cli.core.readers.opening import open_table
+from appusage_cli.core.readers.presets import GENERIC
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import expand, stem, unpack
 from appusage_cli.core.tables import FORMULA_STARTS
@@ -65,12 +65,12 @@ def _cells(database: Database, table: RawTable, columns: list[str]) -> pd.DataFr
         rows = database.connection.sql(f"select * exclude (file_index) from ({select})").df()
         return rows.set_index("line").fillna("").astype(str)
     # Like a log's times, the launch numbers tell rows from footers.
-    layout, lines, cells = Preset("rankings", time=(columns[NEEDED.index("launch")],)), [], []
-    for line, flaw, row in table.records(columns, layout):
+    dialect, lines, cells = Dialect(dated=(columns[NEEDED.index("launch")],)), [], []
+    for line, flaw, row in table.records(columns, dialect):
         if not flaw:
             lines.append(line)
             cells.append(row)
-        elif flaw != NOT_AN_EVENT:
+        elif flaw != NOT_DATA:
             raise DataError(f"{table.file.name}, {table.unit} {line}: {flaw}")
     return pd.DataFrame(cells, lines, columns).fillna("").astype(str)
 
@@ -85,7 +85,7 @@ def _checked(table: RawTable, rows: pd.DataFrame) -> pd.DataFrame:
     name = table.file.name
     if rows.empty:
         raise DataError(f"{name} holds no ranking")
-    if table.trims(GENERIC):
+    if table.padded is not None:
         rows = rows.apply(lambda texts: texts.str.strip(" "))
     if len(nameless := rows.index[rows["user"] == ""]):
         raise DataError(f"{name}, {table.unit} {nameless[0]}: no user")

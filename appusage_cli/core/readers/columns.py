@@ -7,7 +7,7 @@ from appusage_cli.core.readers import names
 from appusage_cli.core.readers.formats.table import RawTable
 from appusage_cli.core.readers.presets import GENERIC, PRESETS, Columns, Preset
 from appusage_cli.core.readers.settings import Reading
-from appusage_cli.core.readers.times.shapes import Shape, usual_shape
+from appusage_cli.core.readers.times.detect import Shape, usual_shape
 from appusage_cli.core.util.errors import DataError, MissingColumnError
 from appusage_cli.core.util.feedback import note
 from appusage_cli.core.util.zones import zone_name
@@ -18,7 +18,7 @@ SAMPLE = 7
 
 def match_columns(table: RawTable, reading: Reading) -> Preset:
     """A preset whose names are the table's own. Options win over presets, presets over guesses."""
-    declared = _preset(table, reading.preset)
+    declared = _preset(table, reading.preset or table.known_as)
     preset = _bound(table, declared)
     chosen = {
         role: (column_for(table, name, f"--{role}-col"),)
@@ -60,9 +60,7 @@ def _preset(table: RawTable, name: str | None) -> Preset:
             named, key=lambda preset: sum(_has(table, column) for column in preset.signature)
         )
     recognised = (preset for preset in PRESETS if _is_recognised(table, preset))
-    return table.layout or max(
-        recognised, key=lambda preset: len(preset.signature), default=GENERIC
-    )
+    return max(recognised, key=lambda preset: len(preset.signature), default=GENERIC)
 
 
 def _is_recognised(table: RawTable, preset: Preset) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from appusage_cli.core.events.schema import FIELD_NAMES, kept_column
 from appusage_cli.core.readers.filters import AppRules
-from appusage_cli.core.readers.formats.table import NOT_AN_EVENT
+from appusage_cli.core.readers.formats.table import NOT_DATA
 from appusage_cli.core.readers.inputs import InputFile, ReadSpec
 from appusage_cli.core.readers.presets import Columns
 from appusage_cli.core.readers.settings import Reading
@@ -127,7 +127,7 @@ class Batch:
         checks = [HAS_STAMP, HAS_CLOCK, *self._checks(query)]
         causes = " ".join(f"when ({c.test}) is not true then '{c.cause}'" for c in checks)
         values = " ".join(f"when '{check.cause}' then {check.value}" for check in checks)
-        query.add(ignored=f"coalesce(flaw = '{NOT_AN_EVENT}', {self._unwanted()})")
+        query.add(ignored=f"coalesce(flaw = '{NOT_DATA}', {self._unwanted()})")
         query.add(cause=f"case when ignored then null when flaw is not null then flaw {causes} end")
         query.add(value=f"case cause {values} end")
         return query

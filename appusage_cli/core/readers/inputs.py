@@ -13,12 +13,12 @@ from appusage_cli.core.database import Database, is_failed_write
 from appusage_cli.core.events.schema import ROLES
 from appusage_cli.core.readers import names
 from appusage_cli.core.readers.columns import column_for, match_columns, missing_column
-from appusage_cli.core.readers.formats.opening import open_table
 from appusage_cli.core.readers.formats.table import RawTable, Scan
+from appusage_cli.core.readers.opening import open_table
 from appusage_cli.core.readers.presets import GENERIC, Preset
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import expand, stem, unpack
-from appusage_cli.core.readers.times.spelling import TimeFormat, given_spelling, spelling_of
+from appusage_cli.core.readers.times.detect import TimeFormat, detect_time_format, parse_time_format
 from appusage_cli.core.readers.where import columns_of
 from appusage_cli.core.storage import STANDARD_INPUT, PathLike
 from appusage_cli.core.util.errors import DataError, require
@@ -92,7 +92,8 @@ def _read_spec(table: RawTable, reading: Reading) -> ReadSpec:
         if table.find(name) or name.lower() not in ROLES:
             named[name] = column_for(table, name, "--where")
     time_format = _time_format(table, preset, reading.time_format or preset.time_format)
-    return ReadSpec(preset, time_format, tuple(named.items()), table.trims(preset), table.scan)
+    trim = table.padded is not None and (table.padded or preset.name == GENERIC.name)
+    return ReadSpec(preset, time_format, tuple(named.items()), trim, table.scan)
 
 
 def _time_format(table: RawTable, preset: Preset, time_format: str | None) -> TimeFormat:
@@ -101,8 +102,8 @@ def _time_format(table: RawTable, preset: Preset, time_format: str | None) -> Ti
         zone = table.typed_times[column]
         return TimeFormat("typed", utc=bool(zone), zone=None if zone == "UTC" else zone)
     if time_format:
-        return given_spelling(time_format)
-    return TimeFormat("text") if preset.date else spelling_of(table.sample(column))
+        return parse_time_format(time_format)
+    return TimeFormat("text") if preset.date else detect_time_format(table.sample(column))
 
 
 def _user_name(file: str, reading: Reading) -> str:
@@ -134,7 +135,7 @@ def _check_users(inputs: list[InputFile], reading: Reading) -> None:
 
 def _check_sole_user(table: RawTable, preset: Preset) -> None:
     """Many people must not pass for one, as where a JSON file starts before anyone signs in."""
-    for line, _, users in table.records(USER_KEYS, preset) if table.sparse else ():
+    for line, _, users in table.records(USER_KEYS, preset.dialect) if table.sparse else ():
         if key := next(compress(USER_KEYS, users), None):
             raise DataError(
                 f"{table.file.name}, {table.unit} {line} has a user, unlike the first rows; "
@@ -158,7 +159,7 @@ def _check_sparse_names(inputs: list[InputFile], reading: Reading) -> None:
         name: "--keep" if name in reading.keep else "--where" for name, _ in read[0][1].named
     }
     for name, flag in wanted.items():
-        rows = (row for table, spec in read for row in table.records([name], spec.preset))
+        rows = (row for table, spec in read for row in table.records([name], spec.preset.dialect))
         if not any(table.find(name) for table, _ in read) and not any(any(r[2]) for r in rows):
             raise missing_column(read[0][0], name, flag)
 

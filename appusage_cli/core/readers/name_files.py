@@ -8,9 +8,8 @@ from io import StringIO
 from itertools import dropwhile
 from pathlib import Path
 
-from appusage_cli.core.readers.formats.csv_rows import DELIMITERS, split_rows
-from appusage_cli.core.readers.formats.encoding import encoding_of
-from appusage_cli.core.readers.formats.footers import is_blank
+from appusage_cli.core.readers.formats.csv_rows import DELIMITERS, is_blank, split_rows
+from appusage_cli.core.readers.formats.text import detect_encoding
 from appusage_cli.core.readers.names import APP, is_among
 from appusage_cli.core.storage import STANDARD_INPUT, storage_for
 from appusage_cli.core.util.errors import DataError
@@ -78,7 +77,7 @@ def _lines(path: Path) -> list[str]:
     piped = str(path) == STANDARD_INPUT
     try:
         data = sys.stdin.buffer.read() if piped else storage_for(path).read_bytes(path)
-        text = data.decode(encoding_of(data, str(path), FIX))
+        text = data.decode(detect_encoding(data, str(path), FIX))
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeError as error:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from appusage_cli.core.readers.formats.table import Dialect
+
 Columns = tuple[str, ...]
 """In each row, the first of these that has a value counts."""
 
@@ -44,6 +46,10 @@ class Preset:
     user_optional: bool = False
     undated_footers: bool = False
     backslash_quotes: bool = False
+
+    @property
+    def dialect(self) -> Dialect:
+        return Dialect(self.date + self.time, self.undated_footers, self.backslash_quotes)
 
     @property
     def known_kinds(self) -> list[str]:

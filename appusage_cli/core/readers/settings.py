@@ -10,7 +10,7 @@ from typing import Literal
 from appusage_cli.core.events.schema import ROLES
 from appusage_cli.core.readers.limits import YEARS
 from appusage_cli.core.readers.presets import PRESET_NAMES
-from appusage_cli.core.readers.times.spelling import given_spelling
+from appusage_cli.core.readers.times.detect import parse_time_format
 from appusage_cli.core.readers.where import Condition, parse_condition
 from appusage_cli.core.storage import STANDARD_INPUT, PathLike, check_outputs
 from appusage_cli.core.util.errors import SettingError, require, unknown
@@ -69,7 +69,7 @@ class Reading:
         if self.tz is not None:
             object.__setattr__(self, "tz", _checked_zone(self.tz))
         if self.time_format is not None:
-            given_spelling(self.time_format)
+            parse_time_format(self.time_format)
         if self.encoding is not None:
             object.__setattr__(self, "encoding", _checked_encoding(self.encoding))
         if self.where is not None:

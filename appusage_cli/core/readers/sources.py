@@ -9,7 +9,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PurePosixPath
 from tempfile import NamedTemporaryFile
 from typing import IO
@@ -34,8 +34,13 @@ ENDINGS = re.compile(
 class Source:
     name: str
     """What messages and tallies call it."""
-    path: Path | None
-    """None for standard input."""
+    path: str | None
+    """Where its storage has it. None for standard input."""
+
+    @property
+    def is_file(self) -> bool:
+        """False for a pipe, which can be read only once."""
+        return self.path is not None and storage_for(self.path).is_file(self.path)
 
 
 def expand(paths: Iterable[PathLike]) -> list[Source]:
@@ -47,7 +52,7 @@ def expand(paths: Iterable[PathLike]) -> list[Source]:
             continue
         require(given, "the name of a log is empty")
         for name in _files(given):
-            sources.setdefault(os.path.realpath(name), Source(shown(name), Path(name)))
+            sources.setdefault(str(storage_for(name).resolve(name)), Source(shown(name), name))
     return list(sources.values())
 
 
@@ -76,21 +81,24 @@ def may_be_log(entry: str) -> bool:
 def _files(given: str) -> list[str]:
     if not (matches := storage_for(given).matching(given)):
         raise DataError(f"{shown(given)}: no such file or folder")
-    files = [file for match in matches for file in _walk(Path(match), frozenset())]
+    files = [file for match in matches for file in _walk(match, frozenset())]
     if not files:
         note(f"{shown(given)} holds no files")
     return files
 
 
-def _walk(path: Path, above: frozenset[Path]) -> Iterator[str]:
-    if not path.is_dir():
-        yield str(path)
-    elif (path / STORE_MARKER).exists():
-        raise DataError(f"{shown(str(path))} is a store; name it on its own, as its own argument")
-    elif (folder := path.resolve()) not in above:
-        for entry in sorted(path.iterdir()):
-            if may_be_log(str(entry)):
-                yield from _walk(entry, above | {folder})
+def _walk(path: str, above: frozenset[str]) -> Iterator[str]:
+    storage = storage_for(path)
+    if not storage.is_folder(path):
+        yield path if "://" in path else str(PurePath(path))
+        return
+    if (folder := str(storage.resolve(path))) in above:
+        return
+    entries = [str(entry) for entry in storage.entries(path)]
+    if any(PurePath(entry).name == STORE_MARKER for entry in entries):
+        raise DataError(f"{shown(path)} is a store; name it on its own, as its own argument")
+    for entry in filter(may_be_log, entries):
+        yield from _walk(entry, above | {folder})
 
 
 BLOCK = 2**20
@@ -105,10 +113,17 @@ UNREAD = {
 
 @dataclass(frozen=True)
 class File:
-    """Plain bytes that can be read more than once."""
+    """Plain bytes on this machine, which can be read more than once."""
 
     name: str
     path: Path
+    origin: str | None = None
+    """The source's path, unless this came out of an archive."""
+
+    def companion(self, ending: str, scratch: Path) -> Path | None:
+        """The file beside this one whose name has a further `ending`."""
+        source = Source(self.name + ending, self.origin and self.origin + ending)
+        return local_file(source, scratch).path if source.is_file else None
 
     def start(self, size: int) -> bytes:
         with self.path.open("rb") as stream:
@@ -118,26 +133,27 @@ class File:
 def unpack(source: Source, scratch: Path) -> list[File]:
     """The files in a source. An archive's only file goes by the archive's name."""
     try:
-        file = _settled(source, scratch)
+        file = local_file(source, scratch)
         room = limits.ARCHIVE_ALLOWANCE + limits.ARCHIVE_GROWTH * file.path.stat().st_size
         files = list(_Unpacker(scratch, room).files(file, depth=0))
     except DAMAGE as error:
         raise DataError(f"{source.name} is damaged or cut short: {error}") from error
     except OSError as error:
         raise DataError(f"cannot read {source.name}: {error.strerror or error}") from error
-    return [File(source.name, files[0].path)] if len(files) == 1 else files
+    return [replace(files[0], name=source.name)] if len(files) == 1 else files
 
 
-def _settled(source: Source, scratch: Path) -> File:
-    if source.path and source.path.is_file():
-        return File(source.name, source.path.absolute())
+def local_file(source: Source, scratch: Path) -> File:
+    """The one place where a source becomes a file here. What is not one already is copied."""
+    if source.path and Path(source.path).is_file():
+        return File(source.name, Path(source.path).absolute(), source.path)
     with NamedTemporaryFile(dir=scratch, delete=False) as target:
         if source.path is None:
             shutil.copyfileobj(sys.stdin.buffer, target, BLOCK)
         else:
-            with source.path.open("rb") as pipe:
-                shutil.copyfileobj(pipe, target, BLOCK)
-    return File(source.name, Path(target.name))
+            with storage_for(source.path).open(source.path) as stream:
+                shutil.copyfileobj(stream, target, BLOCK)
+    return File(source.name, Path(target.name), source.path)
 
 
 @dataclass

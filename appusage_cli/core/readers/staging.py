@@ -142,7 +142,7 @@ def _transcribe(batch: Batch, copy: IO[str]) -> None:
     write, blank = csv.writer(copy).writerow, [None] * len(columns)
     for index, file in enumerate(batch.files):
         with reading_errors(file.name):
-            for line, flaw, cells in file.table.records(columns, preset):
+            for line, flaw, cells in file.table.records(columns, preset.dialect):
                 try:
                     write((index, line, flaw, *(cells or blank)))
                 except UnicodeEncodeError:

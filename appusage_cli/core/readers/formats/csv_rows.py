@@ -18,7 +18,7 @@ def split_rows(
 ) -> Iterator[Row]:
     """A row may span lines only if it then has `width` cells. Blank lines are rows of none."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
-    feed = _Feed(lines)
+    feed = _LineFeed(lines)
     reader = csv.reader(feed, delimiter=delimiter, skipinitialspace=padded, strict=True)
     number, taken, padded_quote = first_line, feed.taken, f'{delimiter} "'
     while True:
@@ -37,6 +37,10 @@ def split_rows(
         taken.clear()
 
 
+def is_blank(cells: list[str] | None) -> bool:
+    return cells is not None and not "".join(cells).strip(" \t\xa0\x1a")
+
+
 def _split_loosely(line: str, delimiter: str) -> list[str] | None:
     """Split one line that `csv` cannot, allowing spaces around quotes as DuckDB does.
 
@@ -52,7 +56,7 @@ def _split_loosely(line: str, delimiter: str) -> list[str] | None:
     return cells
 
 
-class _Feed:
+class _LineFeed:
     """Lines for `csv.reader`, which can be given back."""
 
     def __init__(self, lines: Iterator[str]) -> None:

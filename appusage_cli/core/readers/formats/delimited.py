@@ -1,23 +1,42 @@
 """CSV and its kin, as people and spreadsheets save them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from appusage_cli.core.readers import limits
-from appusage_cli.core.readers.formats import footers
-from appusage_cli.core.readers.formats.csv_rows import Row, split_rows
-from appusage_cli.core.readers.formats.footers import is_blank
+from appusage_cli.core.readers.formats.csv_rows import Row, is_blank, split_rows
 from appusage_cli.core.readers.formats.header import Header, find_header
-from appusage_cli.core.readers.formats.table import HEAD_ROWS, NOT_AN_EVENT, RawTable, Record
+from appusage_cli.core.readers.formats.table import (
+    HEAD_ROWS,
+    NOT_DATA,
+    Candidate,
+    Dialect,
+    Hints,
+    RawTable,
+    Record,
+)
 from appusage_cli.core.readers.formats.text import Text
 from appusage_cli.core.readers.names import plain
-from appusage_cli.core.readers.presets import GENERIC, Preset
-from appusage_cli.core.readers.settings import Reading
-from appusage_cli.core.readers.times.shapes import shape_of
+from appusage_cli.core.readers.times.detect import shape_of
+from appusage_cli.core.util.feedback import note
 from appusage_cli.core.util.sql import literal
 
-FORMATS = {",": "CSV", "\t": "TSV"}
+FORMAT_NAMES = {",": "CSV", "\t": "TSV"}
+FOOTER_LINES = 20
+FOOTER_WORDS = re.compile(
+    r"[#(]|((grand |sub)?totals?|sum|summe|gesamt|count|rows|end|generated|exported|created|source)"
+    r"($|[ :])|\d+ (rows|records|events)",
+    re.IGNORECASE,
+)
+
+
+def open_text(candidate: Candidate) -> RawTable:
+    if not any(map(str.strip, candidate.text.first_lines())):
+        note(f"{candidate.file.name} is empty")
+        return RawTable(candidate.file, "empty", [], empty=True)
+    return Delimited(candidate.text, candidate.hints)
 
 
 @dataclass(frozen=True)
@@ -38,12 +57,13 @@ class CsvScan:
 class Delimited(RawTable):
     text: Text
 
-    def __init__(self, text: Text, reading: Reading) -> None:
+    def __init__(self, text: Text, hints: Hints) -> None:
         lines = list(islice(text.first_lines(), limits.TITLE_LINES + HEAD_ROWS))
-        self.header = find_header(text.file.name, lines, reading)
+        self.header = find_header(text.file.name, lines, hints)
         header, delimiter = self.header, self.header.delimiter
-        kind = FORMATS.get(delimiter, f"text separated by {delimiter!r}")
-        super().__init__(text.file, kind, list(header.columns), text=text, layout=header.layout)
+        kind = FORMAT_NAMES.get(delimiter, f"text separated by {delimiter!r}")
+        super().__init__(text.file, kind, list(header.columns), text=text)
+        self.known_as, self.padded = header.known_as, header.padded
         self.width = len(self.columns)
         self.named = max((n for n, name in enumerate(self.columns, 1) if name), default=0)
         filled = (cells for _, cells in self._rows(iter(lines)) if not is_blank(cells))
@@ -54,15 +74,12 @@ class Delimited(RawTable):
         if text.is_plain and header.line <= 1 and (not header.padded or delimiter == " "):
             self.scan = CsvScan(header)
 
-    def trims(self, layout: Preset) -> bool:
-        return self.header.padded or layout.name == GENERIC.name
-
-    def records(self, columns: Sequence[str], layout: Preset) -> Iterator[Record]:
+    def records(self, columns: Sequence[str], dialect: Dialect) -> Iterator[Record]:
         lines = self.text.lines()
-        if layout.backslash_quotes:
+        if dialect.backslash_quotes:
             lines = (line.replace('\\"', '""') for line in lines)
         places = [self.columns.index(column) for column in columns]
-        dated = self.columns.index((layout.date or layout.time)[0])
+        dated = self.columns.index(dialect.dated[0])
         # Rows with no date are held back: they are a footer only if no dated row follows.
         held: list[Row] = []
         for number, cells in self._rows(lines):
@@ -70,11 +87,11 @@ class Delimited(RawTable):
                 yield number, None, [cells[place] for place in places]
                 continue
             held.append((number, cells))
-            if len(held) > footers.MOST_LINES or _is_dated(cells, dated, self.named):
-                yield from self._judge(held, places, footer_from=len(held), layout=layout)
+            if len(held) > FOOTER_LINES or _is_dated(cells, dated, self.named):
+                yield from self._classify(held, places, footer_from=len(held), dialect=dialect)
                 held = []
-        footer_from = footers.footer_start(held, self.named, layout.undated_footers)
-        yield from self._judge(held, places, footer_from, layout)
+        footer_from = _footer_start(held, self.named, dialect.undated_footers)
+        yield from self._classify(held, places, footer_from, dialect)
 
     def _rows(self, lines: Iterator[str]) -> Iterator[Row]:
         header = self.header
@@ -86,15 +103,15 @@ class Delimited(RawTable):
             padded=header.padded,
         )
 
-    def _judge(
-        self, rows: list[Row], places: list[int], footer_from: int, layout: Preset
+    def _classify(
+        self, rows: list[Row], places: list[int], footer_from: int, dialect: Dialect
     ) -> Iterator[Record]:
         for index, (number, cells) in enumerate(rows):
             if is_blank(cells):
                 continue
             flaw = self._flaw(cells)
-            if index >= footer_from or (cells and self._is_aside(cells, flaw, layout)):
-                flaw = NOT_AN_EVENT
+            if index >= footer_from or (cells and self._is_aside(cells, flaw, dialect)):
+                flaw = NOT_DATA
             yield number, flaw, [cells[place] for place in places] if cells and not flaw else ()
 
     def _flaw(self, cells: list[str] | None) -> str | None:
@@ -104,11 +121,11 @@ class Delimited(RawTable):
             return "too few fields"
         return "too many fields" if any(map(str.strip, cells[self.width :])) else None
 
-    def _is_aside(self, cells: list[str], flaw: str | None, layout: Preset) -> bool:
-        """A comment, the header again where files were joined, or a preset's own footer."""
+    def _is_aside(self, cells: list[str], flaw: str | None, dialect: Dialect) -> bool:
+        """A comment, the header again where files were joined, or a dialect's own footer."""
         row = dict(zip(self.columns, cells, strict=False))
-        timeless = not any(row.get(column, "").strip() for column in layout.date + layout.time)
-        if layout.undated_footers and (timeless or footers.is_remark(cells)):
+        timeless = not any(row.get(column, "").strip() for column in dialect.dated)
+        if dialect.undated_footers and (timeless or _is_remark(cells)):
             return True
         if flaw:
             return cells[0].startswith("# ")
@@ -117,3 +134,21 @@ class Delimited(RawTable):
 
 def _is_dated(cells: list[str] | None, place: int, width: int) -> bool:
     return bool(cells and len(cells) >= width and shape_of(cells[place].strip()))
+
+
+def _footer_start(undated: list[Row], width: int, expected: bool) -> int:
+    """Where the footer begins among a file's last rows. One that is cut short is no footer."""
+    after_gap = False
+    for index, (_, cells) in enumerate(undated):
+        filled = [cell.strip() for cell in cells or () if cell.strip()]
+        stands_apart = after_gap and (expected or len(filled) < width)
+        if filled and (_is_remark(filled) or stands_apart or FOOTER_WORDS.match(filled[0])):
+            return index
+        after_gap = is_blank(cells)
+    return len(undated)
+
+
+def _is_remark(cells: list[str]) -> bool:
+    """A few words, alone in their row."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    return len(filled) == 1 and len(filled[0].split()) > 2 and not filled[0][0].isdigit()

@@ -7,9 +7,8 @@ from functools import lru_cache
 
 from appusage_cli.core.readers import limits, names
 from appusage_cli.core.readers.formats.csv_rows import DELIMITERS
-from appusage_cli.core.readers.presets import PRESETS, Preset
-from appusage_cli.core.readers.settings import Reading
-from appusage_cli.core.readers.times.shapes import shape_of
+from appusage_cli.core.readers.formats.table import Hints
+from appusage_cli.core.readers.times.detect import shape_of
 from appusage_cli.core.util.errors import DataError
 
 
@@ -21,17 +20,16 @@ class Header:
     """0 if the names are not in the file."""
     padded: bool = False
     """A space follows each separator."""
-    layout: Preset | None = None
+    known_as: str | None = None
 
 
-def find_header(name: str, lines: list[str], reading: Reading) -> Header:
-    """The first line that names two of user, app and time, or else the likeliest line."""
-    if given := _given(lines, reading):
+def find_header(name: str, lines: list[str], hints: Hints) -> Header:
+    """The first line that names two of the expected columns, or else the likeliest line."""
+    if given := _given(lines, hints):
         return given
     best, best_rank = Header((), ",", 0), (-1, 0)
-    chosen = reading.user_col, reading.app_col, reading.time_col
     for number, line in enumerate(lines[: limits.TITLE_LINES + 1], 1):
-        rank, header = _as_header(line, number, chosen)
+        rank, header = _as_header(line, number, hints)
         if rank > best_rank:
             best, best_rank = header, rank
         if rank[0] >= 2:
@@ -41,56 +39,44 @@ def find_header(name: str, lines: list[str], reading: Reading) -> Header:
     return best
 
 
-def _given(lines: list[str], reading: Reading) -> Header | None:
+def _given(lines: list[str], hints: Hints) -> Header | None:
     rows = [line.strip() for line in lines[:9] if line.strip()]
-    if reading.header:
-        return _unnamed(tuple(map(str.strip, reading.header.split(","))), rows, None)
+    if hints.columns:
+        return _unnamed(hints.columns, rows, None)
     spaced = [re.sub(r'[\s;|"]+|,(?=.*,)|,(?=\d*\.)', " ", row[:200]).strip() for row in rows]
-    for preset in (preset for preset in PRESETS if preset.header):
-        fits = sum(bool(re.fullmatch(preset.row, row)) for row in spaced)
-        has_header = bool(spaced) and any(map(str.isalpha, spaced[0][:2]))
-        if reading.preset == preset.name or (
-            not reading.preset and not has_header and 2 * fits > len(rows)
-        ):
-            return _unnamed(preset.header, rows, preset)
+    has_header = bool(spaced) and any(map(str.isalpha, spaced[0][:2]))
+    for kind in hints.headerless:
+        fits = sum(bool(re.fullmatch(kind.row, row)) for row in spaced)
+        recognised = not hints.known_as and not has_header and 2 * fits > len(rows)
+        if recognised or hints.known_as == kind.name:
+            return _unnamed(kind.columns, rows, kind.name)
     return None
 
 
-def _unnamed(columns: tuple[str, ...], rows: list[str], layout: Preset | None) -> Header:
+def _unnamed(columns: tuple[str, ...], rows: list[str], known_as: str | None) -> Header:
     def fits(delimiter: str) -> int:
         return sum(len(_cells(row, delimiter)) == len(columns) for row in rows)
 
     delimiter = max(DELIMITERS + " ", key=fits)
-    return Header(columns, delimiter, 0, delimiter == " ", layout)
+    return Header(columns, delimiter, 0, delimiter == " ", known_as)
 
 
 @lru_cache(maxsize=16)
-def _as_header(
-    line: str, number: int, chosen: tuple[str | None, ...]
-) -> tuple[tuple[int, int], Header]:
-    """How many roles a line names and how many cells it has, split in the way that suits it."""
+def _as_header(line: str, number: int, hints: Hints) -> tuple[tuple[int, int], Header]:
+    """How many expected columns a line names, and how many cells it has, split at its best."""
     ranks = {}
     for delimiter in DELIMITERS:
         cells = _cells(line, delimiter)
-        ranks[delimiter] = _roles(cells, chosen), sum(map(bool, cells))
+        ranks[delimiter] = _count_expected(cells, hints), sum(map(bool, cells))
     delimiter = max(ranks, key=ranks.__getitem__)
     columns = tuple(_cells(line, delimiter))
     return ranks[delimiter], Header(columns, delimiter, number, f"{delimiter} " in line)
 
 
-def _roles(cells: list[str], chosen: tuple[str | None, ...]) -> int:
+def _count_expected(cells: list[str], hints: Hints) -> int:
     if any(map(shape_of, cells)):
         return 0
-    present = set(map(names.plain, cells))
-    found = (
-        any(names.is_among(cell, names.USER) for cell in cells),
-        any(names.is_among(cell, names.APP) for cell in cells),
-        any(map(names.is_time_like, cells)),
-    )
-    return sum(
-        known or bool(name and names.plain(name) in present)
-        for known, name in zip(found, chosen, strict=True)
-    )
+    return sum(any(map(is_named, cells)) for is_named in hints.expected)
 
 
 def _is_data(line: str, header: Header) -> bool:

@@ -3,27 +3,31 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import dataclass
+from itertools import islice, product
 from typing import Any
 
 from appusage_cli.core.readers import limits
-from appusage_cli.core.readers.formats.json_scan import JsonScan
-from appusage_cli.core.readers.formats.table import HEAD_ROWS, RawTable, Record
+from appusage_cli.core.readers.formats.table import HEAD_ROWS, Candidate, Dialect, RawTable, Record
 from appusage_cli.core.readers.formats.text import Text
-from appusage_cli.core.readers.presets import Preset
 from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.sql import Query, matches, sql_list
 
 # Numbers keep their digits: the id `1.10` is not `1.1`.
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None)
 DOCUMENT = re.compile(r'\s*(\[\s*[{\]]|\{\s*[\r\n]|\{.*"buckets"\s*:\s*\{)')
 LINES = re.compile(r'(.*\n){0,3}\s*\{\s*"')
 BETWEEN_VALUES = re.compile(r"[\s,]*")
+MOST_DOTS = 4
+GIVE_UP = "error('a row needs a closer look')"
+BRACKETS = "2 * strlen(json) - strlen(replace(json, '{', '')) - strlen(replace(json, '[', ''))"
 
 Values = Iterator[tuple[int, Any]]
 
 
-def is_json(start: str) -> bool:
-    return bool(DOCUMENT.match(start) or LINES.match(start))
+def try_open(candidate: Candidate) -> RawTable | None:
+    start = candidate.text.start()
+    return Json(candidate.text) if DOCUMENT.match(start) or LINES.match(start) else None
 
 
 class Json(RawTable):
@@ -54,7 +58,7 @@ class Json(RawTable):
     def quote(self, lines: set[int]) -> dict[int, str]:
         return {} if self.is_document else self.text.quote(lines)
 
-    def records(self, columns: Sequence[str], layout: Preset) -> Iterator[Record]:
+    def records(self, columns: Sequence[str], dialect: Dialect) -> Iterator[Record]:
         for number, value in self._values(self.text.lines()):
             if not isinstance(value, dict):
                 yield number, "not a JSON object", ()
@@ -163,3 +167,48 @@ def _depth(value: Any) -> int:
         depth += 1
         level = [x for node in level for x in (node.values() if isinstance(node, dict) else node)]
     return depth
+
+
+@dataclass(frozen=True)
+class JsonScan:
+    """JSON Lines, read in place by DuckDB as long as it would change nothing."""
+
+    def select(self, paths: str, columns: Sequence[str]) -> str:
+        if any(column.count(".") > MOST_DOTS for column in columns):
+            return f"select {GIVE_UP}"
+        pointers = [pointer for column in columns for pointer in _pointers(column)]
+        query = Query(
+            f"""select file_index, null::bigint as line, json::varchar as json
+                from read_ndjson_objects({paths}, compression = 'uncompressed',
+                                         hive_partitioning = false)"""
+        )
+        query.add(
+            found=f"""case when strlen(json) < {limits.LINE_LENGTH} and
+                                {BRACKETS} <= {limits.JSON_DEPTH}
+                then json_extract(json, {sql_list(pointers)})::varchar[] else {GIVE_UP} end"""
+        )
+        places = [[pointers.index(p) + 1 for p in _pointers(column)] for column in columns]
+        query.add(
+            **{
+                f"v{n}": f"coalesce({', '.join(f'found[{place}]' for place in own)})"
+                for n, own in enumerate(places)
+            }
+        )
+        query.add(**{f"c{n}": _text(f"v{n}") for n in range(len(columns))})
+        return query.sql
+
+
+def _pointers(column: str) -> list[str]:
+    """Each dot may be a part of a key or a step down."""
+    keys = column.replace("~", "~0").replace("/", "~1").split(".")
+    return [
+        "".join(mark + key for mark, key in zip(("/", *marks), keys, strict=True))
+        for marks in product("./", repeat=len(keys) - 1)
+    ]
+
+
+def _text(value: str) -> str:
+    """DuckDB respells a number with a fraction: the id `1.10` would become `1.1`."""
+    return f"""case when {value} is null or {value} = 'null' then null
+        when prefix({value}, '"') then {value} ->> '$'
+        when {matches(value, "-?[1-9][0-9]*|0|true|false")} then {value} else {GIVE_UP} end"""

@@ -5,13 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.readers.formats.table import HEAD_ROWS, RawTable, path_list
+from appusage_cli.core.readers.formats.table import HEAD_ROWS, Candidate, RawTable, path_list
 from appusage_cli.core.readers.sources import File
 from appusage_cli.core.util.sql import literal
 from appusage_cli.core.util.zones import zone_name
 
 NAIVE = ("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns")
 INSTANT = ("timestamp with time zone", "timestamptz_ns")
+
+
+def try_open(candidate: Candidate) -> RawTable | None:
+    is_parquet = candidate.magic.startswith(b"PAR1")
+    return Parquet(candidate.file, candidate.database) if is_parquet else None
 
 
 @dataclass(frozen=True)

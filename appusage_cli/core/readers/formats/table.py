@@ -1,27 +1,79 @@
-"""What every format offers."""
+"""What every format is given, and the table that it gives back."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, Protocol
 
+from appusage_cli.core.database import Database
 from appusage_cli.core.readers.formats.text import Text
 from appusage_cli.core.readers.names import plain
-from appusage_cli.core.readers.presets import Preset
 from appusage_cli.core.readers.sources import File
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.sql import literal
 
 HEAD_ROWS = 30
-NOT_AN_EVENT = "not an event"
+NOT_DATA = "not data"
 """The flaw of a footer or a repeated header: such a row is ignored, not bad."""
 
 Cells = Sequence[str | None]
 Record = tuple[int, str | None, Cells]
 """Where a row starts, the flaw that kept it from being read if any, and its cells."""
+
+
+@dataclass(frozen=True)
+class Headerless:
+    """A known kind of file that does not name its columns."""
+
+    name: str
+    columns: tuple[str, ...]
+    row: str
+    """A pattern for its rows, with spaces between the fields."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the caller knows of a file, or expects of it."""
+
+    encoding: str | None = None
+    columns: tuple[str, ...] = ()
+    """Names for a file that has no header."""
+    headerless: tuple[Headerless, ...] = ()
+    known_as: str | None = None
+    """The name of the kind of file that it is. If None, it may be any of `headerless`."""
+    expected: tuple[Callable[[str], bool], ...] = ()
+    """For each column that a header is likely to have, a test of its name."""
+
+
+@dataclass
+class Candidate:
+    """A file whose format is yet to be found."""
+
+    file: File
+    hints: Hints
+    database: Database
+
+    @cached_property
+    def magic(self) -> bytes:
+        return self.file.start(16)
+
+    @cached_property
+    def text(self) -> Text:
+        return Text(self.file, self.hints.encoding)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to split a file's rows, and tell them from its footers."""
+
+    dated: tuple[str, ...]
+    """The columns that hold a date or a time in every row of data."""
+    undated_footers: bool = False
+    """Any row without one is a footer."""
+    backslash_quotes: bool = False
 
 
 class Scan(Protocol):
@@ -49,23 +101,21 @@ class RawTable:
     typed_times: dict[str, str | None] = field(default_factory=dict)
     """The columns that a scan gives as timestamps: naive (None), or in UTC and meant for a zone."""
     text: Text | None = None
-    layout: Preset | None = None
-    """The preset that its rows alone reveal."""
+    known_as: str | None = None
+    """The name of the `Headerless` kind that its rows match."""
+    padded: bool | None = None
+    """Whether spaces follow its separators. None if it has no separators."""
 
     def describe(self) -> str:
         return f"{self.format} in {self.text.encoding}" if self.text else self.format
 
-    def records(self, columns: Sequence[str], layout: Preset) -> Iterator[Record]:
+    def records(self, columns: Sequence[str], dialect: Dialect) -> Iterator[Record]:
         """Every row, with the cells of `columns`."""
         return iter(())
 
     def quote(self, lines: set[int]) -> dict[int, str]:
         """Some of its lines as they are written, if it has lines."""
         return self.text.quote(lines) if self.text else {}
-
-    def trims(self, layout: Preset) -> bool:
-        """Whether spaces around its values are padding."""
-        return False
 
     def sample(self, column: str) -> list[str]:
         """Some of a column's first values."""

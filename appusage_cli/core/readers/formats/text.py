@@ -1,19 +1,32 @@
-"""A file as lines of text."""
+"""A file as lines of text. Its encoding is chardet's to tell, or else the user's."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import filterfalse, islice
+from itertools import dropwhile, islice
 from typing import TextIO
 
 from appusage_cli.core.readers import limits
-from appusage_cli.core.readers.formats.encoding import encoding_of, is_ascii
 from appusage_cli.core.readers.sources import File
 from appusage_cli.core.util.errors import DataError
 
 BLOCK = 2**16
-TELLING_BLOCKS = 2
-"""More than one, as the first may owe its only odd byte to damage."""
+MIN_CONFIDENCE = 0.75
+"""Unicode reaches this. A code page seldom does, since a log has so few words."""
+FIX = """pass --encoding
+Excel on Windows saves cp1252 in Western Europe and the Americas, and cp1250, cp1251, cp932 and \
+others elsewhere. For UTF-8 with damaged bytes, pass utf-8."""
+
+
+def detect_encoding(data: bytes, name: str, fix: str) -> str:
+    if _is_ascii(data):
+        return "ascii"
+    import chardet
+
+    found = chardet.detect(data, prefer_superset=True)
+    if not found["encoding"] or found["confidence"] < MIN_CONFIDENCE:
+        raise DataError(f"{name} is in an unknown encoding; {fix}")
+    return found["encoding"].lower()
 
 
 @dataclass
@@ -24,14 +37,15 @@ class Text:
     @cached_property
     def first_encoding(self) -> str:
         """The encoding as far as the first block shows it. A clean file needs no more."""
-        if self.chosen_encoding or not is_ascii(next(self._blocks(), b"")):
+        if self.chosen_encoding or not _is_ascii(next(self._blocks(), b"")):
             return self.encoding
         return "ascii"
 
     @cached_property
     def encoding(self) -> str:
-        telling = islice(filterfalse(is_ascii, self._blocks()), TELLING_BLOCKS)
-        return self.chosen_encoding or encoding_of(b"".join(telling), self.file.name)
+        # Two blocks, so that the first character that is not ASCII is whole.
+        sample = islice(dropwhile(_is_ascii, self._blocks()), 2)
+        return self.chosen_encoding or detect_encoding(b"".join(sample), self.file.name, FIX)
 
     @property
     def is_plain(self) -> bool:
@@ -74,4 +88,9 @@ class Text:
 
     def _blocks(self) -> Iterator[bytes]:
         with self.file.path.open("rb") as stream:
-            yield from iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), b"")
+            yield from iter(partial(stream.read, BLOCK), b"")
+
+
+def _is_ascii(block: bytes) -> bool:
+    """Such a block says nothing of the encoding. One with zeros may be UTF-16."""
+    return block.isascii() and b"\0" not in block

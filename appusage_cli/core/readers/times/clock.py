@@ -3,26 +3,31 @@
 It adds `clock` (null if unreadable), `stamp_offset` (null if naive) and `date_only`.
 """
 
-from appusage_cli.core.readers.times import numbers, written
-from appusage_cli.core.readers.times.spelling import ENDS_IN_OFFSET, TimeFormat
+from appusage_cli.core.readers.times import written
+from appusage_cli.core.readers.times.detect import ENDS_IN_OFFSET, PER_SECOND, TimeFormat
 from appusage_cli.core.util.sql import Query, literal, matches, sql_list
 from appusage_cli.core.util.zones import OFFSET
 
 NAIVE = "null::integer"
+APPLE_ORIGIN = 978_307_200
+EXCEL_ORIGIN = "timestamp '1899-12-30'"
+# A spreadsheet's `1.7E+12` has lost its digits, and is no time.
+NUMBER = r"-?\d{1,19}([.,]\d*)?|\d\.\d{9,18}[eE]\+?(0?9|1[0-8])"
+SECONDS_BELOW = 10**11
 
 
-def tries_text(spelling: TimeFormat, thorough: bool) -> bool:
-    return spelling.kind == "text" or (thorough and spelling.kind not in ("typed", "pattern"))
+def tries_text(time_format: TimeFormat, thorough: bool) -> bool:
+    return time_format.kind == "text" or (thorough and time_format.kind not in ("typed", "pattern"))
 
 
-def add_clock(query: Query, spelling: TimeFormat, date_order: str, thorough: bool) -> None:
-    """Read each stamp as `spelling` expects it and, failing that, as text if need be."""
-    _add_expected(query, spelling)
-    if not tries_text(spelling, thorough):
+def add_clock(query: Query, time_format: TimeFormat, date_order: str, thorough: bool) -> None:
+    """Read each stamp as `time_format` expects it and, failing that, as text if need be."""
+    _add_expected(query, time_format)
+    if not tries_text(time_format, thorough):
         query.add(clock="expected")
         offset = query.constants.get("expected_offset")
         (query.fix if offset else query.add)(stamp_offset=offset or "expected_offset")
-        query.fix(date_only=str(spelling.dates_only))
+        query.fix(date_only=str(time_format.dates_only))
         return
     # strptime takes `01-02-03` for the year 1.
     query.add(fits="coalesce(expected >= '1000-01-01', false)")
@@ -35,28 +40,28 @@ def add_clock(query: Query, spelling: TimeFormat, date_order: str, thorough: boo
     )
 
 
-def _add_expected(query: Query, spelling: TimeFormat) -> None:
+def _add_expected(query: Query, time_format: TimeFormat) -> None:
     """Add the `expected` clock and its `expected_offset`."""
-    kind, detail = spelling.kind, spelling.detail
+    kind, detail = time_format.kind, time_format.detail
     if kind == "iso with offset":
         _add_iso_with_offset(query, detail)
     elif kind == "pattern" and ENDS_IN_OFFSET.search(detail[0]):
         _add_pattern_with_offset(query, ENDS_IN_OFFSET.sub("", detail[0]))
     else:
-        query.add(expected=_expected(spelling))
-        query.fix(expected_offset="0" if spelling.utc else NAIVE)
+        query.add(expected=_expected(time_format))
+        query.fix(expected_offset="0" if time_format.utc else NAIVE)
 
 
-def _expected(spelling: TimeFormat) -> str:
-    match spelling.kind:
+def _expected(time_format: TimeFormat) -> str:
+    match time_format.kind:
         case "typed":
             return "stamp"
         case "number":
-            return numbers.moment("stamp", spelling.detail[0])
+            return _from_number("stamp", time_format.detail[0])
         case "iso":
-            return f"try_strptime(stamp, {sql_list(spelling.detail)})"
+            return f"try_strptime(stamp, {sql_list(time_format.detail)})"
         case "pattern":
-            return _strptime("stamp", spelling.detail[0])
+            return _strptime("stamp", time_format.detail[0])
     return "null::timestamp"
 
 
@@ -84,3 +89,26 @@ def _add_pattern_with_offset(query: Query, pattern: str) -> None:
     query.add(expected_offset=written.offset_in("lower(halves.offset)"))
     clock = _strptime("halves.clock", pattern)
     query.add(expected=f"case when expected_offset is not null then {clock} end")
+
+
+def _from_number(text: str, unit: str) -> str:
+    """The time that `text` counts to, or null. A float has too few digits to carry it."""
+    whole = f"try_cast({text} as bigint)"
+    number = f"try_cast(replace({text}, ',', '.') as decimal(38, 9))"
+    if unit == "excel":
+        # A spreadsheet's day is a float, good to a millisecond or so.
+        time = f"{EXCEL_ORIGIN} + to_milliseconds(round({number}::double * 86400000))"
+        return f"case when {matches(text, NUMBER)} and abs({number}) < 1e6 then {time} end"
+    return f"""case when {matches(text, "[0-9]{1,19}")} then {_since_origin(whole, unit)}
+                    when {matches(text, NUMBER)} then {_since_origin(number, unit)} end"""
+
+
+def _since_origin(number: str, unit: str) -> str:
+    if unit == "s or ms":
+        seconds, milliseconds = _since_origin(number, "s"), _since_origin(number, "ms")
+        return f"if({number} < {SECONDS_BELOW}, {seconds}, {milliseconds})"
+    if unit == "ns":
+        return f"make_timestamp(try_cast({number} as bigint) // 1000)"
+    per_second, origin = (1, APPLE_ORIGIN) if unit == "apple" else (PER_SECOND[unit], 0)
+    micros = f"({number} * {10**6 // per_second})::bigint + {origin * 10**6}"
+    return f"if(abs({number}) < {SECONDS_BELOW * per_second}, make_timestamp({micros}), null)"

@@ -12,7 +12,7 @@ from appusage_cli.core.util.sql import Query
 FIX = "pass --date-order dmy or --date-order mdy, or a --time-format"
 
 
-class Evidence(NamedTuple):
+class DateExamples(NamedTuple):
     """A date of each kind, if the file has one."""
 
     day_first: str | None
@@ -45,11 +45,11 @@ def settle_date_orders(
                    then min(stamp) end
             from ({query.sql}) where coalesce(dmy, mdy) is not null group by all order by all"""
     ).fetchall()
-    return {source: _order(names[source], Evidence(*dates)) for source, *dates in rows}
+    return {source: _order(names[source], DateExamples(*dates)) for source, *dates in rows}
 
 
-def _order(name: str, evidence: Evidence) -> DateOrder:
-    day_first, month_first, either, year_first = evidence
+def _order(name: str, examples: DateExamples) -> DateOrder:
+    day_first, month_first, either, year_first = examples
     if day_first and month_first:
         raise DataError(
             f"{name} has the day first in {day_first!r} "

@@ -1,12 +1,33 @@
-"""How a file spells its times, as far as its first rows or `--time-format` tell."""
+"""What a value looks like, and which format a column of times is in.
+
+This only chooses columns and parsers from a file's first rows: every row is checked later.
+"""
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from appusage_cli.core.readers.times.shapes import usual_shape
 from appusage_cli.core.util.errors import require
+
+Shape = Literal["moment", "date", "clock", "epoch"]
+
+_WORD = r"[^\W\d_]{3,10}\.?"
+DATE = re.compile(
+    r"\b\d{1,4}[-/.年] ?\d\d?[-/.月] ?\d{1,4}(?!\d|\.\d)"
+    rf"|\b\d{{1,4}}(st|nd|rd|th|er|\.)?[-/ ](de )?{_WORD}[-/ ,]+(de )?\d"
+    rf"|\b{_WORD}[-/ ]+\d\d?(st|nd|rd|th)?[-/ ,]+\d\d"
+)
+CLOCK = re.compile(r"\d[:h]\d\d|\d:\d:\d| \d\d?\.\d\d(?!\d|\.\d{4})|\d\s?[ap]\.?m\b", re.IGNORECASE)
+ONLY_CLOCK = re.compile(
+    r"\d\d?([:.h]\d\d?){1,2}([.,]\d+)?(\s?[ap]\.?m\.?)?\s?(z|[+-][\d:]+)?", re.I
+)
+COMPACT = re.compile(
+    r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([T _-]?\d{4}(\d\d)?(\.\d+)?(Z|[+-][\d:]+)?)?"
+)
+EPOCH = re.compile(r"\d{9,19}([.,]\d+)?|\d\.\d+[eE]\+?(09|1\d)")
+LONGEST = 80
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 NUMBERS = {
@@ -46,7 +67,29 @@ class TimeFormat:
         return "dates with no time of day" if self.dates_only else words
 
 
-def given_spelling(time_format: str) -> TimeFormat:
+def shape_of(value: str) -> Shape | None:
+    if len(value) > LONGEST:
+        return None
+    # Ten digits are more likely seconds since 1970 than a date and an hour.
+    if COMPACT.fullmatch(value):
+        return "date" if len(value) == 8 else "moment"
+    if EPOCH.fullmatch(value):
+        return "epoch"
+    if ONLY_CLOCK.fullmatch(value) and not re.fullmatch(r"[\d.]+", value):
+        return "clock"
+    if DATE.search(value):
+        return "moment" if CLOCK.search(value) else "date"
+    return None
+
+
+def usual_shape(values: Iterable[str]) -> Shape | None:
+    """The shape of most values that have one."""
+    shapes = Counter(filter(None, map(shape_of, values)))
+    return shapes.most_common(1)[0][0] if shapes else None
+
+
+def parse_time_format(time_format: str) -> TimeFormat:
+    """The format that `--time-format` names."""
     unit = {"%s": "s", "µs": "us"}.get(time_format, time_format)
     if unit in NUMBERS:
         return TimeFormat("number", (unit,), utc=unit != "excel")
@@ -64,7 +107,7 @@ def given_spelling(time_format: str) -> TimeFormat:
     return TimeFormat("pattern", (pattern,), dates_only=not found & set("HI"))
 
 
-def spelling_of(values: list[str]) -> TimeFormat:
+def detect_time_format(values: list[str]) -> TimeFormat:
     values = values[:SAMPLE]
     matches = [match for value in values if (match := ISO.fullmatch(value))]
     if values and len(matches) == len(values) and (iso := _iso(matches)):

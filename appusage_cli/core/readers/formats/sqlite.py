@@ -8,11 +8,15 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from appusage_cli.core.readers.formats.table import RawTable, Record
-from appusage_cli.core.readers.presets import Preset
+from appusage_cli.core.readers.formats.table import Candidate, Dialect, RawTable, Record
 from appusage_cli.core.readers.sources import File
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.sql import identifier
+
+
+def try_open(candidate: Candidate) -> RawTable | None:
+    is_sqlite = candidate.magic == b"SQLite format 3\0"
+    return ScreenTime(candidate.file, candidate.database.scratch) if is_sqlite else None
 
 
 class ScreenTime(RawTable):
@@ -20,9 +24,9 @@ class ScreenTime(RawTable):
         super().__init__(file, "SQLite", [], unit="Z_PK")
         # The newest rows are in the write-ahead log, and even reading that writes beside it.
         self.copy = Path(mkdtemp(dir=scratch)) / "copy"
-        for ending in "", "-wal":
-            if (part := Path(f"{file.path}{ending}")).exists():
-                shutil.copyfile(part, f"{self.copy}{ending}")
+        shutil.copyfile(file.path, self.copy)
+        if log := file.companion("-wal", scratch):
+            shutil.copyfile(log, f"{self.copy}-wal")
         self.values = {name: f"ZOBJECT.{identifier(name)}" for name in self._columns("ZOBJECT")}
         if "Z_PK" not in self.values:
             raise DataError(f"{file.name} is SQLite, but not from Screen Time; export it as CSV")
@@ -35,7 +39,7 @@ class ScreenTime(RawTable):
     def sample(self, column: str) -> list[str]:
         return []
 
-    def records(self, columns: Sequence[str], layout: Preset) -> Iterator[Record]:
+    def records(self, columns: Sequence[str], dialect: Dialect) -> Iterator[Record]:
         values = ", ".join(self.values[column] for column in columns)
         select = f"select ZOBJECT.Z_PK, {values} from {self.tables} order by 1"
         for key, *cells in self._query(select):
