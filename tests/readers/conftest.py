@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from appusage_cli.core.database import open_database
-from appusage_cli.core.readers.pipeline import describe_files, stage_files
+from appusage_cli.core.readers.pipeline import StagedFiles, describe_files
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.feedback import LOGGER
@@ -49,11 +49,12 @@ class Reader:
         notes = Notes()
         LOGGER.addHandler(notes)
         try:
-            staged = stage_files(self.database, self.paths(logs), Reading(**options))
+            staged = StagedFiles(self.database, self.paths(logs), Reading(**options))
+            select = staged.select()
         finally:
             LOGGER.removeHandler(notes)
         ordered = self.database.connection.sql(
-            f"""from ({staged.select()})
+            f"""from ({select})
                 order by "user", "time" - to_seconds(coalesce(utc_offset, 0)), position"""
         )
         names = [name.removeprefix("kept:") for name in ordered.columns]
@@ -72,11 +73,11 @@ class Reader:
         return str(caught.value).replace(f"{self.folder}/", "")
 
     def scan(self, *logs, **options):
-        select = stage_files(self.database, self.paths(logs), Reading(**options)).select(
-            ordered=False
-        )
-        rows = f'select "user", app, "time" from ({select}) order by all'
-        return [(u, a, str(t)) for u, a, t in self.database.connection.sql(rows).fetchall()]
+        def fetch(select):
+            rows = f'select "user", app, "time" from ({select}) order by all'
+            return [(u, a, str(t)) for u, a, t in self.database.connection.sql(rows).fetchall()]
+
+        return StagedFiles(self.database, self.paths(logs), Reading(**options)).scan(fetch)
 
     def describe(self, *logs, **options):
         return describe_files(self.database, self.paths(logs), Reading(**options))

@@ -34,9 +34,12 @@ def scanned(*logs, span=None, **reading):
         Dataset(logs, Reading(**reading), span) as dataset,
         open_database(dataset.resources) as database,
     ):
-        select = dataset.scan(database).select(ordered=False)
-        query = f'select distinct "user", app, "time"::varchar from ({select})'
-        return in_order(database.connection.sql(query).fetchall())
+
+        def fetch(select):
+            query = f'select distinct "user", app, "time"::varchar from ({select})'
+            return in_order(database.connection.sql(query).fetchall())
+
+        return dataset.scan(database).scan(fetch)
 
 
 def in_order(rows):

@@ -93,7 +93,7 @@ class Dataset:
         self.reading.check_paths([*self.logs, *other_inputs], outputs)
 
     def stage(self, database: Database, keep: Sequence[str] = ()) -> StagedLog:
-        """The events as SQL, with these kept columns too. Files are read now."""
+        """The events as SQL, with these kept columns too."""
         reading = self._reading(keep)
         staged = StagedLog(database, self.stores, self.files, reading, self.span.clock(self.zone))
         if self.span.max_age:

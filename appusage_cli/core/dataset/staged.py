@@ -1,19 +1,22 @@
 """A log's stores and files as one SQL table of events."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from appusage_cli.core.database import Database
 from appusage_cli.core.dataset.span import ALL_TIME, latest_credible
 from appusage_cli.core.events.schema import INSTANT, during, in_zone, no_events
 from appusage_cli.core.readers.filters import filter_events, has_filters
-from appusage_cli.core.readers.pipeline import FileRowCounts, stage_files
+from appusage_cli.core.readers.pipeline import FileRowCounts, StagedFiles
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike
 from appusage_cli.core.store.segment import Segment, StoreSchema, select_segments
 from appusage_cli.core.store.store import Store
 from appusage_cli.core.util.sql import union_all
+
+T = TypeVar("T")
 
 
 class StagedLog:
@@ -32,13 +35,18 @@ class StagedLog:
         self._stored = [
             self._select_store(store, store.within(clock, reading.tz)) for store in stores
         ]
-        with database.progress("Reading"):
-            self._files = stage_files(database, files, reading) if files else None
+        self._files = StagedFiles(database, files, reading) if files else None
 
-    def select(self, *, ordered: bool = True) -> str:
-        """The events within the span, duplicates included. Unless `ordered`, `position` is wrong
-        in a file that runs newest first, which takes a pass to find out."""
-        return self._within_span(self._select_all(ordered))
+    def select(self) -> str:
+        """The events within the span, duplicates included."""
+        return self._within_span(self._select_all())
+
+    def scan(self, query: Callable[[str], T]) -> T:
+        """Hand `query` the `select`, to run once and without `position`. It may be called again
+        after a failure: see `StagedFiles.scan`."""
+        if not self._files:
+            return query(self.select())
+        return self._files.scan(lambda files: query(self._within_span(self._joined(files))))
 
     @cached_property
     def distinct(self) -> str:
@@ -70,19 +78,21 @@ class StagedLog:
         from appusage_cli.core.store.writer import write_segment
 
         rows = sum(counts.rows for counts in self.counts)
-        with sorted_events(
-            self.database, self._select_all(True), self.schema.keep, rows
-        ) as batches:
+        with sorted_events(self.database, self._select_all(), self.schema.keep, rows) as batches:
             return write_segment(path, 0, self.schema, batches, rows)
 
     def lacks_time_of_day(self) -> bool:
-        events = self.select(ordered=False)
+        dated = self._files.select() if self._files and self._files.has_dates_only else None
+        events = self._within_span(self._joined(dated))
         return self.database.value(f"select exists (from ({events}) where date_only)")
 
     def newest_instant(self) -> int | None:
         """Of the whole log, whatever the span, but for times that only a wrong clock gives."""
         limit = latest_credible()
-        newest, selects = [], [self._select_files(ordered=False)] if self._files else []
+        newest, selects = (
+            [],
+            [self._in_zone(self._files.select(ordered=False))] if self._files else [],
+        )
         for store in self.stores:
             # What the manifest says of a file spares reading it.
             as_stored = reads_as_stored(store, self.reading)
@@ -95,13 +105,16 @@ class StagedLog:
     def _within_span(self, events: str) -> str:
         return events if self.clock == ALL_TIME else f"from ({events}) where {during(self.clock)}"
 
-    def _select_all(self, ordered: bool) -> str:
+    def _select_all(self) -> str:
+        return self._joined(self._files.select() if self._files else None)
+
+    def _joined(self, files: str | None) -> str:
         selects = [
             f"select * replace ({source} as source) from ({select})"
             for source, select in enumerate(self._stored)
         ]
-        if self._files:
-            select = self._select_files(ordered)
+        if files:
+            select = self._in_zone(files)
             selects.append(f"select * replace (source + {len(selects)} as source) from ({select})")
         return union_all(selects or [no_events(self.reading.keep)])
 
@@ -109,9 +122,7 @@ class StagedLog:
         events = store.select(segments, self.schema)
         return filter_events(events, self.reading, store.column_for)
 
-    def _select_files(self, ordered: bool) -> str:
-        assert self._files
-        select = self._files.select(ordered=ordered)
+    def _in_zone(self, select: str) -> str:
         return in_zone(select, self.reading.tz) if self.reading.tz else select
 
 

@@ -1,25 +1,31 @@
 """From files to staged events: open each file, read and check its rows, and count them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from typing import TypeVar
+
+import duckdb
 
 from appusage_cli.core.database import Database
 from appusage_cli.core.events.schema import no_events
 from appusage_cli.core.readers import row_counts
 from appusage_cli.core.readers.fields import Batch, batches
 from appusage_cli.core.readers.filters import AppRules
-from appusage_cli.core.readers.inputs import InputFile, open_files
+from appusage_cli.core.readers.inputs import InputFile, blames_the_file, open_files
 from appusage_cli.core.readers.presets import GENERIC
 from appusage_cli.core.readers.row_counts import FileResult, problem
 from appusage_cli.core.readers.settings import DateOrder, Reading
 from appusage_cli.core.readers.sources import expand
-from appusage_cli.core.readers.staging import StagedBatch, newest_first, stage
+from appusage_cli.core.readers.staging import StagedBatch, in_place, newest_first, stage
 from appusage_cli.core.storage import PathLike, storage_for
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.feedback import note, progress
 from appusage_cli.core.util.sql import identifier
+
+T = TypeVar("T")
 
 ROWS_PER_SOURCE = 2**40
 FIRST_ROWS = 5
@@ -58,36 +64,62 @@ class Description:
     """User, app and local time."""
 
 
-@dataclass(frozen=True)
 class StagedFiles:
-    database: Database
-    stages: list[StagedBatch]
-    results: list[FileResult]
-    apps: AppRules
+    """Files, folders, globs or `-` as SQL. Every row is checked when it is first asked for."""
+
+    def __init__(self, database: Database, paths: Sequence[PathLike], reading: Reading) -> None:
+        self.database, self.apps = database, AppRules(reading)
+        self.files = open_files(database, paths, reading)
 
     @property
     def counts(self) -> list[FileRowCounts]:
         """By `source`."""
-        return [FileRowCounts(r.file.name, r.rows, r.ignored, r.bad) for r in self.results]
+        _, results = self._copy
+        return [FileRowCounts(r.file.name, r.rows, r.ignored, r.bad) for r in results]
+
+    @property
+    def has_dates_only(self) -> bool:
+        """Elsewhere a row with no time of day is a bad row."""
+        return any(file.spec.time_format.dates_only for file in self.files if file.spec)
 
     def select(self, *, ordered: bool = True) -> str:
         """SQL for the good rows as events, duplicates included. It is cheap to run again.
 
         If `ordered`, `position` grows in the order in which ties happened, across files too.
         """
+        stages, results = self._copy
         selects = [
-            _events(each, _reversed(self.database, each, self.results) if ordered else [])
-            for each in self.stages
+            _events(each, _reversed(self.database, each, results) if ordered else [])
+            for each in stages
         ]
         return _union(selects, self.apps)
 
+    def scan(self, query: Callable[[str], T]) -> T:
+        """Hand `query` the unordered `select`, to run once.
 
-def stage_files(database: Database, paths: Sequence[PathLike], reading: Reading) -> StagedFiles:
-    """Read files, folders, globs or `-` into the database, checking every row."""
-    apps = AppRules(reading)
-    stages, results = _read(database, open_files(database, paths, reading), apps)
-    _judge(database, results, reading)
-    return StagedFiles(database, stages, results, apps)
+        A copy of the rows would double the time and memory of a single pass, so files that look
+        clean are read in place. If a row proves otherwise, `query` starts again on the copy.
+        """
+        groups = batches(self.files, self.apps.reading, self.apps)
+        if "_copy" not in vars(self) and groups and all(map(_needs_no_copy, groups)):
+            try:
+                selects = [_events(_uncopied(self.database, batch), []) for batch in groups]
+                result = query(_union(selects, self.apps))
+            except duckdb.Error as error:
+                if not blames_the_file(error):
+                    raise
+            else:
+                results = [FileResult(f, in_utc=_is_in_utc(b)) for b in groups for f in b.files]
+                _judge(self.database, results, self.apps.reading)
+                return result
+        return query(self.select(ordered=False))
+
+    @cached_property
+    def _copy(self) -> tuple[list[StagedBatch], list[FileResult]]:
+        with self.database.progress("Reading"):
+            stages, results = _read(self.database, self.files, self.apps)
+        _judge(self.database, results, self.apps.reading)
+        return stages, results
 
 
 def shared_columns(
@@ -140,6 +172,25 @@ def _judge(database: Database, results: list[FileResult], reading: Reading) -> N
 
 def _some(names: list[str]) -> str:
     return f"{names[0]} and {len(names) - 1:,} more" if len(names) > 1 else names[0]
+
+
+def _needs_no_copy(batch: Batch) -> bool:
+    """Whether all that must be known or told of a batch is known before its rows are read."""
+    preset, kind = batch.spec.preset, batch.spec.time_format.kind
+    zoned = preset.zone or preset.offset or preset.clock == "local"
+    zoned = zoned or kind in ("iso with offset", "pattern")
+    return bool(batch.spec.scan and kind != "text" and (batch.reading.tz or not zoned))
+
+
+def _is_in_utc(batch: Batch) -> bool:
+    time_format = batch.spec.time_format
+    instants = time_format.utc or batch.spec.preset.clock == "utc"
+    return instants and not (time_format.zone or batch.reading.tz)
+
+
+def _uncopied(database: Database, batch: Batch) -> StagedBatch:
+    rows = batch.trusted(in_place(database, batch)).sql
+    return StagedBatch(batch, f"select *, 0 as ordinal, null as cause from ({rows})", {})
 
 
 def _reversed(database: Database, stage: StagedBatch, results: list[FileResult]) -> list[int]:

@@ -90,9 +90,7 @@ class BitmapReader:
         )
         with database.progress("Counting"):
             if not self.bitmap.exact:
-                bounds, result = query(
-                    database.connection, self.bitmap, staged.select(ordered=False)
-                )
+                bounds, result = staged.scan(partial(query, database.connection, self.bitmap))
                 if self.dataset.span.until or bounds.settles_the_end:
                     return bounds, result
             return query(database.connection, replace(self.bitmap, exact=True), staged.distinct)
