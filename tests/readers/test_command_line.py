@@ -42,8 +42,8 @@ def test_a_clean_file_loads_no_heavy_library(read):
 import sys
 from appusage_cli.core.util.workers import Resources
 from appusage_cli.core.database import open_database
-from appusage_cli.core.readers.pipeline import Reading, stage_files
+from appusage_cli.core.readers.pipeline import Reading, StagedFiles
 with open_database(Resources()) as database:
-    stage_files(database, [{str(log)!r}], Reading())
+    StagedFiles(database, [{str(log)!r}], Reading()).select()
 print(*{{"pandas", "pyarrow", "numpy", "chardet"}} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

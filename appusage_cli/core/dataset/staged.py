@@ -89,10 +89,8 @@ class StagedLog:
     def newest_instant(self) -> int | None:
         """Of the whole log, whatever the span, but for times that only a wrong clock gives."""
         limit = latest_credible()
-        newest, selects = (
-            [],
-            [self._in_zone(self._files.select(ordered=False))] if self._files else [],
-        )
+        newest = []
+        selects = [self._in_zone(self._files.select(ordered=False))] if self._files else []
         for store in self.stores:
             # What the manifest says of a file spares reading it.
             as_stored = reads_as_stored(store, self.reading)
