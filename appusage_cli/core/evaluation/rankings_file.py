@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.predictors.registry import METHODS
-from appusage_cli.core.readers.formats.table import NOT_DATA, Dialect, RawTable, path_list
+from appusage_cli.core.readers.formats.table import NOT_DATA, Dialect, RawTable, scan_tables
 from appusage_cli.core.readers.inputs import reading_errors
-from appusage_cli.core.readers.opening import open_table
+from appusage_cli.core.readers.opening import open_tables
 from appusage_cli.core.readers.presets import GENERIC
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import expand, stem, unpack
@@ -42,10 +42,10 @@ def _read(database: Database, path: Path) -> Iterator[pd.DataFrame]:
         raise DataError(f"{path} holds no ranking")
     for file in files:
         with reading_errors(file.name):
-            table = open_table(file, database, Reading(preset=GENERIC.name))
-            columns = _columns(table)
-            rows = _cells(database, table, list(columns.values()))
-        yield _checked(table, _unguarded(rows.set_axis(list(columns), axis=1)))
+            for table in open_tables(file, database, Reading(preset=GENERIC.name)):
+                columns = _columns(table)
+                rows = _cells(database, table, list(columns.values()))
+                yield _checked(table, _unguarded(rows.set_axis(list(columns), axis=1)))
 
 
 def _columns(table: RawTable) -> dict[str, str]:
@@ -60,8 +60,8 @@ def _columns(table: RawTable) -> dict[str, str]:
 
 def _cells(database: Database, table: RawTable, columns: list[str]) -> pd.DataFrame:
     """As text, indexed by line."""
-    if table.scan and table.scan_only:
-        select = table.scan.select(path_list([table.file], database.scratch), columns)
+    if table.scan_only:
+        select = scan_tables([table], columns, database.scratch)
         rows = database.connection.sql(f"select * exclude (file_index) from ({select})").df()
         return rows.set_index("line").fillna("").astype(str)
     # Like a log's times, the launch numbers tell rows from footers.

@@ -14,7 +14,7 @@ from appusage_cli.core.events.schema import ROLES
 from appusage_cli.core.readers import names
 from appusage_cli.core.readers.columns import column_for, match_columns, missing_column
 from appusage_cli.core.readers.formats.table import RawTable, Scan
-from appusage_cli.core.readers.opening import open_table
+from appusage_cli.core.readers.opening import open_tables
 from appusage_cli.core.readers.presets import GENERIC, Preset
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import expand, stem, unpack
@@ -70,10 +70,11 @@ def open_files(database: Database, paths: Sequence[PathLike], reading: Reading) 
     inputs: list[InputFile] = []
     for file in (file for source in sources for file in unpack(source, database.scratch)):
         with reading_errors(file.name):
-            table = open_table(file, database, reading)
-            spec = None if _has_no_rows(table) else _read_spec(table, reading)
-            inputs.append(InputFile(len(inputs), table, spec, _user_name(file.name, reading)))
-            table.forget_head()
+            for table in open_tables(file, database, reading):
+                spec = None if _has_no_rows(table) else _read_spec(table, reading)
+                user = _user_name(table.file.name, reading)
+                inputs.append(InputFile(len(inputs), table, spec, user))
+                table.forget_head()
     _check_users(inputs, reading)
     _check_sparse_names(inputs, reading)
     return inputs

@@ -12,7 +12,7 @@ from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import File
 
 
-def open_table(file: File, database: Database, reading: Reading) -> RawTable:
+def open_tables(file: File, database: Database, reading: Reading) -> list[RawTable]:
     return open_format(Candidate(file, _hints(reading), database))
 
 

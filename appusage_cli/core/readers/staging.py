@@ -14,7 +14,7 @@ from appusage_cli.core.database import Database
 from appusage_cli.core.events.schema import INSTANT
 from appusage_cli.core.readers import limits
 from appusage_cli.core.readers.fields import Batch
-from appusage_cli.core.readers.formats.table import path_list
+from appusage_cli.core.readers.formats.table import scan_tables
 from appusage_cli.core.readers.inputs import blames_the_file, reading_errors
 from appusage_cli.core.readers.settings import DateOrder
 from appusage_cli.core.readers.times.clock import tries_text
@@ -111,9 +111,8 @@ def _store(database: Database, table: str, query: Query, names: list[str]) -> st
 
 def in_place(database: Database, batch: Batch) -> str:
     """SQL for `file_index`, `line`, `flaw` and the cells. DuckDB fails on anything irregular."""
-    assert batch.spec.scan
-    paths = path_list([file.table.file for file in batch.files], database.scratch)
-    select = batch.spec.scan.select(paths, batch.spec.columns)
+    tables = [file.table for file in batch.files]
+    select = scan_tables(tables, batch.spec.columns, database.scratch)
     return f"select *, null::varchar as flaw from ({select})"
 
 

@@ -25,9 +25,9 @@ BRACKETS = "2 * strlen(json) - strlen(replace(json, '{', '')) - strlen(replace(j
 Values = Iterator[tuple[int, Any]]
 
 
-def try_open(candidate: Candidate) -> RawTable | None:
+def try_open(candidate: Candidate) -> list[RawTable]:
     start = candidate.text.start()
-    return Json(candidate.text) if DOCUMENT.match(start) or LINES.match(start) else None
+    return [Json(candidate.text)] if DOCUMENT.match(start) or LINES.match(start) else []
 
 
 class Json(RawTable):

@@ -14,9 +14,9 @@ NAIVE = ("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns")
 INSTANT = ("timestamp with time zone", "timestamptz_ns")
 
 
-def try_open(candidate: Candidate) -> RawTable | None:
+def try_open(candidate: Candidate) -> list[RawTable]:
     is_parquet = candidate.magic.startswith(b"PAR1")
-    return Parquet(candidate.file, candidate.database) if is_parquet else None
+    return [Parquet(candidate.file, candidate.database)] if is_parquet else []
 
 
 @dataclass(frozen=True)

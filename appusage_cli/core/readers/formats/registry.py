@@ -5,17 +5,17 @@ from collections.abc import Callable
 from appusage_cli.core.readers.formats import delimited, json_records, parquet, sqlite
 from appusage_cli.core.readers.formats.table import Candidate, RawTable
 
-FORMATS: tuple[Callable[[Candidate], RawTable | None], ...] = (
+FORMATS: tuple[Callable[[Candidate], list[RawTable]], ...] = (
     parquet.try_open,
     sqlite.try_open,
     json_records.try_open,
 )
-"""Each gives None for a file of another format. Binary ones come first, as they are not text."""
+"""Each gives no tables for a file of another format. Binary ones come first, as they are not text."""
 
 
-def open_format(candidate: Candidate) -> RawTable:
+def open_format(candidate: Candidate) -> list[RawTable]:
     """Text of no other format is taken for CSV, which has no mark of its own."""
     for try_open in FORMATS:
-        if table := try_open(candidate):
-            return table
-    return delimited.open_text(candidate)
+        if tables := try_open(candidate):
+            return tables
+    return [delimited.open_text(candidate)]

@@ -14,9 +14,9 @@ from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.sql import identifier
 
 
-def try_open(candidate: Candidate) -> RawTable | None:
+def try_open(candidate: Candidate) -> list[RawTable]:
     is_sqlite = candidate.magic == b"SQLite format 3\0"
-    return ScreenTime(candidate.file, candidate.database.scratch) if is_sqlite else None
+    return [ScreenTime(candidate.file, candidate.database.scratch)] if is_sqlite else []
 
 
 class ScreenTime(RawTable):

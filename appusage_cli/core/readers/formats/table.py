@@ -144,6 +144,12 @@ class RawTable:
         return columns
 
 
+def scan_tables(tables: Sequence[RawTable], columns: Sequence[str], scratch: Path) -> str:
+    """`Scan.select` on tables whose scans are equal."""
+    assert tables[0].scan
+    return tables[0].scan.select(path_list([table.file for table in tables], scratch), columns)
+
+
 def path_list(files: Sequence[File], scratch: Path) -> str:
     """Files as an SQL list. DuckDB would take `x[1].csv` for a pattern, so odd names get a link."""
     paths = []
