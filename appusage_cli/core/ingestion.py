@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.dataset import Dataset
-from appusage_cli.core.events.duplicates import DUPLICATE_KEY, sorted_events
+from appusage_cli.core.events.duplicates import without_duplicates
 from appusage_cli.core.events.schema import INSTANT, in_zone, no_events
+from appusage_cli.core.events.sorting import sorted_rows
 from appusage_cli.core.readers.pipeline import Description, describe_files, shared_columns
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import may_be_log
 from appusage_cli.core.storage import PathLike, storage_for
-from appusage_cli.core.store.segment import StoreSchema, overlap
+from appusage_cli.core.store.segment import Part, StoreSchema, overlap
 from appusage_cli.core.store.settings import Forgetting
 from appusage_cli.core.store.store import Store, is_store
 from appusage_cli.core.store.writer import StoreWriter, check_store_folder, open_writer
@@ -32,6 +33,7 @@ from appusage_cli.core.util.workers import Resources
 COLUMNS = {"file": str, "rows": int, "added": int, "duplicate": int, "ignored": int, "bad": int}
 # The `source` of events that the store holds already.
 STORED = -1
+DUPLICATE_KEY = f'hash("user", {INSTANT})'
 
 
 def ingest(
@@ -133,7 +135,7 @@ def _columns_to_keep(database: Database, dataset: Dataset, folder: Path) -> list
 
 
 def _new_schema(store: Store, dataset: Dataset, read_as: StoreSchema) -> StoreSchema:
-    schema = store.schema.widened(read_as)
+    schema = store.schema.widened(read_as.of_part(Part.LAUNCHES))
     for merged in dataset.stores:
         schema = schema.widened(StoreSchema(keep=merged.schema.keep))
     if schema.zone != store.schema.zone and any(segment.rows for segment in store.segments):
@@ -169,8 +171,9 @@ def _add_new(
     bounds = f"select count(*), coalesce(min({INSTANT}), 0), coalesce(max({INSTANT}), -1) + 1"
     rows, start, stop = database.connection.sql(f"{bounds} from ({events})").fetchall()[0]
     stored = _stored_candidates(database, store, events, range(start, stop), schema)
-    with sorted_events(database, union_all([events, stored]), schema.keep, rows) as batches:
-        new = _not_stored(batches, added)
+    columns = [*schema.columns, "source"]
+    with sorted_rows(database, union_all([events, stored]), columns, rows) as batches:
+        new = _not_stored(without_duplicates(batches), added)
         first = list(islice(new, 1))
         if first or schema != store.schema or not store.segments:
             writer.append(schema, chain(first, new), rows)

@@ -16,7 +16,7 @@ import pytest
 
 from appusage_cli.core.ingestion import ingest
 from appusage_cli.core.readers.settings import Reading
-from appusage_cli.core.store import writer
+from appusage_cli.core.store import parquet
 from appusage_cli.core.store.settings import Forgetting
 from appusage_cli.core.store.store import Store, is_store
 from appusage_cli.core.util.errors import DataError
@@ -27,7 +27,7 @@ from tests.store import contents, day_of, events, in_order, scanned, start
 WRITES = [
     (Path, "write_bytes"),
     (pq.ParquetWriter, "write_table"),
-    (writer, "file_checksum"),
+    (parquet, "file_checksum"),
     (os, "fsync"),
     (Path, "replace"),
 ]

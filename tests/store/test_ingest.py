@@ -118,7 +118,7 @@ def test_stores_can_be_ingested_into_one(cli, add, store, tmp_path):
     result = cli.rows("ingest", store, other, "--store", merged)
     assert [counts(row) for row in result] == [(12, 0, 0, 0), (6, 6, 0, 0)]
     assert events(merged) == events(store, other)
-    assert pd.read_parquet(merged)["plan"].count() == 6
+    assert pd.read_parquet(merged)["plan"].count() == 12
     assert "itself" in cli.error("ingest", store, "--store", store, status=2)
 
 

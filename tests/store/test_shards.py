@@ -7,7 +7,7 @@ import pytest
 from appusage_cli.core.dataset import shards as sharding
 from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.span import Span
-from appusage_cli.core.store import writer
+from appusage_cli.core.store import parquet
 from appusage_cli.core.util.errors import DataError
 from tests.store import day_of, events, in_order, opened, scanned
 
@@ -17,7 +17,7 @@ USERS = [f"user{n:02}" for n in range(40)]
 @pytest.fixture
 def rows(add, monkeypatch):
     """Three ingests, in small row groups and small shards, and one user larger than a shard."""
-    monkeypatch.setattr(writer, "FEWEST_GROUP_ROWS", 16)
+    monkeypatch.setattr(parquet, "FEWEST_GROUP_ROWS", 16)
     monkeypatch.setattr(sharding, "FEWEST_EVENTS", 1)
     monkeypatch.setattr(sharding, "MOST_EVENTS", 60)
     monkeypatch.setattr(sharding, "MOST_USERS", 12)

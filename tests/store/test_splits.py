@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from appusage_cli.core.dataset import shards as sharding
-from appusage_cli.core.events import duplicates
+from appusage_cli.core.events import sorting
 from tests.store import opened, records
 
 # Few values, so that ties and duplicates abound, in the night that Berlin's clocks go back.
@@ -42,8 +42,8 @@ def bounds(log, **options):
 def test_a_store_holds_each_event_once_in_order(
     add, write_log, monkeypatch, numbered_from, batches
 ):
-    monkeypatch.setattr(duplicates, "FEWEST_ROWS_TO_NUMBER", numbered_from)
-    monkeypatch.setattr(duplicates, "BATCH_ROWS", 3)
+    monkeypatch.setattr(sorting, "FEWEST_ROWS_TO_NUMBER", numbered_from)
+    monkeypatch.setattr(sorting, "BATCH_ROWS", 3)
     monkeypatch.setattr(sharding, "FEWEST_EVENTS", 7)
     batches = [sorted(batch, key=lambda event: event[2]) for batch in batches]
     expected, zone = slow_log(batches), "Europe/Berlin"
@@ -60,6 +60,6 @@ def test_a_store_holds_each_event_once_in_order(
 def test_names_too_many_to_hold_are_sorted_as_they_are(write_log, monkeypatch):
     log = write_log([(f"u{n % 3}", f"app{n % 50}", "2025-03-01 08:00:00") for n in range(200)])
     expected = records(log)
-    monkeypatch.setattr(duplicates, "FEWEST_ROWS_TO_NUMBER", 0)
-    monkeypatch.setattr(duplicates, "MOST_NAME_BYTES", 30)
+    monkeypatch.setattr(sorting, "FEWEST_ROWS_TO_NUMBER", 0)
+    monkeypatch.setattr(sorting, "MOST_NAME_BYTES", 30)
     assert records(log) == expected

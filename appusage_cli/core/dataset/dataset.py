@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from appusage_cli.core.database import Database, open_database
@@ -161,11 +160,11 @@ class Dataset:
                     f"faster after: appusage ingest {store.folder} --store NEW"
                 )
                 return planner
-        copy = Path(self._opened.enter_context(scratch_folder()), "events.parquet")
+        folder = self._opened.enter_context(scratch_folder())
         with open_database(self.resources) as database:
-            segment = self.stage(database, keep).write_sorted(copy)
+            segments = self.stage(database, keep).write_sorted(folder)
         planner = ShardPlanner(planner.clock, reading.keep)
-        planner.count([segment])
+        planner.count(segments)
         return planner
 
     def _lone_store(self, reading: Reading) -> Store | None:

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from appusage_cli.core.events.launches import Launches, instants, union, within
-from appusage_cli.core.events.schema import event_columns
+from appusage_cli.core.events.schema import event_columns, optional_fields
 from appusage_cli.core.storage import storage_for
-from appusage_cli.core.store.segment import Segment
+from appusage_cli.core.store.segment import Part, Segment
 from appusage_cli.core.util.arrays import Ints, as_numpy, offsets
 from appusage_cli.core.util.arrow import end_row, first_row, flags, numbers, texts
 from appusage_cli.core.util.errors import DataError, SettingError, unknown
@@ -47,11 +47,11 @@ class RowGroup(NamedTuple):
 @dataclass(frozen=True)
 class Shard:
     size: int
-    """How many events it holds; after `only`, at most."""
+    """How many launches it holds; after `only`, at most."""
     first_user: str
     last_user: str
     groups: Mapping[Segment, list[RowGroup]]
-    """Where those users' events lie, in order of ingest."""
+    """Where those users' launches and context rows lie."""
     clock: range
     keep: tuple[str, ...]
     chosen: tuple[str, ...] | None = None
@@ -70,13 +70,18 @@ class Shard:
         }
         return replace(self, groups=groups, chosen=tuple(chosen))
 
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The optional fields that may be set. The others are null in every row."""
+        return optional_fields(*(segment.schema.fields for segment in self.groups))
+
     def events(self) -> pa.Table:
-        """Without duplicates, by user, instant and order of ties."""
-        parts = [self._read(segment) for segment in self.groups]
-        events = within(pa.concat_tables(parts).combine_chunks(), self.clock)
-        if len(events) and (len(parts) > 1 or self.chosen is not None):
-            return self._merge(events)
-        return events
+        """The launches, without duplicates, by user, instant and order of ties."""
+        return self._rows([segment for segment in self.groups if segment.part == Part.LAUNCHES])
+
+    def rows(self) -> pa.Table:
+        """`events`, and among them the context rows of the same users."""
+        return self._rows(list(self.groups))
 
     def launches(self, merge_gap: timedelta) -> Launches:
         return Launches.from_events(self.events()).merged(merge_gap)
@@ -84,28 +89,44 @@ class Shard:
     def users(self) -> list[str]:
         return self.events()["user"].unique().to_pylist()
 
-    def _read(self, segment: Segment) -> pa.Table:
-        columns, stored = event_columns(self.keep), segment.schema.file_columns
-        present = [name for name in columns if name in stored]
+    def _rows(self, segments: list[Segment]) -> pa.Table:
+        # Columns that no file has are added last, so that a plain log does not copy them around.
+        names = list(event_columns(self.keep, self.fields))
+        merging = len(segments) > 1 or self.chosen is not None
+        parts = [self._read(segment, names + ["position"] * merging) for segment in segments]
+        rows = within(pa.concat_tables(parts).combine_chunks(), self.clock)
+        if len(rows) and merging:
+            rows = self._merge(rows)
+        return self._with_nulls(rows, list(event_columns(self.keep)))
+
+    def _read(self, segment: Segment, names: list[str]) -> pa.Table:
+        stored = segment.schema.file_columns
+        present = [name for name in names if name in stored]
         groups = [group.number for group in self.groups[segment]]
         with _open(segment, page_checksum_verification=True) as file:
-            events = file.read_row_groups(groups, [stored[n] for n in present], use_threads=False)
-        rows = np.arange(first_row(events, self.first_user), end_row(events, self.last_user))
+            rows = file.read_row_groups(groups, [stored[n] for n in present], use_threads=False)
+        own = np.arange(first_row(rows, self.first_user), end_row(rows, self.last_user))
         # A copy, so that the rest of the row groups can be freed.
-        events = events.take(numbers(rows)).rename_columns(present)
-        for name in columns.keys() - present:
-            events = events.append_column(name, pa.nulls(len(events), columns[name].arrow_type))
-        return events.select(list(columns))
+        return self._with_nulls(rows.take(numbers(own)).rename_columns(present), names)
 
-    def _merge(self, events: pa.Table) -> pa.Table:
-        """The chosen users' events in order. The sort is stable, so earlier ingests win ties."""
-        encoded = events["user"].combine_chunks().dictionary_encode()
-        names = encoded.dictionary.to_pylist()
+    def _with_nulls(self, rows: pa.Table, names: list[str]) -> pa.Table:
+        for name, column in event_columns(self.keep).items():
+            if name in names and name not in rows.column_names:
+                rows = rows.append_column(name, pa.nulls(len(rows), column.arrow_type))
+        return rows.select(names)
+
+    def _merge(self, rows: pa.Table) -> pa.Table:
+        """The rows of the chosen users who have a launch, in order."""
+        encoded = rows["user"].combine_chunks().dictionary_encode()
+        names, code = encoded.dictionary.to_pylist(), as_numpy(encoded.indices)
         chosen = sorted(names) if self.chosen is None else self.chosen
         ranks = {name: rank for rank, name in enumerate(chosen)}
-        user = np.array([ranks.get(name, -1) for name in names])[as_numpy(encoded.indices)]
-        order = np.lexsort((instants(events), user))
-        return events.take(numbers(order[user[order] >= 0]))
+        rank = np.array([ranks.get(name, -1) for name in names])
+        if "row_kind" in rows.column_names:
+            rank[np.bincount(code, flags(rows["row_kind"].is_null())) == 0] = -1
+        user = rank[code]
+        order = np.lexsort((as_numpy(rows["position"]), instants(rows), user))
+        return rows.drop_columns("position").take(numbers(order[user[order] >= 0]))
 
 
 def shards_of(shards: Sequence[Shard], users: Collection[str]) -> list[Shard]:
@@ -204,13 +225,15 @@ def _count_segment(clock: range, segment: Segment) -> ShardPlanner:
             if not len(events):
                 continue
             users = events["user"].combine_chunks()
+            bounds = str(users[0]), str(users[-1])
+            planner.groups[segment].append(RowGroup(number, len(group), *bounds))
+            if segment.part != Part.LAUNCHES:
+                continue
             counts = np.bincount(as_numpy(users.indices))
             present = np.flatnonzero(counts)
             planner.add_counts([users.dictionary.take(numbers(present))], [counts[present]])
             planner.lacks_apps |= events["app"].null_count > 0
             planner.lacks_time_of_day |= bool(flags(events["date_only"]).any())
-            bounds = str(users[0]), str(users[-1])
-            planner.groups[segment].append(RowGroup(number, len(group), *bounds))
     return planner
 
 

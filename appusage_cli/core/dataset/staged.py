@@ -7,16 +7,30 @@ from typing import TypeVar
 
 from appusage_cli.core.database import Database
 from appusage_cli.core.dataset.span import ALL_TIME, latest_credible
-from appusage_cli.core.events.schema import INSTANT, during, in_zone, no_events
+from appusage_cli.core.events.schema import (
+    INSTANT,
+    IS_LAUNCH,
+    IS_LINK,
+    during,
+    in_zone,
+    no_events,
+    optional_fields,
+)
 from appusage_cli.core.readers.filters import filter_events, has_filters
 from appusage_cli.core.readers.pipeline import FileRowCounts, StagedFiles
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike
-from appusage_cli.core.store.segment import Segment, StoreSchema, select_segments
+from appusage_cli.core.store.segment import Part, Segment, StoreSchema, select_segments
 from appusage_cli.core.store.store import Store
 from appusage_cli.core.util.sql import union_all
 
 T = TypeVar("T")
+
+IS_OF_PART = {
+    Part.LAUNCHES: IS_LAUNCH,
+    Part.CONTEXT: f"not ({IS_LAUNCH} or {IS_LINK})",
+    Part.LINKS: IS_LINK,
+}
 
 
 class StagedLog:
@@ -31,22 +45,40 @@ class StagedLog:
         clock: range,
     ) -> None:
         self.database, self.stores, self.reading, self.clock = database, stores, reading, clock
-        self.schema = StoreSchema(reading.tz, reading.keep)
-        self._stored = [
-            self._select_store(store, store.within(clock, reading.tz)) for store in stores
-        ]
+        self._segments = [store.within(clock, reading.tz) for store in stores]
         self._files = StagedFiles(database, files, reading) if files else None
+        self.fields = optional_fields(
+            *(store.schema.fields for store in stores),
+            self._files.fields if self._files else (),
+            ["source_app"] if reading.app_map else (),
+        )
+        """The optional fields that may be set. The others are null in every row."""
+        self.schema = StoreSchema(reading.tz, reading.keep, self.fields)
 
     def select(self) -> str:
-        """The events within the span, duplicates included."""
-        return self._within_span(self._select_all())
+        """The launches within the span, duplicates included."""
+        return self._within_span(self._joined(self._select_files(), Part.LAUNCHES))
+
+    def rows(self) -> str:
+        """`select`, with the context rows too."""
+        return self._within_span(self._joined(self._select_files(), Part.LAUNCHES, Part.CONTEXT))
+
+    def links(self) -> str | None:
+        """Every link row, whatever the span and the filters. None, at no cost, if there is none."""
+        stored = any(store.of_part(Part.LINKS) for store in self.stores)
+        in_files = bool(self._files and "linked_user" in self._files.fields)
+        if not (stored or in_files):
+            return None
+        return self._joined(self._select_files() if in_files else None, Part.LINKS)
 
     def scan(self, query: Callable[[str], T]) -> T:
         """Hand `query` the `select`, to run once and without `position`. It may be called again
         after a failure: see `StagedFiles.scan`."""
         if not self._files:
             return query(self.select())
-        return self._files.scan(lambda files: query(self._within_span(self._joined(files))))
+        return self._files.scan(
+            lambda files: query(self._within_span(self._joined(files, Part.LAUNCHES)))
+        )
 
     @cached_property
     def distinct(self) -> str:
@@ -57,33 +89,40 @@ class StagedLog:
             and reads_as_stored(self.stores[0], self.reading)
         ):
             return self.select()
-        copy = self.write_sorted(self.database.scratch / "distinct.parquet")
-        return self._within_span(select_segments([copy], self.schema))
+        copies = self.write_sorted(self.database.scratch)
+        launches = [copy for copy in copies if copy.part == Part.LAUNCHES]
+        return self._within_span(select_segments(launches, self.schema))
 
     @cached_property
     def counts(self) -> list[FileRowCounts]:
         """By source."""
         counts = []
-        for store, select in zip(self.stores, self._stored, strict=True):
-            rows = wanted = sum(segment.rows for segment in store.segments)
+        for store in self.stores:
+            rows = wanted = sum(segment.rows for segment in store.launches)
             if not reads_as_stored(store, self.reading):
+                select = self._select_store(store, store.launches)
                 wanted = self.database.value(f"select count(*) from ({select})")
             counts.append(FileRowCounts(str(store.folder), rows, rows - wanted, 0))
         return counts + (self._files.counts if self._files else [])
 
-    def write_sorted(self, path: Path) -> Segment:
-        """Write each event once, as a store would hold it. Some may lie outside the span."""
+    def write_sorted(self, folder: Path) -> list[Segment]:
+        """Write each of the `rows` once, as a store would. Some may lie outside the span."""
         # These load pyarrow, which an analysis in SQL does without.
-        from appusage_cli.core.events.duplicates import sorted_events
-        from appusage_cli.core.store.writer import write_segment
+        from appusage_cli.core.events.duplicates import without_duplicates
+        from appusage_cli.core.events.sorting import sorted_rows
+        from appusage_cli.core.store.parquet import numbered, write_segments
 
-        rows = sum(counts.rows for counts in self.counts)
-        with sorted_events(self.database, self._select_all(), self.schema.keep, rows) as batches:
-            return write_segment(path, 0, self.schema, batches, rows)
+        select = self._joined(self._select_files(), Part.LAUNCHES, Part.CONTEXT)
+        size = sum(counts.rows for counts in self.counts)
+        with sorted_rows(self.database, select, self.schema.columns, size) as rows:
+            batches = numbered(without_duplicates(rows), 0)
+            return write_segments(
+                lambda part: folder / f"{part}.parquet", self.schema, batches, size
+            )
 
     def lacks_time_of_day(self) -> bool:
         dated = self._files.select() if self._files and self._files.has_dates_only else None
-        events = self._within_span(self._joined(dated))
+        events = self._within_span(self._joined(dated, Part.LAUNCHES))
         return self.database.value(f"select exists (from ({events}) where date_only)")
 
     def newest_instant(self) -> int | None:
@@ -94,25 +133,32 @@ class StagedLog:
         for store in self.stores:
             # What the manifest says of a file spares reading it.
             as_stored = reads_as_stored(store, self.reading)
-            known = {s for s in store.segments if as_stored and s.instants.stop <= limit}
+            segments = store.of_part(Part.LAUNCHES, Part.CONTEXT)
+            known = {s for s in segments if as_stored and s.instants.stop <= limit}
             newest += [segment.instants[-1] for segment in known if segment.rows]
-            selects.append(self._select_store(store, [s for s in store.segments if s not in known]))
+            selects.append(self._select_store(store, [s for s in segments if s not in known]))
         query = f"select max({INSTANT}) from ({union_all(selects)}) where {INSTANT} < {limit}"
         return max(filter(None, [*newest, self.database.value(query)]), default=None)
 
     def _within_span(self, events: str) -> str:
         return events if self.clock == ALL_TIME else f"from ({events}) where {during(self.clock)}"
 
-    def _select_all(self) -> str:
-        return self._joined(self._files.select() if self._files else None)
+    def _select_files(self) -> str | None:
+        return self._files.select() if self._files else None
 
-    def _joined(self, files: str | None) -> str:
-        selects = [
-            f"select * replace ({source} as source) from ({select})"
-            for source, select in enumerate(self._stored)
-        ]
+    def _joined(self, files: str | None, *parts: Part) -> str:
+        """The rows of these parts, from the stores and from a select of the files."""
+        selects = []
+        for source, (store, segments) in enumerate(zip(self.stores, self._segments, strict=True)):
+            if Part.LINKS in parts:
+                select = store.select(store.of_part(Part.LINKS), self.schema)
+            else:
+                select = self._select_store(store, [s for s in segments if s.part in parts])
+            selects.append(f"select * replace ({source} as source) from ({select})")
         if files:
             select = self._in_zone(files)
+            if "row_kind" in self.fields:
+                select = f"from ({select}) where {' or '.join(IS_OF_PART[p] for p in parts)}"
             selects.append(f"select * replace (source + {len(selects)} as source) from ({select})")
         return union_all(selects or [no_events(self.reading.keep)])
 

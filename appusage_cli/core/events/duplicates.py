@@ -1,128 +1,169 @@
-"""The one rule for duplicates, and the sort that applies it in bounded memory."""
+"""The one rule for duplicates.
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+A tie is one user's rows at one instant. Two rows of a tie are one event if they are of one kind and
+name the same app as the source wrote it, unless `event_key` tells them apart. The event keeps the
+place and the clock of its first row. Later rows fill in its nulls, and the longest duration holds.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from appusage_cli.core.database import Database
 from appusage_cli.core.events.launches import instants, wall_clock
-from appusage_cli.core.events.schema import INSTANT, column_list
-from appusage_cli.core.util.arrays import Bools, Ints, run_starts
-from appusage_cli.core.util.arrow import codes, filter_rows, flags, numbers
-from appusage_cli.core.util.feedback import ReportShare, progress
+from appusage_cli.core.events.schema import FIELD_NAMES
+from appusage_cli.core.util.arrays import Bools, Ints, as_numpy, run_starts
+from appusage_cli.core.util.arrow import codes, filter_rows, first_row, flags, numbers
 
-DUPLICATE_KEY = f'hash("user", app, {INSTANT})'
-"""SQL on which duplicates agree, to find the few events that need the whole rule."""
-
-BATCH_ROWS = 2**16
-# Sorting numbers in place of names takes half the time and the room, but has a cost of its own
-# that a small log does not earn back, and holds the names in memory.
-FEWEST_ROWS_TO_NUMBER = 500_000
-MOST_NAME_BYTES = 2**27
+# The key of a row that its source lists again on a coarse clock, as opposed to a producer's id.
+TURN = r"^#[0-9]{1,9}$"
 
 
-def without_duplicates(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
-    """The batches must be in order of user and instant. Of equal events, the first is kept."""
-    # The last instant of one batch may go on in the next.
-    open_tie = pa.Table.from_batches([], batches.schema)
-    for batch in batches:
-        events = pa.concat_tables([open_tie, pa.Table.from_batches([batch])])
-        tie = _ties(events)
-        fresh = ~_duplicates(events, tie)
-        shown, last = len(open_tie), np.searchsorted(tie, tie[-1])
-        open_tie = events.take(numbers(last + np.flatnonzero(fresh[last:])))
-        yield filter_rows(events[shown:], fresh[shown:])
+def without_duplicates(
+    batches: Iterable[pa.Table], greatest: Collection[str] = ()
+) -> Iterator[pa.Table]:
+    """Each event once, in batches that split no tie. The rows must come by user and instant.
+
+    Of the `greatest` columns, as of the duration, an event takes the greatest value.
+    """
+    for rows in _whole_ties(batches):
+        first = _first_rows(rows, ties(rows))
+        repeats = (first != np.arange(len(rows))).any()
+        yield _merged(rows, first, {"duration_us", *greatest}) if repeats else rows
 
 
-def _ties(events: pa.Table) -> Ints:
-    """Per event, the number of its run of one user and one instant."""
-    starts = run_starts(instants(events))
+def _whole_ties(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """The last tie of one batch may go on in the next, so it is held back."""
+    held: list[pa.Table] = []
+    for batch in filter(len, batches):
+        last_user = first_row(batch, batch["user"][-1].as_py())
+        moments = instants(batch[last_user:])
+        cut = last_user + int(np.searchsorted(moments, moments[-1]))
+        if cut:
+            yield pa.concat_tables([*held, batch[:cut]])
+            held = []
+        held.append(batch[cut:])
+    if held:
+        yield pa.concat_tables(held)
+
+
+def ties(rows: pa.Table) -> Ints:
+    """Per row, the number of its tie."""
+    starts = run_starts(instants(rows))
     tied = np.flatnonzero(~starts)
     if len(tied):
-        users = codes(events["user"].take(numbers(np.concatenate([tied - 1, tied]))))
-        starts[tied] = users[: len(tied)] != users[len(tied) :]
+        users = rows["user"]
+        starts[tied] = flags(pc.not_equal(users.take(numbers(tied - 1)), users.take(numbers(tied))))
     return np.cumsum(starts)
 
 
-def _duplicates(events: pa.Table, tie: Ints) -> Bools:
-    """Which events have the user, app and instant of an earlier one.
+def _first_rows(rows: pa.Table, tie: Ints) -> Ints:
+    """Per row, the first row of the same event."""
+    first = np.arange(len(rows))
+    is_tied = np.bincount(tie)[tie] > 1
+    if is_tied.any():
+        tied, tie = filter_rows(rows, is_tied), tie[is_tied]
+        for name in {"row_kind", "linked_user"}.intersection(rows.column_names):
+            tie = _first_alike(tie, codes(tied[name]))
+        alike = _same_moment(tied, _same_app(tied, tie))
+        if _is_set(tied, "event_key"):
+            alike = _first_alike(alike, _turns(tied["event_key"], alike))
+        first[is_tied] = np.flatnonzero(is_tied)[alike]
+    return first
 
-    In two cases the instant is only nominal, and the clock must agree too: a naive time, and a
-    time that daylight saving skipped, which shares its instant with another in the same zone.
+
+def _same_app(rows: pa.Table, group: Ints) -> Ints:
+    """Split the groups by app. A row with none goes with a row of its key, or else the first."""
+    app = (
+        pc.coalesce(rows["source_app"], rows["app"]) if _is_set(rows, "source_app") else rows["app"]
+    )
+    names = codes(app)
+    if 0 < app.null_count < len(app):
+        named = _has_value(app)
+        donor = _best(group, named)
+        if _is_set(rows, "event_key"):
+            keyed = _best(_first_alike(group, codes(rows["event_key"])), named)
+            donor = np.where(named[keyed], keyed, donor)
+        names = np.where(named, names, names[donor])
+    return _first_alike(group, names)
+
+
+def _same_moment(rows: pa.Table, first: Ints) -> Ints:
+    """Split the groups where an instant is only nominal, and the clocks differ.
+
+    That is so for a naive time, and for a time that daylight saving skipped, which shares its
+    instant with another in the same zone.
     """
-    duplicate = np.zeros(len(events), bool)
-    rows = np.flatnonzero(np.bincount(tie)[tie] > 1)
-    if len(rows):
-        tied = events.select(["app", "time", "utc_offset", "zone"]).take(numbers(rows))
-        first = _first_alike(tie[rows], codes(tied["app"]))
-        same_clock = _first_alike(first, wall_clock(tied)) != np.arange(len(rows))
-        zone, aware = codes(tied["zone"]), flags(tied["utc_offset"].is_valid())
-        duplicate[rows] = same_clock | (aware & aware[first] & (zone != zone[first]))
-    return duplicate
+    clock, zone, aware = wall_clock(rows), codes(rows["zone"]), _has_value(rows["utc_offset"])
+    elsewhere = aware & aware[first] & (zone != zone[first])
+    return _first_alike(first, np.where(elsewhere, clock[first], clock))
+
+
+def _turns(keys: pa.ChunkedArray, group: Ints) -> Ints:
+    """Which of its group's events each row is: the first without a key, the nth for `#n` or for the
+    nth distinct id. So an export with ids and one without them agree."""
+    turn, is_id = np.ones(len(keys), np.int64), _is_id(keys)
+    listed = _has_value(keys) & ~is_id
+    if listed.any():
+        digits = pc.utf8_slice_codeunits(keys.take(numbers(np.flatnonzero(listed))), 1)
+        turn[listed] = as_numpy(digits.cast("int64"))
+    same_id = _first_alike(group, codes(keys))
+    distinct = np.flatnonzero(is_id & (same_id == np.arange(len(keys))))
+    distinct = distinct[np.argsort(group[distinct], kind="stable")]
+    turn[distinct] += np.arange(len(distinct)) - np.searchsorted(group[distinct], group[distinct])
+    return turn[same_id]
+
+
+def _merged(rows: pa.Table, first: Ints, greatest: Collection[str]) -> pa.Table:
+    """A row for each event."""
+    events = np.flatnonzero(first == np.arange(len(rows)))
+    donors = {}
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        if name in greatest:
+            values = np.full(len(rows), -1)
+            if column.null_count < len(rows):
+                values[_has_value(column)] = as_numpy(column.drop_null())
+            donors[name] = _best(first, values)
+        elif name == "event_key":
+            donors[name] = _best(first, _has_value(column).astype(int) + _is_id(column))
+        elif 0 < column.null_count < len(rows) and (name == "app" or name not in FIELD_NAMES):
+            donors[name] = _best(first, _has_value(column))
+    if _is_set(rows, "source_app"):
+        # A new name goes with the name that it replaces.
+        merit = _has_value(rows["app"]).astype(int) + _has_value(rows["source_app"])
+        donors["app"] = _best(first, merit)
+    columns = [
+        rows[name].take(numbers(donors.get(name, first)[events])) for name in rows.column_names
+    ]
+    return pa.Table.from_arrays(columns, schema=rows.schema)
 
 
 def _first_alike(major: Ints, minor: Ints) -> Ints:
     """Per row, the first row with the same two keys."""
     order = np.lexsort((minor, major))
-    starts = run_starts(major[order], minor[order])
-    first = np.empty_like(order)
-    first[order] = order[starts][np.cumsum(starts) - 1]
-    return first
+    return _leaders(order, run_starts(major[order], minor[order]))
 
 
-@contextmanager
-def sorted_events(
-    database: Database, select: str, keep: Sequence[str], rows: int
-) -> Iterator[Iterator[pa.Table]]:
-    """Batches of `select`'s rows, with their `source`, by user, instant and order of ties.
-
-    Duplicates are ties, so the sort brings them together and finding them costs almost nothing.
-    """
-    names, numbered = {}, select
-    columns = f"{column_list(keep)}, source"
-    with database.progress("Sorting"):
-        for column in ("user", "app") if rows >= FEWEST_ROWS_TO_NUMBER else ():
-            if (found := _names(database, select, column)) is not None:
-                names[column], numbered = found, _numbered(numbered, column)
-        batches = database.connection.sql(
-            f'select {columns} from ({numbered}) order by "user", {INSTANT}, source, position'
-        ).to_arrow_reader(BATCH_ROWS)
-    with batches, progress("Writing") as report:
-        yield _named(without_duplicates(batches), names, rows, report)
+def _best(group: Ints, merit: Ints | Bools) -> Ints:
+    """Per row, the first of the rows of its group that have the most merit."""
+    order = np.lexsort((-merit.astype(np.int64), group))
+    return _leaders(order, run_starts(group[order]))
 
 
-def _named(
-    batches: Iterator[pa.Table], names: dict[str, pa.Array], rows: int, report: ReportShare
-) -> Iterator[pa.Table]:
-    done = 0
-    for events in filter(len, batches):
-        for column, texts in names.items():
-            at = events.column_names.index(column)
-            events = events.set_column(at, column, texts.take(events[column]))
-        yield events
-        done += len(events)
-        report(done / max(rows, done))
+def _leaders(order: Ints, starts: Bools) -> Ints:
+    leader = np.empty_like(order)
+    leader[order] = order[starts][np.cumsum(starts) - 1]
+    return leader
 
 
-def _names(database: Database, select: str, column: str) -> pa.Array | None:
-    """List a column's values in order, in a table named after it, and fetch them if they fit."""
-    connection, table = database.connection, f"{column}_names"
-    connection.execute(
-        f"""create or replace temp table {table} as
-            select name, (row_number() over (order by name) - 1)::integer as number
-            from (select distinct "{column}" as name from ({select})) where name is not null"""
-    )
-    size = connection.sql(f"select sum(strlen(name) + 4) from {table}").fetchall()[0][0]
-    if not size or size > MOST_NAME_BYTES:
-        return None
-    fetched = connection.sql(f"select name from {table} order by number").to_arrow_table()
-    return fetched["name"].combine_chunks()
+def _is_set(rows: pa.Table, name: str) -> bool:
+    return name in rows.column_names and rows[name].null_count < len(rows)
 
 
-def _numbered(select: str, column: str) -> str:
-    return f"""
-        select events.* replace (names.number as "{column}")
-        from ({select}) as events
-        left join {column}_names as names on events."{column}" = names.name"""
+def _has_value(column: pa.ChunkedArray) -> Bools:
+    return flags(column.is_valid())
+
+
+def _is_id(keys: pa.ChunkedArray) -> Bools:
+    return flags(pc.and_kleene(keys.is_valid(), pc.invert(pc.match_substring_regex(keys, TURN))))

@@ -1,11 +1,13 @@
-"""The columns of an event. Readers, the store and the analyses all take them from `FIELDS`.
+"""The columns of a row. Readers, the store and the analyses all take them from here.
+
+A row is a launch (or a plain event), a context row, or a link between two ids.
 
 Beside its fields, a row on its way carries two columns of ours: `source`, the number of the file or
 store that it came from, and `position`, which orders one user's events at one instant. A user's own
 columns (`--keep`) travel under the names that `kept_column` gives, so they collide with nothing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from appusage_cli.core.util.sql import identifier, literal
@@ -31,7 +33,48 @@ FIELDS = (
     # The row had no time of day.
     Field("date_only", "boolean", "bool"),
 )
+# Null where the source has none. A log that sets none of them neither sorts nor stores them.
+OPTIONAL_FIELDS = (
+    # Null for a launch; else one of `CONTEXT_KINDS` or `LINK_KINDS`.
+    Field("row_kind", "varchar", "string"),
+    # The length that the source itself states.
+    Field("duration_us", "bigint", "int64"),
+    # How the source ends a launch of no stated length: `CLOSING_ROW` or `NEXT_LAUNCH`.
+    Field("use_end", "varchar", "string"),
+    # What tells equal rows apart: the producer's id, or `#2`, `#3` for rows listed in turn.
+    Field("event_key", "varchar", "string"),
+    # The app as written, where `--app-map` renamed it.
+    Field("source_app", "varchar", "string"),
+    # On a link row, the account. Its `user` is the anonymous or earlier id.
+    Field("linked_user", "varchar", "string"),
+)
 FIELD_NAMES = tuple(field.name for field in FIELDS)
+OPTIONAL_NAMES = tuple(field.name for field in OPTIONAL_FIELDS)
+
+# These two have an app. `CLOSE` is the app's own closing row.
+CLOSE, NOTIFICATION = "close", "notification"
+SCREEN_ON, SCREEN_OFF, UNLOCK, LOCK = "screen_on", "screen_off", "unlock", "lock"
+SHUTDOWN, STARTUP = "shutdown", "startup"
+# These two have a duration.
+IDLE, ACTIVE = "idle", "active"
+CONTEXT_KINDS = (
+    *(CLOSE, NOTIFICATION, SCREEN_ON, SCREEN_OFF, UNLOCK, LOCK),
+    *(SHUTDOWN, STARTUP, IDLE, ACTIVE),
+)
+
+# The first account takes all of the id's events.
+LINK = "link"
+# An event goes to the account that signed in last before it, and the earliest to the first.
+SIGN_IN = "sign_in"
+# An explicit merge, also of two accounts.
+MERGE = "merge"
+LINK_KINDS = LINK, SIGN_IN, MERGE
+
+CLOSING_ROW, NEXT_LAUNCH = "closing_row", "next_launch"
+
+IS_LAUNCH = "(row_kind is null)"
+IS_LINK = f"coalesce(row_kind in {LINK_KINDS}, false)"
+
 # The fields that options such as `--where` call by these names, whatever a file calls them.
 ROLES = ("user", "app", "time")
 
@@ -44,20 +87,31 @@ def kept_column(name: str) -> str:
     return f"kept:{name.lower()}"
 
 
-def event_columns(keep: Iterable[str] = ()) -> dict[str, Field]:
-    """The fields and then the kept columns, by internal name."""
+def event_columns(
+    keep: Iterable[str] = (), optional: Collection[str] = OPTIONAL_NAMES
+) -> dict[str, Field]:
+    """The fields, the `optional` ones and then the kept columns, by internal name."""
+    chosen = (field for field in OPTIONAL_FIELDS if field.name in optional)
     kept = (Field(kept_column(name), "varchar", "string") for name in keep)
-    return {field.name: field for field in (*FIELDS, *kept)}
+    return {field.name: field for field in (*FIELDS, *chosen, *kept)}
 
 
-def column_list(keep: Iterable[str] = ()) -> str:
-    return ", ".join(map(identifier, event_columns(keep)))
+def optional_fields(*names: Collection[str]) -> tuple[str, ...]:
+    """The optional fields that any of the collections names, in order."""
+    return tuple(name for name in OPTIONAL_NAMES if any(name in each for each in names))
+
+
+def select_list(values: Mapping[str, str], keep: Iterable[str] = ()) -> str:
+    """SQL for every column, given SQL for some of them. The others are null."""
+    return ", ".join(
+        f"{values.get(name, f'null::{field.sql_type}')} as {identifier(name)}"
+        for name, field in event_columns(keep).items()
+    )
 
 
 def no_events(keep: Iterable[str] = ()) -> str:
     """SQL with the columns of staged events, and no rows."""
-    nulls = (f"null::{f.sql_type} as {identifier(f.name)}" for f in event_columns(keep).values())
-    return f"select {', '.join(nulls)}, 0 as source, 0::bigint as position where false"
+    return f"select {select_list({}, keep)}, 0 as source, 0::bigint as position where false"
 
 
 def during(clock: range) -> str:

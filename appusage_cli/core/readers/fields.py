@@ -113,10 +113,15 @@ class Batch:
     reading: Reading
     apps: AppRules
 
+    @property
+    def optional_fields(self) -> tuple[str, ...]:
+        """Those that its rows may set. Its queries have a column for each."""
+        return ()
+
     def outputs(self) -> dict[str, str]:
         """The public columns, each with its name in the queries."""
         kept = {kept_column(name): f"k{place}" for place, name in enumerate(self.reading.keep)}
-        return {name: name for name in FIELD_NAMES} | kept
+        return {name: name for name in (*FIELD_NAMES, *self.optional_fields)} | kept
 
     def stamps(self, cells: str) -> str:
         return self._cells(thorough=True).query(cells).sql

@@ -10,7 +10,7 @@ from typing import TypeVar
 import duckdb
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.events.schema import no_events
+from appusage_cli.core.events.schema import no_events, optional_fields, select_list
 from appusage_cli.core.readers import row_counts
 from appusage_cli.core.readers.fields import Batch, batches
 from appusage_cli.core.readers.filters import AppRules
@@ -76,6 +76,12 @@ class StagedFiles:
         """By `source`."""
         _, results = self._copy
         return [FileRowCounts(r.file.name, r.rows, r.ignored, r.bad) for r in results]
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        """The optional fields that may be set. The others are null in every row."""
+        groups = batches(self.files, self.apps.reading, self.apps)
+        return optional_fields(*(batch.optional_fields for batch in groups))
 
     @property
     def has_dates_only(self) -> bool:
@@ -208,7 +214,8 @@ def _events(stage: StagedBatch, reversed_sources: list[int]) -> str:
 
 
 def _public(batch: Batch) -> str:
-    return ", ".join(f'"{inner}" as {identifier(name)}' for name, inner in batch.outputs().items())
+    columns = {name: identifier(inner) for name, inner in batch.outputs().items()}
+    return select_list(columns, batch.reading.keep)
 
 
 def _union(selects: list[str], apps: AppRules) -> str:

@@ -15,7 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from appusage_cli.core.store import migrate
-from appusage_cli.core.store.segment import DamagedStoreError, Segment, StoreSchema, segment_name
+from appusage_cli.core.store.segment import (
+    DamagedStoreError,
+    Part,
+    Segment,
+    StoreSchema,
+    segment_name,
+)
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.sql import literal
 
@@ -131,6 +137,7 @@ def _parse_segment(entry: Mapping[str, Any], folder: Path, names: Collection[str
     return Segment(
         path=folder.absolute() / name,
         number=entry["number"],
+        part=Part.LAUNCHES,
         schema=StoreSchema(entry["zone"], tuple(entry["keep"]), tuple(entry["fields"])),
         rows=entry["rows"],
         clock=range(*entry["clock"]),

@@ -16,7 +16,6 @@ from typing import Any, BinaryIO
 from appusage_cli.core.storage import storage_for
 from appusage_cli.core.store.segment import DamagedStoreError, segment_name
 
-V1_FIELDS = ["user", "app", "time", "utc_offset", "zone", "date_only"]
 V1_SEGMENT = re.compile(r"ingest-(\d{7})\.parquet")
 UINT32 = struct.Struct("<I")
 
@@ -69,7 +68,7 @@ def _v1_segment(path: Path, number: int) -> dict[str, Any]:
         raise DamagedStoreError(path, f"is a copy of {segment_name(entry['number'])}")
     # Going on from the pages' sealed checksum spares reading them, and seals no damage in.
     crc32 = zlib.crc32(tail, entry["pages"][1])
-    return entry | {"written_as": path.name, "fields": V1_FIELDS, "size": size, "crc32": crc32}
+    return entry | {"written_as": path.name, "fields": [], "size": size, "crc32": crc32}
 
 
 def _uint32(file: BinaryIO, start: int) -> int:

@@ -6,15 +6,18 @@ import glob
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 
 from appusage_cli.core.events.schema import (
-    FIELD_NAMES,
     event_columns,
     in_zone,
     kept_column,
     no_events,
+    optional_fields,
+    select_list,
 )
 from appusage_cli.core.storage import storage_for
 from appusage_cli.core.util.errors import DataError
@@ -34,19 +37,37 @@ class DamagedStoreError(DataError):
         return f"{path} {how}; restore it from a backup, or ingest the logs into a new store"
 
 
+class Part(StrEnum):
+    """What a segment holds. Other programs see only the launches."""
+
+    LAUNCHES = "launches"
+    CONTEXT = "context"
+    LINKS = "links"
+
+
 @dataclass(frozen=True)
 class StoreSchema:
     """The zone and the columns of a segment. An ingest brings all segments to the same ones."""
 
     zone: str | None = None
     keep: tuple[str, ...] = ()
-    fields: tuple[str, ...] = FIELD_NAMES
-    """A file of an earlier release may lack some, which then read as null."""
+    fields: tuple[str, ...] = ()
+    """The optional fields that it has columns for."""
 
     def widened(self, other: StoreSchema) -> StoreSchema:
         """With the other's zone if there is none yet, and with its kept columns too."""
         added = {name.lower(): name for name in other.keep if not self.keeps(name)}
-        return StoreSchema(self.zone or other.zone, (*self.keep, *added.values()))
+        fields = optional_fields(self.fields, other.fields)
+        return StoreSchema(self.zone or other.zone, (*self.keep, *added.values()), fields)
+
+    def of_part(self, part: Part) -> StoreSchema:
+        """Without the fields that no row of the part sets."""
+        unset = ("row_kind", "linked_user") if part == Part.LAUNCHES else ()
+        return replace(self, fields=tuple(name for name in self.fields if name not in unset))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(event_columns(self.keep, self.fields))
 
     def keeps(self, name: str) -> bool:
         return kept_column(name) in map(kept_column, self.keep)
@@ -54,9 +75,10 @@ class StoreSchema:
     @property
     def file_columns(self) -> dict[str, str]:
         """By internal name, what the file calls each column. Only a clash renames a kept one."""
-        columns = {name: name for name in (*self.fields, TIE_ORDER)}
+        columns = {name: name for name in event_columns((), self.fields)} | {"position": TIE_ORDER}
+        taken = set(columns.values())
         for name in self.keep:
-            columns[kept_column(name)] = kept_column(name) if name.lower() in columns else name
+            columns[kept_column(name)] = kept_column(name) if name.lower() in taken else name
         return columns
 
 
@@ -67,6 +89,7 @@ class Segment:
     path: Path
     """The file or, if a kill came right after its commit, still its draft."""
     number: int
+    part: Part
     schema: StoreSchema
     rows: int
     clock: range
@@ -81,8 +104,12 @@ class Segment:
         return storage.is_file(self.path) and storage.size(self.path) == self.size
 
     def verify(self) -> None:
-        if file_checksum(self.path) != self.crc32:
+        if not self._is_intact:
             raise DamagedStoreError(self.path)
+
+    @cached_property
+    def _is_intact(self) -> bool:
+        return file_checksum(self.path) == self.crc32
 
 
 def segment_name(number: int) -> str:
@@ -112,10 +139,7 @@ def select_segments(segments: Iterable[Segment], wanted: StoreSchema) -> str:
 
 
 def _select_files(files: list[str], written: StoreSchema, wanted: StoreSchema) -> str:
-    stored, columns = written.file_columns, []
-    for name, field in event_columns(wanted.keep).items():
-        value = identifier(stored[name]) if name in stored else f"null::{field.sql_type}"
-        columns.append(f"{value} as {identifier(name)}")
-    select = f"""select {", ".join(columns)}, 0 as source, {TIE_ORDER} as position
+    stored = {name: identifier(column) for name, column in written.file_columns.items()}
+    select = f"""select {select_list(stored, wanted.keep)}, 0 as source, {TIE_ORDER} as position
                  from read_parquet([{", ".join(files)}], hive_partitioning = false)"""
     return in_zone(select, wanted.zone) if wanted.zone and not written.zone else select

@@ -15,6 +15,7 @@ from appusage_cli.core.storage import STANDARD_INPUT, PathLike, is_utf8, storage
 from appusage_cli.core.store.manifest import KIND, MANIFEST, Forgotten, Manifest
 from appusage_cli.core.store.segment import (
     DamagedStoreError,
+    Part,
     Segment,
     StoreSchema,
     overlap,
@@ -66,6 +67,13 @@ class Store:
         return self.manifest.segments
 
     @property
+    def launches(self) -> list[Segment]:
+        return self.of_part(Part.LAUNCHES)
+
+    def of_part(self, *parts: Part) -> list[Segment]:
+        return [segment for segment in self.segments if segment.part in parts]
+
+    @property
     def forgotten(self) -> Forgotten:
         return self.manifest.forgotten
 
@@ -87,8 +95,9 @@ class Store:
         return (segment.schema.zone, segment.schema.keep) != (self.schema.zone, self.schema.keep)
 
     def within(self, clock: range, zone: str | None) -> list[Segment]:
-        """The segments that may hold those local times, when read in `zone`."""
-        return [s for s in self.segments if overlap(s.clock, clock) or self.is_shifted(s, zone)]
+        """The launches and context that may hold those local times, when read in `zone`."""
+        segments = self.of_part(Part.LAUNCHES, Part.CONTEXT)
+        return [s for s in segments if overlap(s.clock, clock) or self.is_shifted(s, zone)]
 
     def is_shifted(self, segment: Segment, zone: str | None) -> bool:
         """Whether reading it in `zone` changes its times."""

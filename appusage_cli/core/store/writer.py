@@ -5,26 +5,22 @@ After a kill at any point the store reads right, and the next writer names or re
 """
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.events.duplicates import sorted_events
-from appusage_cli.core.events.launches import instants, wall_clock
-from appusage_cli.core.events.schema import event_columns
+from appusage_cli.core.events.duplicates import without_duplicates
+from appusage_cli.core.events.sorting import sorted_rows
 from appusage_cli.core.storage import DRAFT_NAME, storage_for, write_errors
-from appusage_cli.core.store.manifest import MANIFEST, VERSION, Forgotten, Manifest
+from appusage_cli.core.store.manifest import MANIFEST, Forgotten, Manifest
+from appusage_cli.core.store.parquet import numbered, write_segments
 from appusage_cli.core.store.segment import (
-    TIE_ORDER,
+    Part,
     Segment,
     StoreSchema,
-    file_checksum,
     segment_name,
     select_segments,
 )
@@ -37,16 +33,11 @@ from appusage_cli.core.store.store import (
     check_store_path,
     is_store,
 )
-from appusage_cli.core.util.arrays import Ints
-from appusage_cli.core.util.arrow import numbers
 from appusage_cli.core.util.errors import DataError, require
 from appusage_cli.core.util.feedback import note
 
 # `tie_order` is the segment's number, followed by this many bits for the row's.
 ROW_BITS = 36
-# A shard reads whole row groups, so a file is cut into about this many, within limits.
-ROW_GROUPS = 32
-FEWEST_GROUP_ROWS = 2**13
 
 
 class StoreWriter:
@@ -99,7 +90,8 @@ class StoreWriter:
             # The first file goes last, since other readers take their columns from it.
             for old in reversed(stale):
                 events = store.select([old], schema)
-                with sorted_events(database, events, schema.keep, old.rows) as batches:
+                with sorted_rows(database, events, schema.columns, old.rows) as rows:
+                    batches = without_duplicates(rows)
                     erased += old.rows - self._write(old.number, schema, batches, old.rows).rows
         if erased:
             note(f"erased {erased:,} {'event' if erased == 1 else 'events'} from {self.folder}")
@@ -109,7 +101,9 @@ class StoreWriter:
     ) -> Segment:
         with write_errors(self.folder / segment_name(number)):
             draft = self.storage.new_draft(self.folder.absolute())
-            segment = write_segment(draft, number, schema, batches, rows)
+            batches = numbered(batches, number << ROW_BITS)
+            [segment] = write_segments(lambda _: draft, schema, batches, rows, Part.LAUNCHES)
+            segment = replace(segment, number=number)
             self.storage.sync(draft)
             self.storage.sync(self.folder)
             self._commit_segment(segment)
@@ -166,49 +160,6 @@ def check_store_folder(folder: Path) -> None:
             empty or is_store(folder),
             f"{folder} is not a store, and holds other files; give --store a new or empty folder",
         )
-
-
-def write_segment(
-    path: Path, number: int, schema: StoreSchema, batches: Iterable[pa.Table], expected_rows: int
-) -> Segment:
-    """Write events that are in order already."""
-    columns, group_rows = schema.file_columns, max(expected_rows // ROW_GROUPS, FEWEST_GROUP_ROWS)
-    rows, clock, moments = 0, range(0), range(0)
-    # One batch is encoded while the next is fetched.
-    with path.open("wb") as file, _parquet(file, schema) as writer, ThreadPoolExecutor(1) as thread:
-        written = thread.submit(lambda: None)
-        for events in filter(len, batches):
-            order = numbers((number << ROW_BITS) + rows + np.arange(len(events)))
-            stored = events.append_column(TIE_ORDER, order).select(list(columns))
-            stored = stored.rename_columns(list(columns.values()))
-            groups = max(round(len(events) / group_rows), 1)
-            written.result()
-            written = thread.submit(writer.write_table, stored, -(-len(events) // groups))
-            rows += len(events)
-            clock, moments = _extend(clock, wall_clock(events)), _extend(moments, instants(events))
-        written.result()
-    size = storage_for(path).size(path)
-    return Segment(path, number, schema, rows, clock, moments, size, file_checksum(path))
-
-
-def _parquet(file: object, schema: StoreSchema) -> pq.ParquetWriter:
-    types = {name: field.arrow_type for name, field in event_columns(schema.keep).items()}
-    types[TIE_ORDER] = "int64"
-    columns = {stored: types[name] for name, stored in schema.file_columns.items()}
-    deltas = ["time", TIE_ORDER]
-    return pq.ParquetWriter(
-        file,
-        pa.schema(columns, {"appusage.store.format": str(VERSION)}),
-        use_dictionary=[name for name in columns if name not in deltas],
-        column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
-        write_statistics=["user", "time", "date_only"],
-        write_page_checksum=True,
-    )
-
-
-def _extend(bounds: range, values: Ints) -> range:
-    start, stop = int(values.min()), int(values.max()) + 1
-    return range(min(bounds.start, start), max(bounds.stop, stop)) if bounds else range(start, stop)
 
 
 def _users_to_erase(database: Database, store: Store, segment: Segment) -> set[str]:

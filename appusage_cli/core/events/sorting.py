@@ -1,0 +1,74 @@
+"""Sorting rows by user, instant and order of ties, in bounded memory.
+
+Duplicates are ties, so the sort brings them together and finding them costs almost nothing.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from appusage_cli.core.database import Database
+from appusage_cli.core.events.schema import INSTANT
+from appusage_cli.core.util.feedback import ReportShare, progress
+from appusage_cli.core.util.sql import identifier
+
+BATCH_ROWS = 2**16
+# Sorting numbers in place of names takes half the time and the room, but has a cost of its own
+# that a small log does not earn back, and holds the names in memory.
+FEWEST_ROWS_TO_NUMBER = 500_000
+MOST_NAME_BYTES = 2**27
+
+
+@contextmanager
+def sorted_rows(
+    database: Database, select: str, columns: Iterable[str], rows: int
+) -> Iterator[Iterator[pa.Table]]:
+    """Batches of some columns of about `rows` rows. Ties go by `source`, and then by `position`."""
+    names, numbered = {}, select
+    with database.progress("Sorting"):
+        for column in ("user", "app") if rows >= FEWEST_ROWS_TO_NUMBER else ():
+            if (found := _names(database, select, column)) is not None:
+                names[column], numbered = found, _numbered(numbered, column)
+        batches = database.connection.sql(
+            f"""select {", ".join(map(identifier, columns))} from ({numbered})
+                order by "user", {INSTANT}, source, position"""
+        ).to_arrow_reader(BATCH_ROWS)
+    with batches, progress("Writing") as report:
+        yield _named(batches, names, rows, report)
+
+
+def _named(
+    batches: pa.RecordBatchReader, names: dict[str, pa.Array], rows: int, report: ReportShare
+) -> Iterator[pa.Table]:
+    done = 0
+    for batch in filter(len, batches):
+        table = pa.Table.from_batches([batch])
+        for column, texts in names.items():
+            at = table.column_names.index(column)
+            table = table.set_column(at, column, texts.take(table[column]))
+        yield table
+        done += len(table)
+        report(done / max(rows, done))
+
+
+def _names(database: Database, select: str, column: str) -> pa.Array | None:
+    """List a column's values in order, in a table named after it, and fetch them if they fit."""
+    connection, table = database.connection, f"{column}_names"
+    connection.execute(
+        f"""create or replace temp table {table} as
+            select name, (row_number() over (order by name) - 1)::integer as number
+            from (select distinct "{column}" as name from ({select})) where name is not null"""
+    )
+    size = connection.sql(f"select sum(strlen(name) + 4) from {table}").fetchall()[0][0]
+    if not size or size > MOST_NAME_BYTES:
+        return None
+    fetched = connection.sql(f"select name from {table} order by number").to_arrow_table()
+    return fetched["name"].combine_chunks()
+
+
+def _numbered(select: str, column: str) -> str:
+    return f"""
+        select events.* replace (names.number as "{column}")
+        from ({select}) as events
+        left join {column}_names as names on events."{column}" = names.name"""

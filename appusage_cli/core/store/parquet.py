@@ -1,0 +1,119 @@
+"""Writing sorted rows as segments."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from appusage_cli.core.events.launches import instants, wall_clock
+from appusage_cli.core.events.schema import LINK_KINDS, event_columns
+from appusage_cli.core.storage import storage_for
+from appusage_cli.core.store.segment import TIE_ORDER, Part, Segment, StoreSchema, file_checksum
+from appusage_cli.core.util.arrays import Ints, as_numpy
+from appusage_cli.core.util.arrow import filter_rows, flags, numbers, texts
+
+# A shard reads whole row groups, so a file is cut into about this many, within limits.
+ROW_GROUPS = 32
+FEWEST_GROUP_ROWS = 2**13
+
+
+def numbered(batches: Iterable[pa.Table], start: int) -> Iterator[pa.Table]:
+    """Add a `position` that counts the rows."""
+    for rows in batches:
+        yield rows.append_column("position", numbers(start + np.arange(len(rows))))
+        start += len(rows)
+
+
+def write_segments(
+    new_path: Callable[[Part], Path],
+    schema: StoreSchema,
+    batches: Iterable[pa.Table],
+    expected_rows: int,
+    part: Part | None = None,
+) -> list[Segment]:
+    """Write a file for each part that has rows. A `part` that is given takes them all."""
+    files: dict[Part, _SegmentFile] = {}
+    # One batch is encoded while the next is fetched.
+    with ExitStack() as stack, ThreadPoolExecutor(1) as thread:
+
+        def file_of(part: Part) -> _SegmentFile:
+            if part not in files:
+                files[part] = _SegmentFile(stack, new_path(part), part, schema, expected_rows)
+            return files[part]
+
+        if part:
+            file_of(part)
+        written = thread.submit(lambda: None)
+        for batch in filter(len, batches):
+            for its_part, rows in [(part, batch)] if part else _by_part(batch):
+                written.result()
+                written = thread.submit(file_of(its_part).write, rows)
+        written.result()
+    return [file.segment() for file in files.values()]
+
+
+def _by_part(rows: pa.Table) -> list[tuple[Part, pa.Table]]:
+    if "row_kind" not in rows.column_names:
+        return [(Part.LAUNCHES, rows)]
+    launch = flags(rows["row_kind"].is_null())
+    link = flags(pc.is_in(rows["row_kind"], texts(LINK_KINDS)))
+    chosen = {Part.LAUNCHES: launch, Part.CONTEXT: ~launch & ~link, Part.LINKS: link}
+    return [(part, filter_rows(rows, kept)) for part, kept in chosen.items() if kept.any()]
+
+
+class _SegmentFile:
+    def __init__(
+        self, stack: ExitStack, path: Path, part: Part, schema: StoreSchema, expected_rows: int
+    ) -> None:
+        self.path, self.part, self.schema = path, part, schema.of_part(part)
+        self.group_rows = max(expected_rows // ROW_GROUPS, FEWEST_GROUP_ROWS)
+        self.rows, self.clock, self.instants, self.ids = 0, range(0), range(0), range(0)
+        self.types = {name: field.arrow_type for name, field in event_columns(schema.keep).items()}
+        self.types["position"] = "int64"
+        columns = {stored: self.types[name] for name, stored in self.schema.file_columns.items()}
+        deltas = ["time", TIE_ORDER]
+        self.writer = pq.ParquetWriter(
+            stack.enter_context(path.open("wb")),
+            pa.schema(columns),
+            use_dictionary=[name for name in columns if name not in deltas],
+            column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
+            write_statistics=["user", "time", "date_only"],
+            write_page_checksum=True,
+        )
+        stack.enter_context(self.writer)
+
+    def write(self, rows: pa.Table) -> None:
+        columns = [
+            rows[name] if name in rows.column_names else pa.nulls(len(rows), self.types[name])
+            for name in self.schema.file_columns
+        ]
+        stored = pa.Table.from_arrays(columns, schema=self.writer.schema)
+        groups = max(round(len(rows) / self.group_rows), 1)
+        self.writer.write_table(stored, -(-len(rows) // groups))
+        self.rows += len(rows)
+        self.clock = _extend(self.clock, wall_clock(rows))
+        self.instants = _extend(self.instants, instants(rows))
+        self.ids = _extend(self.ids, as_numpy(rows["position"]))
+
+    def segment(self) -> Segment:
+        return Segment(
+            path=self.path,
+            number=0,
+            part=self.part,
+            schema=self.schema,
+            rows=self.rows,
+            clock=self.clock,
+            instants=self.instants,
+            size=storage_for(self.path).size(self.path),
+            crc32=file_checksum(self.path),
+        )
+
+
+def _extend(bounds: range, values: Ints) -> range:
+    start, stop = int(values.min()), int(values.max()) + 1
+    return range(min(bounds.start, start), max(bounds.stop, stop)) if bounds else range(start, stop)
