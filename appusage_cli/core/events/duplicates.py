@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from appusage_cli.core.events.launches import instants, wall_clock
 from appusage_cli.core.events.schema import FIELD_NAMES
 from appusage_cli.core.util.arrays import Bools, Ints, as_numpy, run_starts
-from appusage_cli.core.util.arrow import codes, filter_rows, first_row, flags, numbers
+from appusage_cli.core.util.arrow import codes, end_row, filter_rows, flags, numbers
 
 # The key of a row that its source lists again on a coarse clock, as opposed to a producer's id.
 TURN = r"^#[0-9]{1,9}$"
@@ -34,16 +34,16 @@ def without_duplicates(
 
 
 def _whole_ties(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """The last tie of one batch may go on in the next, so it is held back."""
+    """Move the first tie of each batch to the batch before, in which it may have begun."""
     held: list[pa.Table] = []
     for batch in filter(len, batches):
-        last_user = first_row(batch, batch["user"][-1].as_py())
-        moments = instants(batch[last_user:])
-        cut = last_user + int(np.searchsorted(moments, moments[-1]))
-        if cut:
+        moments = instants(batch[: end_row(batch, batch["user"][0].as_py())])
+        cut = int(np.searchsorted(moments, moments[0], "right"))
+        if held and cut < len(batch):
             yield pa.concat_tables([*held, batch[:cut]])
-            held = []
-        held.append(batch[cut:])
+            held = [batch[cut:]]
+        else:
+            held.append(batch)
     if held:
         yield pa.concat_tables(held)
 
