@@ -1,7 +1,9 @@
-"""Which days of a log an analysis sees."""
+"""Which days of a log an analysis sees, and what people say of its outages."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, timedelta
+from itertools import product
 
 from appusage_cli.core.util import clock
 from appusage_cli.core.util.clock import (
@@ -10,6 +12,8 @@ from appusage_cli.core.util.clock import (
     HOUR,
     LAST_DAY,
     MICROSECOND,
+    date_of,
+    day_of,
     from_micros,
     midnight,
     read_days,
@@ -19,12 +23,29 @@ from appusage_cli.core.util.errors import DataError, require
 from appusage_cli.core.util.settings import check_types, option
 from appusage_cli.core.util.zones import zone_named
 
+ALL_DAYS = range(day_of(FIRST_DAY), day_of(LAST_DAY) + 1)
+
 
 @dataclass(frozen=True)
 class Span:
-    since: str | None = option(None, "First day: a date, 90d or last-month.", metavar="DAY")
+    since: str | None = option(
+        None, "First day: a date, 90d, yesterday, last-week or last-month.", metavar="DAY"
+    )
     until: str | None = option(None, "Last day, included.", metavar="DAY")
     max_age: timedelta | None = option(None, "Fail if the newest event is older than this.")
+    outages: tuple[str, ...] = option(
+        (),
+        "Count these days as not recorded, and leave out their rows; may be repeated.",
+        flag="--outage",
+        metavar="DAY..DAY",
+        advanced=True,
+    )
+    recorded: tuple[str, ...] = option(
+        (),
+        "These days, or all, were recorded and their clock was right; may be repeated.",
+        metavar="DAY..DAY",
+        advanced=True,
+    )
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -34,6 +55,19 @@ class Span:
             f"--since {self.since} is after --until {self.until}",
         )
         require(self.max_age is None or self.max_age > timedelta(0), "--max-age must be above 0")
+        for outage, days in product(self.outage_days, self.recorded_days):
+            both = range(max(outage.start, days.start), min(outage.stop, days.stop))
+            require(days == ALL_DAYS or not both, "--outage and --recorded name the same days")
+
+    @property
+    def outage_days(self) -> tuple[range, ...]:
+        return _read_ranges("--outage", self.outages)
+
+    @property
+    def recorded_days(self) -> tuple[range, ...]:
+        if "all" in map(str.lower, self.recorded):
+            return (ALL_DAYS,)
+        return _read_ranges("--recorded", self.recorded)
 
     def days(self, zone: str | None) -> tuple[date | None, date | None]:
         """The first and last day, both included. Relative ones count from today in `zone`."""
@@ -64,6 +98,23 @@ class Span:
 def latest_credible() -> int:
     """A later instant comes from a wrong clock, and must not hide a dead feed."""
     return to_micros(clock.now()) + DAY
+
+
+def days_text(days: range) -> str:
+    """`2025-05-02..2025-05-31`, or one date."""
+    return "..".join(dict.fromkeys(str(date_of(day)) for day in (days[0], days[-1])))
+
+
+def _read_ranges(flag: str, texts: Iterable[str]) -> tuple[range, ...]:
+    """Each text holds days and `FIRST..LAST`, with commas or spaces between."""
+    ranges = []
+    for text in " ".join(texts).replace(",", " ").split():
+        first, dots, last = text.partition("..")
+        start = day_of(read_days(flag, first, None)[0])
+        stop = day_of(read_days(flag, last if dots else first, None)[1]) + 1
+        require(start < stop, f"{flag} {text} ends before it starts")
+        ranges.append(range(start, stop))
+    return tuple(ranges)
 
 
 ALL_TIME = Span().clock(None)

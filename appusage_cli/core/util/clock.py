@@ -2,9 +2,12 @@
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any, TypeVar
 
 from appusage_cli.core.util.errors import SettingError, require
 from appusage_cli.core.util.zones import zone_named
+
+Days = TypeVar("Days", int, Any)
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -32,6 +35,20 @@ def from_micros(microseconds: int) -> datetime:
     return EPOCH + int(microseconds) * MICROSECOND
 
 
+def date_of(day: int) -> date:
+    """A day is its distance from 1970-01-01."""
+    return EPOCH.date() + timedelta(days=day)
+
+
+def day_of(moment: date) -> int:
+    return (moment - EPOCH.date()).days
+
+
+def weekday_of(day: Days) -> Days:
+    """Monday is 0."""
+    return (day - FIRST_MONDAY // DAY) % 7
+
+
 def now() -> datetime:
     return datetime.now(UTC)
 
@@ -45,11 +62,15 @@ def midnight(day: date) -> int:
 
 
 def read_days(flag: str, text: str | date, zone: str | None) -> tuple[date, date]:
-    """The first and last day that a date, `90d`, `12w` or `last-month` stands for."""
+    """The first and last day that a date, an age such as `90d`, or a word stands for."""
     spelled = str(text).strip().lower()
     if spelled == "last-month":
         last = today(zone).replace(day=1) - timedelta(days=1)
         return last.replace(day=1), last
+    if spelled == "last-week":
+        sunday = today(zone) - timedelta(days=today(zone).isoweekday())
+        return sunday - timedelta(days=6), sunday
+    spelled = {"today": "0d", "yesterday": "1d"}.get(spelled, spelled)
     try:
         if ago := re.fullmatch(r"(\d{1,5}) ?([dw])", spelled):
             day = today(zone) - timedelta(days=int(ago[1]) * (7 if ago[2] == "w" else 1))
@@ -57,7 +78,7 @@ def read_days(flag: str, text: str | date, zone: str | None) -> tuple[date, date
             day = datetime.strptime(spelled, "%Y-%m-%d").date()
     except ValueError:
         raise SettingError(
-            f"{flag} {text!r} is not a day such as 2025-03-01, 90d or last-month"
+            f"{flag} {text!r} is not a day such as 2025-03-01, 90d, yesterday, last-week or last-month"
         ) from None
     require(FIRST_DAY <= day <= LAST_DAY, f"{flag} {text} is out of range")
     return day, day

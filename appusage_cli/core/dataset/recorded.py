@@ -1,0 +1,256 @@
+"""Which days of a log were recorded, and which of its rows come from a wrong clock.
+
+Every analysis takes this from `Dataset.recorded`. It rests on the days up to `--until` alone, so
+later events change nothing. A day is its distance from 1970-01-01, on the local clock.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from itertools import accumulate, groupby, pairwise
+from statistics import median
+from typing import Literal, NamedTuple, Self
+
+from appusage_cli.core.dataset.outages import UsualActivity
+from appusage_cli.core.dataset.span import ALL_DAYS, Span, days_text, latest_credible
+from appusage_cli.core.util.clock import DAY, date_of, day_of
+from appusage_cli.core.util.feedback import note
+
+# Rows are far outside the log beyond this many days, and this many usual intervals.
+FAR_DAYS, FAR_INTERVALS = 30, 3
+# The further out they lie, the more of the log they may be.
+STRAY_SHARE_PER_YEAR, MOST_STRAY_SHARE = 0.05, 0.5
+# Nearer than this, more rows than these may be a pilot study or an earlier export.
+RESET_DAYS, FEW_ROWS, FEW_SHARE = 5 * 365, 50, 0.001
+# What a log would have had before its first day is judged by this many days.
+OPENING_DAYS = 3
+MOST_NAMED = 6
+
+Cause = Literal["silence", "trickle", "--outage"]
+
+
+class Outage(NamedTuple):
+    days: range
+    cause: Cause
+
+
+@dataclass
+class DailyCounts:
+    """Per active day. They add up over users."""
+
+    users: Counter[int] = field(default_factory=Counter)
+    rows: Counter[int] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, days: Iterable[tuple[date, int, int]]) -> Self:
+        """From rows of a day, its users and its rows."""
+        counts = cls()
+        for day, users, rows in days:
+            counts.users[day_of(day)], counts.rows[day_of(day)] = users, rows
+        return counts
+
+    def add(self, other: Self) -> None:
+        self.users.update(other.users)
+        self.rows.update(other.rows)
+
+    def hinges_on_duplicates(self, span: Span) -> bool:
+        """Whether the rows must be counted without duplicates to tell a wrong clock.
+
+        A day has at least as many events as users, and at most as many as rows.
+        """
+        fewest = _credible_days(self.rows, self.users, span)
+        return fewest != _credible_days(self.users, self.rows, span)
+
+
+@dataclass(frozen=True)
+class RecordedDays:
+    users: Mapping[int, int] = field(default_factory=dict)
+    """The number of users on each active day, but for those of a wrong clock."""
+    end: int = -1
+    """The day of `--until`, or else of the last event."""
+    outages: tuple[Outage, ...] = ()
+    """In order and apart. The last one reaches `end` if the feed has died."""
+    credible: range = ALL_DAYS
+    """Rows of any other day come from a wrong clock."""
+    wrong_clock: Mapping[int, int] = field(default_factory=dict)
+    """The number of those rows on each day."""
+    vouched: tuple[range, ...] = ()
+    """The days of `--recorded`."""
+
+    @classmethod
+    def judge(cls, counts: DailyCounts, span: Span, zone: str | None) -> RecordedDays:
+        credible, vouched = _credible_days(counts.rows, counts.rows, span), span.recorded_days
+        users = {day: n for day, n in sorted(counts.users.items()) if day in credible}
+        wrong_clock = {day: n for day, n in sorted(counts.rows.items()) if day not in credible}
+        if not users:
+            return cls(credible=credible, wrong_clock=wrong_clock, vouched=vouched)
+        until = span.days(zone)[1]
+        end, usual = day_of(until) if until else max(users), UsualActivity(users)
+        causes: dict[int, Cause] = {}
+        for days in usual.silences(end):
+            causes |= dict.fromkeys(days, "silence")
+        for days in usual.trickles(end):
+            causes |= dict.fromkeys(days, "trickle")
+        causes = {day: cause for day, cause in causes.items() if not _among(day, vouched)}
+        for days in span.outage_days:
+            within = range(max(days.start, min(users)), min(days.stop, end + 1))
+            causes |= dict.fromkeys(within, "--outage")
+        return cls(users, end, tuple(_runs(causes)), credible, wrong_clock, vouched)
+
+    @cached_property
+    def first(self) -> int:
+        """The day of the first event. An empty log's comes after its `last`."""
+        return min(self.users, default=0)
+
+    @cached_property
+    def last(self) -> int:
+        """The last recorded day: `end`, unless the feed died before."""
+        last = self.end
+        for outage in reversed(self.outages):
+            if last in outage.days:
+                last = outage.days.start - 1
+        return last
+
+    @property
+    def clock(self) -> range:
+        """The credible local times."""
+        return range(self.credible.start * DAY, self.credible.stop * DAY)
+
+    def is_recorded(self, day: int) -> bool:
+        return self.first <= day <= self.last and day not in self._outage_days
+
+    def count(self, days: range) -> int:
+        """How many of these days were recorded."""
+        return sum(map(self.is_recorded, days))
+
+    def missing(self, days: range) -> list[int]:
+        """Those of the days on which activity may have gone unrecorded.
+
+        A weekend before the log's first event is not among them. A partial day is.
+        """
+        lead_in = range(days.start, min(self.first, days.stop))
+        if self.users and not self._usual.is_implausible(range(days.start, self.first)):
+            lead_in = range(0)
+        lost = self._outage_days | self._partial_days
+        found = (day for day in days if day in lead_in or day in lost or day > self.end)
+        return [day for day in found if day in self._outage_days or not _among(day, self.vouched)]
+
+    def missing_share(self, days: range) -> float:
+        """The estimated share of these days' activity that went unrecorded."""
+        if not self.users:
+            return 1.0
+        lost = 0.0
+        for run, _ in _runs(dict.fromkeys(self.missing(days), "silence")):
+            expected = self.usual_users(run) * len(run)
+            lost += max(expected - sum(self.users.get(day, 0) for day in run), 0)
+        return lost and lost / (lost + sum(self.users.get(day, 0) for day in days))
+
+    def usual_users(self, days: range) -> float:
+        """How many users a day would be expected on days that were not recorded."""
+        if days.start < self.first:
+            level = self._usual.level(days, OPENING_DAYS)
+        else:
+            around = [outage.days for outage in self.outages if days[-1] in outage.days]
+            level = self._usual.level(around[0] if around else days)
+        return level * sum(map(self._usual.weight, days)) / len(days)
+
+    @property
+    def outages_text(self) -> str | None:
+        """As `--recorded` takes them, with spaces between."""
+        return " ".join(days_text(outage.days) for outage in self.outages) or None
+
+    def explain(self) -> None:
+        """Note what no figure counts."""
+        if self.wrong_clock:
+            dates = " to ".join(
+                dict.fromkeys(str(date_of(pick(self.wrong_clock))) for pick in (min, max))
+            )
+            note(
+                f"left out the rows dated {dates} that lie after today or far from the rest, as "
+                "from a wrong clock; --recorded FIRST..LAST takes them in"
+            )
+        if found := [days_text(days) for days, cause in self.outages if cause != "--outage"]:
+            note(
+                f"outage: the log has no or hardly any events on {listed(found)}; these days "
+                "count as unknown, unless you give --recorded FIRST..LAST"
+            )
+
+    @cached_property
+    def _usual(self) -> UsualActivity:
+        return UsualActivity(self.users)
+
+    @cached_property
+    def _outage_days(self) -> set[int]:
+        return {day for outage in self.outages for day in outage.days}
+
+    @cached_property
+    def _partial_days(self) -> set[int]:
+        """Recording seldom begins or stops at midnight."""
+        edges = {self.first, self.end}
+        for days, _ in self.outages:
+            edges |= {days.start - 1, days.stop}
+        return {day for day in edges if day in self.users and self._usual.is_partial(day)}
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _credible_days(strays: Mapping[int, int], body: Mapping[int, int], span: Span) -> range:
+    """All days, less those after today and those of a few rows far before or after the rest.
+
+    Both mappings count each day's rows: one where they may be strays, one where they are the rest.
+    """
+    start, stop = ALL_DAYS.start, latest_credible() // DAY + 1
+    days = sorted(strays)
+    past = days[: bisect_right(days, stop - 1)]
+    if len(past) > 1:
+        intervals = [after - before for before, after in pairwise(past)]
+        usual = median(sorted(intervals)[:-1] or [1])
+        far = max(FAR_DAYS, FAR_INTERVALS * usual)
+        # Of two groups alike, the earlier goes: a clock that resets jumps back.
+        if early := _stray_days(past, strays, body, far):
+            past = past[early:]
+            start = past[0]
+        if late := _stray_days(past[::-1], strays, body, far):
+            stop = past[-late - 1] + 1
+    if days and days[-1] < stop:
+        stop = ALL_DAYS.stop
+    for day in days:
+        if _among(day, span.recorded_days):
+            start, stop = min(start, day), max(stop, day + 1)
+    return range(start, stop)
+
+
+def _stray_days(
+    days: Sequence[int], strays: Mapping[int, int], body: Mapping[int, int], far: float
+) -> int:
+    """How many of the days, counted from the outside in, hold only strays."""
+    found, rest = 0, sum(body[day] for day in days)
+    outside = accumulate(strays[day] for day in days)
+    for count, ((day, inner), rows) in enumerate(zip(pairwise(days), outside, strict=False), 1):
+        rest -= body[day]
+        if (distance := abs(inner - day)) > far:
+            share = min(STRAY_SHARE_PER_YEAR * distance / 365, MOST_STRAY_SHARE)
+            few = distance > RESET_DAYS or rows <= max(FEW_ROWS, FEW_SHARE * rest)
+            if few and rows <= share * (rows + rest):
+                found = count
+    return found
+
+
+def _among(day: int, ranges: Iterable[range]) -> bool:
+    return any(day in days for days in ranges)
+
+
+def _runs(causes: Mapping[int, Cause]) -> Iterable[Outage]:
+    """The runs of consecutive days with one cause."""
+    numbered = enumerate(sorted(causes))
+    for (_, cause), run in groupby(numbered, lambda pair: (pair[1] - pair[0], causes[pair[1]])):
+        days = [day for _, day in run]
+        yield Outage(range(days[0], days[-1] + 1), cause)
