@@ -1,6 +1,7 @@
 """The patterns file: Parquet with a row per user and app, sorted by user.
 
-Its metadata holds the settings and the weights that all users share.
+Its metadata holds the settings and the weights that all users share. Files of every version stay
+readable and give their old answers, so `from_rows` does without any column that is new since 1.
 """
 
 import json
@@ -27,7 +28,7 @@ from appusage_cli.core.util.arrow import end_row, first_row, user_chunks
 from appusage_cli.core.util.clock import SECOND
 from appusage_cli.core.util.errors import DataError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = b"appusage"
 # `predict` reads one whole group for one user, and the footer grows with the number of groups.
 GROUP_ROWS = 8192
@@ -177,9 +178,10 @@ class PatternsFile:
         with self._reading("is not a patterns file, or is damaged"):
             self._file = storage.open_parquet(path, page_checksum_verification=True)
             about = json.loads(self._file.metadata.metadata[METADATA_KEY], object_hook=_decode)
-            if about["format_version"] > FORMAT_VERSION:
+            self.version: int = about["format_version"]
+            if self.version > FORMAT_VERSION:
                 raise DataError(
-                    f"{path} has format version {about['format_version']}, and this appusage "
+                    f"{path} has format version {self.version}, and this appusage "
                     f"reads up to {FORMAT_VERSION}; upgrade appusage"
                 )
             self.mining = Mining(**about["settings"])
