@@ -15,8 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import Launches, instants, union, within
 from appusage_cli.core.events.schema import event_columns, optional_fields
+from appusage_cli.core.events.uses import launch_events
 from appusage_cli.core.storage import storage_for
 from appusage_cli.core.store.segment import Part, Segment
 from appusage_cli.core.util.arrays import Ints, as_numpy, offsets
@@ -55,6 +57,7 @@ class Shard:
     clock: range
     keep: tuple[str, ...]
     chosen: tuple[str, ...] | None = None
+    min_duration: timedelta | None = None
 
     def only(self, users: Collection[str]) -> Shard:
         """The same shard, cut down to whichever of these users it holds."""
@@ -76,18 +79,25 @@ class Shard:
         return optional_fields(*(segment.schema.fields for segment in self.groups))
 
     def events(self) -> pa.Table:
-        """The launches, without duplicates, by user, instant and order of ties."""
-        return self._rows([segment for segment in self.groups if segment.part == Part.LAUNCHES])
+        """The launches that count, with their lengths where the other rows tell them."""
+        return launch_events(self.rows(), self.min_duration)
 
     def rows(self) -> pa.Table:
-        """`events`, and among them the context rows of the same users."""
+        """Launches and context rows, without duplicates, by user, instant and order of ties."""
         return self._rows(list(self.groups))
+
+    def launch_rows(self) -> pa.Table:
+        """The launches as they are stored: also glances, and those of an idle machine."""
+        return self._rows([segment for segment in self.groups if segment.part == Part.LAUNCHES])
+
+    def context(self) -> Context:
+        return Context.from_rows(self.rows())
 
     def launches(self, merge_gap: timedelta) -> Launches:
         return Launches.from_events(self.events()).merged(merge_gap)
 
     def users(self) -> list[str]:
-        return self.events()["user"].unique().to_pylist()
+        return self.launch_rows()["user"].unique().to_pylist()
 
     def _rows(self, segments: list[Segment]) -> pa.Table:
         # Columns that no file has are added last, so that a plain log does not copy them around.

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,14 @@ from appusage_cli.core.util.arrays import (
     run_starts,
 )
 from appusage_cli.core.util.arrow import filter_rows, flags
-from appusage_cli.core.util.clock import SECOND
+from appusage_cli.core.util.clock import MICROSECOND, SECOND
+
+UNKNOWN = -1
+"""A length that the log does not tell."""
+
+# What only some logs tell of a launch, with the value for one that they tell nothing of.
+# `uses.launch_events` adds these columns to the events, and `Launches` has fields of their names.
+OPTIONAL = {"length": UNKNOWN, "spent": 0, "separate": False}
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,13 @@ class Launches:
     """Per launch, the local clock."""
     instant: Ints
     """Per launch, UTC; the local clock where the log names no zone."""
+    length: Ints | None = None
+    """Per launch, the microseconds from its start to its end, or `UNKNOWN`. None if all are."""
+    spent: Ints | None = None
+    """Per launch, the microseconds that count for it: without idle time, and overlaps once."""
+    separate: Bools | None = None
+    """Per row, that it cannot repeat the row before: the screen went off between them, or they
+    are two apps that `--app-map` gave one name."""
 
     def __len__(self) -> int:
         return len(self.series)
@@ -68,11 +83,14 @@ class Launches:
         """Per launch, how many of its user's launches came before."""
         return np.arange(len(self)) - self.first_launch[self.user]
 
+    @cached_property
+    def end(self) -> Ints:
+        """Per launch, the instant at which its use ended; its start if that is unknown."""
+        return self.instant if self.length is None else self.instant + np.maximum(self.length, 0)
+
     def where(self, kept: Bools | Ints) -> Launches:
         """Some of the launches, with users and series numbered as before."""
-        return replace(
-            self, series=self.series[kept], wall=self.wall[kept], instant=self.instant[kept]
-        )
+        return replace(self, series=self.series[kept], **self._per_launch(kept))
 
     def of_users(self, chosen: Ints) -> Launches:
         """Some of the users, renumbered."""
@@ -85,8 +103,7 @@ class Launches:
             first_series=first_series,
             apps=[self.apps[series] for series in ranges(self.first_series[chosen], widths)],
             series=self.series[kept] + np.repeat(shift, sizes),
-            wall=self.wall[kept],
-            instant=self.instant[kept],
+            **self._per_launch(kept),
         )
 
     def last(self, count: int) -> Launches:
@@ -105,18 +122,30 @@ class Launches:
         )
 
     def merged(self, gap: timedelta) -> Launches:
-        """Without rows that repeat the previous row's app within `gap`: a logger's echoes."""
-        return self.where(self.fresh(gap))
+        """Without rows that repeat the previous row's app within `gap`: a logger's echoes.
+
+        The gap counts from that row's end, where it is known. A launch takes its repeats' time.
+        """
+        first = np.flatnonzero(self.fresh(gap))
+        merged = self.where(first)
+        if self.length is None or self.spent is None:
+            return merged
+        length = np.maximum.reduceat(self.end, first) - merged.instant
+        length[np.maximum.reduceat(self.length, first) == UNKNOWN] = UNKNOWN
+        return replace(merged, length=length, spent=np.add.reduceat(self.spent, first))
 
     def fresh(self, gap: timedelta) -> Bools:
         """The rows that `merged` keeps."""
-        fresh = run_starts(self.series)
-        fresh[1:] |= np.diff(self.instant) > gap // timedelta(microseconds=1)
-        return fresh
+        fresh = run_starts(self.series) | after_pause(self.instant, self.end, gap)
+        return fresh if self.separate is None else fresh | self.separate
 
     def count(self, marked: Bools) -> Ints:
         """Per user, how many launches are marked."""
         return np.bincount(self.user[marked], minlength=len(self.users))
+
+    def _per_launch(self, kept: Bools | Ints) -> dict[str, Any]:
+        arrays = {name: getattr(self, name) for name in ("wall", "instant", *OPTIONAL)}
+        return {name: array[kept] for name, array in arrays.items() if array is not None}
 
     @classmethod
     def none_yet(cls, users: Sequence[str]) -> Launches:
@@ -127,16 +156,16 @@ class Launches:
     @classmethod
     def from_events(cls, events: pa.Table) -> Launches:
         """Number the users and series of `Shard.events()`, which are already in order."""
-        user_codes, users = _encode(events["user"])
-        app_codes, names = _encode(events["app"])
+        user_codes, users = encode(events["user"])
+        app_codes, names = encode(events["app"])
         by_name = sorted(range(len(names)), key=names.__getitem__)
         width = max(len(names), 1)
         pairs, series = np.unique(
             user_codes * width + np.argsort(by_name)[app_codes], return_inverse=True
         )
         zoned = events.select(["user", "zone"]).drop_null()
-        zoned_codes, zoned_users = _encode(zoned["user"])
-        zone_codes, zone_names = _encode(zoned["zone"])
+        zoned_codes, zoned_users = encode(zoned["user"])
+        zone_codes, zone_names = encode(zoned["zone"])
         last_rows = np.cumsum(np.bincount(zoned_codes)) - 1
         last_zone = dict(zip(zoned_users, zone_codes[last_rows].tolist(), strict=True))
         zones = [zone_names[last_zone[user]] if user in last_zone else None for user in users]
@@ -148,7 +177,19 @@ class Launches:
             series=series,
             wall=wall_clock(events),
             instant=instants(events),
+            **{
+                name: as_numpy(events[name]).astype(type(missing), copy=False)
+                for name, missing in OPTIONAL.items()
+                if name in events.column_names
+            },
         )
+
+
+def after_pause(start: Ints, end: Ints, gap: timedelta) -> Bools:
+    """Which rows start more than `gap` after the end of the row before. The first one does."""
+    paused = np.ones(len(start), bool)
+    paused[1:] = start[1:] - end[:-1] > gap // MICROSECOND
+    return paused
 
 
 def wall_clock(events: pa.Table) -> Ints:
@@ -198,11 +239,25 @@ def union(parts: Sequence[Launches]) -> tuple[Launches, list[Ints]]:
         ),
         wall=np.concatenate([none, *(part.wall for part in parts)]),
         instant=np.concatenate([none, *(part.instant for part in parts)]),
+        **{name: _joined(parts, name) for name in OPTIONAL},
     )
     return joined.where(np.argsort(joined.user, kind="stable")), renumbered
 
 
-def _encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
+def _joined(parts: Sequence[Launches], name: str) -> Any:
+    """One of the optional arrays, if any part has it."""
+    arrays = [getattr(part, name) for part in parts]
+    if all(array is None for array in arrays):
+        return None
+    return np.concatenate(
+        [
+            np.full(len(part), OPTIONAL[name]) if array is None else array
+            for part, array in zip(parts, arrays, strict=True)
+        ]
+    )
+
+
+def encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
     """Codes and their texts, in order of first appearance."""
     if not len(column):
         # Joining no chunks would import pandas.

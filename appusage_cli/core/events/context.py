@@ -1,0 +1,84 @@
+"""What happened between the launches: notifications, and changes of the screen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from appusage_cli.core.events import schema
+from appusage_cli.core.events.launches import Launches, encode, instants
+from appusage_cli.core.util.arrays import Ints, offsets
+from appusage_cli.core.util.arrow import filter_rows, flags
+
+KINDS = (
+    schema.NOTIFICATION,
+    schema.SCREEN_ON,
+    schema.SCREEN_OFF,
+    schema.UNLOCK,
+    schema.LOCK,
+    schema.SHUTDOWN,
+    schema.STARTUP,
+)
+
+
+@dataclass(frozen=True)
+class Context:
+    """User after user, each one's context rows in order. It is empty for a plain log."""
+
+    users: list[str]
+    """Those who have such rows."""
+    apps: list[str]
+    user: Ints
+    """Per row, an index into `users`."""
+    kind: Ints
+    """Per row, an index into `KINDS`."""
+    app: Ints
+    """Per row, an index into `apps`; -1 where it names none."""
+    instant: Ints
+
+    def __len__(self) -> int:
+        return len(self.instant)
+
+    @property
+    def first_row(self) -> Ints:
+        """Per user, and one past the last: offsets into the rows."""
+        return offsets(np.bincount(self.user, minlength=len(self.users)))
+
+    def users_in(self, launches: Launches) -> Ints:
+        """Per row, the number that `launches` gives its user; -1 if they are not in it."""
+        return _positions(self.users, launches.users)[self.user]
+
+    def series_in(self, launches: Launches) -> Ints:
+        """Per row, the series of its user and app in `launches`; -1 if there is none."""
+        width, app = len(self.apps) + 1, _positions(launches.apps, self.apps)
+        series = np.flatnonzero(app >= 0)
+        keys = launches.series_user[series] * width + app[series] + 1
+        order = np.argsort(keys)
+        wanted = self.users_in(launches) * width + self.app + 1
+        found = np.append(order, -1)[np.searchsorted(keys[order], wanted)]
+        return np.where(np.append(keys, 0)[found] == wanted, np.append(series, -1)[found], -1)
+
+    @classmethod
+    def from_rows(cls, rows: pa.Table) -> Context:
+        """Pick them from `Shard.rows()`."""
+        if "row_kind" not in rows.column_names or rows["row_kind"].null_count == len(rows):
+            none = np.zeros(0, np.int64)
+            return cls([], [], none, none, none, none)
+        rows = filter_rows(rows, flags(rows["row_kind"].is_valid()))
+        codes, names = encode(rows["row_kind"])
+        kind = _positions(names, KINDS)[codes]
+        rows = filter_rows(rows, kind >= 0)
+        user, users = encode(rows["user"])
+        codes, apps = encode(rows["app"].drop_null())
+        app = np.full(len(rows), -1)
+        if apps:
+            app[flags(rows["app"].is_valid())] = codes
+        return cls(users, apps, user, kind[kind >= 0], app, instants(rows))
+
+
+def _positions(names: Sequence[str], among: Sequence[str]) -> Ints:
+    index = {name: position for position, name in enumerate(among)}
+    return np.array([index.get(name, -1) for name in names], np.int64)
