@@ -10,7 +10,7 @@ FORMATS: tuple[Callable[[Candidate], list[RawTable]], ...] = (
     sqlite.try_open,
     json_records.try_open,
 )
-"""Each gives no tables for a file of another format. Binary ones come first, as they are not text."""
+"""Each gives no tables for a file of another format. Binary formats must come first."""
 
 
 def open_format(candidate: Candidate) -> list[RawTable]:
