@@ -122,9 +122,9 @@ def test_a_newer_or_damaged_or_foreign_file_is_refused_by_name(cli, write_log, t
     assert "p.parquet is damaged" in refusal(out)
     pq.write_table(table, out, write_statistics=False)
     assert cli.rows("predict", out, "--at", "2025-06-02 08:00", "--user", "ana")
-    about = json.loads(table.schema.metadata[b"appusage"]) | {"format_version": 2}
+    about = json.loads(table.schema.metadata[b"appusage"]) | {"format_version": 99}
     pq.write_table(table.replace_schema_metadata({"appusage": json.dumps(about)}), out)
-    assert "p.parquet has format version 2" in refusal(out)
+    assert "p.parquet has format version 99" in refusal(out)
     pq.write_table(table.replace_schema_metadata(), out)
     assert "p.parquet is not a patterns file" in refusal(out)
     assert "log.csv is not a patterns file" in refusal(log)
