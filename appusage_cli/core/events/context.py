@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from appusage_cli.core.events import schema
 from appusage_cli.core.events.launches import Launches, encode, instants
-from appusage_cli.core.util.arrays import Ints, offsets
+from appusage_cli.core.util.arrays import Bools, Ints, offsets
 from appusage_cli.core.util.arrow import filter_rows, flags
 
 KINDS = (
@@ -61,12 +61,37 @@ class Context:
         found = np.append(order, -1)[np.searchsorted(keys[order], wanted)]
         return np.where(np.append(keys, 0)[found] == wanted, np.append(series, -1)[found], -1)
 
+    def where(self, kept: Bools | Ints) -> Context:
+        """Some of the rows, with users and apps numbered as before."""
+        columns = self.user, self.kind, self.app, self.instant
+        return Context(self.users, self.apps, *(column[kept] for column in columns))
+
+    @classmethod
+    def none(cls) -> Context:
+        none = np.zeros(0, np.int64)
+        return cls([], [], none, none, none, none)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Context]) -> Context:
+        """Join them by the names of users and apps. An earlier part wins a tie."""
+        parts = [cls.none(), *filter(len, parts)]
+        users = sorted({user for part in parts for user in part.users})
+        apps = sorted({app for part in parts for app in part.apps})
+        context = cls(
+            users,
+            apps,
+            np.concatenate([_positions(part.users, users)[part.user] for part in parts]),
+            np.concatenate([part.kind for part in parts]),
+            np.concatenate([np.append(_positions(p.apps, apps), -1)[p.app] for p in parts]),
+            np.concatenate([part.instant for part in parts]),
+        )
+        return context.where(np.lexsort((context.instant, context.user)))
+
     @classmethod
     def from_rows(cls, rows: pa.Table) -> Context:
         """Pick them from `Shard.rows()`."""
         if "row_kind" not in rows.column_names or rows["row_kind"].null_count == len(rows):
-            none = np.zeros(0, np.int64)
-            return cls([], [], none, none, none, none)
+            return cls.none()
         rows = filter_rows(rows, flags(rows["row_kind"].is_valid()))
         codes, names = encode(rows["row_kind"])
         kind = _positions(names, KINDS)[codes]
