@@ -8,8 +8,8 @@ from functools import cached_property
 from appusage_cli.core.readers.name_files import forms_of, read_names, read_renamings
 from appusage_cli.core.readers.presets import Preset
 from appusage_cli.core.readers.settings import Reading
-from appusage_cli.core.readers.where import Column, Value
-from appusage_cli.core.util.sql import identifier, literal, matches, sql_list
+from appusage_cli.core.readers.where import condition_sql
+from appusage_cli.core.util.sql import matches, sql_list
 
 # Whole names, in which `*` is any text. Real apps also begin with "Screen" or "Device".
 NOT_LAUNCHES = (
@@ -88,13 +88,8 @@ def filter_events(select: str, reading: Reading, column_for: Callable[[str], str
     """Apply the filters to stored events. `column_for` resolves the names in `--where`."""
     if not has_filters(reading):
         return select
-    apps, pieces = AppRules(reading), []
-    for piece in reading.condition:
-        if isinstance(piece, Column):
-            pieces.append(f"{identifier(column_for(piece.name))}::varchar")
-        else:
-            pieces.append(literal(piece.value) if isinstance(piece, Value) else piece)
-    wanted = f"({apps.is_ignored(Preset('store'))}) is not true and {''.join(pieces) or 'true'}"
+    apps, condition = AppRules(reading), condition_sql(reading.condition, column_for)
+    wanted = f"({apps.is_ignored(Preset('store'))}) is not true and {condition}"
     return apps.renamed(f"from ({select}) where {wanted}")
 
 

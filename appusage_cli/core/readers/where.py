@@ -1,11 +1,13 @@
 """The language of `--where`: a small part of SQL, parsed here so that none of it is ever run."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
 from appusage_cli.core.readers import limits
 from appusage_cli.core.util.errors import SettingError, require
+from appusage_cli.core.util.sql import identifier, literal
 
 TOKEN = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|<=|>=|<>|!=|==|[=<>(),]|[^\s'"=<>!(),;]+|\S""")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?", re.ASCII)
@@ -28,12 +30,12 @@ Condition = list[str | Column | Value]
 """SQL in pieces. Only the plain strings are code, and none of them comes from the user."""
 
 
-def parse_condition(text: str) -> Condition:
+def parse_condition(text: str, flag: str = "--where") -> Condition:
     require(
         len(text) <= limits.CONDITION_LENGTH,
-        f"--where is longer than {limits.CONDITION_LENGTH:,} characters",
+        f"{flag} is longer than {limits.CONDITION_LENGTH:,} characters",
     )
-    parser = _Parser(TOKEN.findall(text)[::-1])
+    parser = _Parser(TOKEN.findall(text)[::-1], flag)
     condition = parser.any_of(depth=0)
     if parser.tokens:
         parser.fail("'and' or 'or'")
@@ -44,10 +46,22 @@ def columns_of(condition: Condition) -> list[str]:
     return [piece.name for piece in condition if isinstance(piece, Column)]
 
 
+def condition_sql(condition: Condition, column_for: Callable[[str], str]) -> str:
+    """SQL on events. `column_for` gives the internal name of each column."""
+    pieces = []
+    for piece in condition:
+        if isinstance(piece, Column):
+            pieces.append(f"{identifier(column_for(piece.name))}::varchar")
+        else:
+            pieces.append(literal(piece.value) if isinstance(piece, Value) else piece)
+    return "".join(pieces) or "true"
+
+
 @dataclass
 class _Parser:
     tokens: list[str]
     """The next one is last."""
+    flag: str
 
     def any_of(self, depth: int) -> Condition:
         condition = self.term(depth)
@@ -55,10 +69,12 @@ class _Parser:
             if not (joint := self.take("and", "or")):
                 return ["(", *condition, ")"]
             condition += [f" {joint} ", *self.term(depth)]
-        raise SettingError(f"--where joins over {limits.CONDITION_TERMS} tests; use 'in (a, b)'")
+        raise SettingError(
+            f"{self.flag} joins over {limits.CONDITION_TERMS} tests; use 'in (a, b)'"
+        )
 
     def term(self, depth: int) -> Condition:
-        require(depth <= limits.CONDITION_DEPTH, "--where is nested too deeply")
+        require(depth <= limits.CONDITION_DEPTH, f"{self.flag} is nested too deeply")
         if self.take("not"):
             return ["(not ", *self.term(depth + 1), ")"]
         if self.take("("):
@@ -110,7 +126,7 @@ class _Parser:
 
     def spellings(self) -> list[str]:
         bare = self.tokens[-1].lower() if self.tokens else ""
-        require(bare != "null", "--where: write 'is null', or 'null' in quotes for the word")
+        require(bare != "null", f"{self.flag}: write 'is null', or 'null' in quotes for the word")
         value = self.word("a value")
         if bare in ("true", "false"):
             return [bare, bare.title(), bare.upper()]
@@ -122,7 +138,7 @@ class _Parser:
     def ordered(self, subject: Condition, ordering: str) -> Condition:
         value = self.word("a number or a date")
         kind = "double" if NUMBER.fullmatch(value) else "timestamp" if DATE.fullmatch(value) else ""
-        require(kind, f"--where: {ordering} needs a number or a YYYY-MM-DD date, not {value!r}")
+        require(kind, f"{self.flag}: {ordering} needs a number or a YYYY-MM-DD date, not {value!r}")
         cast = f" as {kind})"
         return ["try_cast(", *subject, f"{cast} {ordering} try_cast(", Value(value), cast]
 
@@ -146,6 +162,6 @@ class _Parser:
     def fail(self, wanted: str) -> NoReturn:
         found = repr(self.tokens[-1]) if self.tokens else "the end"
         raise SettingError(
-            f"--where: expected {wanted} but found {found}\n"
+            f"{self.flag}: expected {wanted} but found {found}\n"
             "It takes tests such as \"kind = 'news' and seconds > 5\"."
         )
