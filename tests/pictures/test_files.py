@@ -116,6 +116,16 @@ def test_the_pages_own_command_makes_it_again(cli, report, write_log, tmp_path, 
     assert Page(tmp_path / "report.html").source == page.source
 
 
+@pytest.mark.parametrize("command", ["mine", "evaluate", "tcw"])
+def test_a_page_holds_no_path_of_the_machine(report, write_log, tmp_path, command):
+    log = write_log(named_apps(["Alarm", "Mail"]))
+    names = write_log([], "names.csv", header=("Mail", "Post"))
+    output = {"mine": "--out", "evaluate": "--queries", "tcw": "--audience"}[command]
+    page = report(command, log, "--app-map", names, output, tmp_path / "out.parquet")
+    assert "log.csv" in page.texts("pre")[0] and "--app-map names.csv" in page.texts("pre")[0]
+    assert tmp_path.name not in page.source
+
+
 def test_relative_days_are_recorded_as_dates(report, write_log, monkeypatch):
     monkeypatch.setattr("appusage_cli.core.util.clock.today", lambda zone: MONDAY.date())
     page = report("mine", write_log(daily("ana", "Alarm", 7)), "--since", "2d")

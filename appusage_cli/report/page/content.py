@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
+from os import PathLike
+from pathlib import PurePath
 from typing import Any
 
 from appusage_cli.core.util.settings import as_tuple, format_duration
@@ -46,7 +48,7 @@ class CommandLine:
     """Instances of settings dataclasses."""
 
     def line(self) -> str:
-        words = ["appusage", self.command, *self.logs]
+        words = ["appusage", self.command, *map(_file_name, self.logs)]
         for flag, values, is_default in self._options():
             if is_default:
                 continue
@@ -75,4 +77,11 @@ class CommandLine:
 def _format_value(value: Any) -> str:
     if isinstance(value, timedelta):
         return format_duration(value)
+    if isinstance(value, PathLike):
+        return _file_name(value)
     return "on" if value is True else str(value)
+
+
+def _file_name(path: str | PathLike[str]) -> str:
+    """Without its folders: a page is passed on, and they tell of the machine and who uses it."""
+    return PurePath(path).name or "."
