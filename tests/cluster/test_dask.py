@@ -180,6 +180,23 @@ def test_an_unreachable_scheduler(cli, store, monkeypatch):
     assert error == f"Error: cannot reach the scheduler at {address}; is it running?\n"
 
 
+def test_a_scheduler_of_another_version(cli, running, store, monkeypatch):
+    theirs = distributed.__version__
+    monkeypatch.setattr(distributed, "__version__", "2099.1.0")
+    error = cli.error("tcw", store, "--scheduler", running.address)
+    assert f"it has distributed {theirs}, and this machine 2099.1.0" in error
+
+
+def test_tls_needs_certificates_that_can_be_loaded(cli, running, store, tmp_path):
+    from dask import config
+
+    call = "tcw", store, "--scheduler", running.address.replace("tcp", "tls")
+    assert "needs certificates; set ca-file" in cli.error(*call)
+    names = "ca-file", "client.cert"
+    with config.set({f"distributed.comm.tls.{name}": str(tmp_path / "gone") for name in names}):
+        assert "cannot load the certificates" in cli.error(*call)
+
+
 def test_a_scheduler_with_no_workers_and_then_none_at_all(cli, store, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster_module, "SECONDS_TO_FIRST_WORKER", 0.1)
     with ExitStack() as stack:

@@ -1,12 +1,13 @@
 """Running tasks on a Dask cluster."""
 
+import asyncio
 import logging
 import pickle
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +29,7 @@ SECONDS_TO_FIRST_WORKER = 5
 SECONDS_WITHOUT_WORKERS = 20
 # How far, per thread, the cluster runs ahead of the oldest task whose result is still awaited.
 LEAD = 8
+TLS_SETTINGS = "ca-file, client.cert and client.key under distributed.comm.tls in Dask's settings"
 
 
 @dataclass(frozen=True)
@@ -113,10 +115,14 @@ def _perform(wanted: dict[str, str], work: bytes, task: bytes) -> bytes:
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
     with _dask_silenced():
+        # A client that fails to start hides the cause, and then hangs. So ask first.
+        # The caller's thread may have an event loop of its own, as in a notebook.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, _greet(address)).result()
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, RuntimeError, TypeError) as error:
-            raise DataError(f"cannot reach the scheduler at {address}; is it running?") from error
+        except OSError as error:
+            raise DataError(f"lost the scheduler at {address}") from error
         try:
             cluster = Cluster(client, address)
             cluster.check()
@@ -125,6 +131,43 @@ def connect(address: str) -> Iterator[Cluster]:
             raise DataError(f"lost the scheduler at {address}") from error
         finally:
             client.close()
+
+
+async def _greet(address: str) -> None:
+    """Fail unless a scheduler answers, and runs this machine's version of Dask."""
+    arguments = _connection_arguments(address)
+    try:
+        async with distributed.rpc(
+            address, timeout=CONNECT_SECONDS, connection_args=arguments
+        ) as scheduler:
+            answer = await asyncio.wait_for(scheduler.versions(), 2 * CONNECT_SECONDS)
+    except distributed.comm.core.FatalCommClosedError as error:
+        cause = error.__cause__ or error.__context__ or error
+        raise DataError(f"TLS with the scheduler at {address} failed: {cause}") from error
+    except distributed.comm.CommClosedError as error:
+        raise DataError(
+            f"the server at {address} hung up; check its port, and whether it is tcp:// or tls://"
+        ) from error
+    except RuntimeError as error:
+        raise DataError(f"cannot use the scheduler at {address}: {error}") from error
+    except OSError as error:
+        raise DataError(f"cannot reach the scheduler at {address}; is it running?") from error
+    theirs, ours = answer["packages"]["distributed"], distributed.__version__
+    if theirs != ours:
+        raise DataError(
+            f"the scheduler at {address}: version mismatch: "
+            f"it has distributed {theirs}, and this machine {ours}"
+        )
+
+
+def _connection_arguments(address: str) -> dict[str, Any]:
+    try:
+        arguments = distributed.Security().get_connection_args("client")
+    except OSError as error:
+        raise DataError(f"cannot load the certificates: {error}; check {TLS_SETTINGS}") from error
+    if address.startswith("tls://") and not arguments["ssl_context"]:
+        raise DataError(f"{address} needs certificates; set {TLS_SETTINGS}")
+    return arguments
 
 
 @contextmanager
