@@ -1,12 +1,19 @@
-"""Names of time zones. They come from the `tzdata` package, so that the host has no say."""
+"""Time zones. The host has no say in their names or their rules.
+
+Names come from the `tzdata` package. Rules are DuckDB's, since logs are read with those.
+"""
 
 import re
-from datetime import time, tzinfo
-from functools import cache
-from zoneinfo import ZoneInfo
+from datetime import datetime, time, timedelta, tzinfo
+from functools import cache, lru_cache
+from typing import Any
+
+from appusage_cli.core.util.sql import literal
 
 OFFSET = r"[+-](?:\d\d?(?::\d\d)?|\d{4})"
 LARGEST_OFFSET = 15 * 3600
+DAY_SECONDS = 86_400
+DAYS_AT_ONCE = 256
 
 
 @cache
@@ -38,6 +45,67 @@ def offset_seconds(text: str) -> int | None:
     return -seconds if match[1][0] == "-" else seconds
 
 
+@cache
 def zone_named(name: str) -> tzinfo | None:
     """An IANA name or an offset such as `+05:30`, which has been checked already."""
-    return time.fromisoformat(f"00:00{name}").tzinfo if name[0] in "+-" else ZoneInfo(name)
+    if name == "UTC" or name[0] in "+-":
+        return time.fromisoformat("00:00" + name.replace("UTC", "Z")).tzinfo
+    return NamedZone(name)
+
+
+class NamedZone(tzinfo):
+    """What `ZoneInfo` would be with DuckDB's rules."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return zone_named, (self.name,)
+
+    def utcoffset(self, moment: datetime | None) -> timedelta | None:
+        if moment is None:
+            return None
+        wall = _seconds(moment)
+        before, after = self._offset(wall - DAY_SECONDS), self._offset(wall + DAY_SECONDS)
+        fitting = [offset for offset in {before, after} if self._offset(wall - offset) == offset]
+        if len(fitting) == 1:
+            return timedelta(seconds=fitting[0])
+        # The clock skips this time, or shows it twice.
+        return timedelta(seconds=after if moment.fold else before)
+
+    def fromutc(self, moment: datetime) -> datetime:
+        offset = timedelta(seconds=self._offset(_seconds(moment)))
+        local = moment + offset
+        return local.replace(fold=int(self.utcoffset(local) != offset))
+
+    def tzname(self, moment: datetime | None) -> str:
+        return self.name
+
+    def dst(self, moment: datetime | None) -> None:
+        return None
+
+    def _offset(self, instant: int) -> int:
+        block, day = divmod(instant // DAY_SECONDS, DAYS_AT_ONCE)
+        start = block * DAYS_AT_ONCE * DAY_SECONDS
+        daily = _offsets(self.name, start, DAY_SECONDS, DAYS_AT_ONCE + 1)
+        if daily[day] == daily[day + 1]:
+            return daily[day]
+        midnight = start + day * DAY_SECONDS
+        return _offsets(self.name, midnight, 60, 24 * 60)[(instant - midnight) // 60]
+
+
+def _seconds(moment: datetime) -> int:
+    return (moment.replace(tzinfo=None) - datetime(1970, 1, 1)) // timedelta(seconds=1)
+
+
+@lru_cache(maxsize=4096)
+def _offsets(zone: str, start: int, step: int, count: int) -> list[int]:
+    """Seconds east of UTC, at evenly spaced instants."""
+    import duckdb
+
+    offsets = f"""select epoch(timezone({literal(zone)}, to_timestamp(instant)))::bigint - instant
+                  from range({start}, {start + step * count}, {step}) as instants(instant)"""
+    # A connection that stayed open would leave threads in a process that forks.
+    with duckdb.connect(config={"threads": 1, "enable_external_access": False}) as connection:
+        connection.execute("set Calendar = 'gregorian'")
+        return [offset for (offset,) in connection.sql(offsets).fetchall()]
