@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 EPOCH = datetime(1970, 1, 1)
-MOMENTS = st.lists(st.datetimes(datetime(1991, 1, 1), datetime(2067, 1, 1)), max_size=30).map(
+MOMENTS = st.lists(st.datetimes(datetime(1991, 1, 1), datetime(2049, 1, 1)), max_size=30).map(
     lambda moments: [datetime(2024, 1, 31, 0, 5, 7, 120000), *moments]
 )
 PATTERNS = [

@@ -4,7 +4,7 @@ It adds `clock` (null if unreadable), `stamp_offset` (null if naive) and `date_o
 """
 
 from appusage_cli.core.readers.times import written
-from appusage_cli.core.readers.times.detect import ENDS_IN_OFFSET, PER_SECOND, TimeFormat
+from appusage_cli.core.readers.times.detect import BUDDHIST, ENDS_IN_OFFSET, PER_SECOND, TimeFormat
 from appusage_cli.core.util.sql import Query, literal, matches, sql_list
 from appusage_cli.core.util.zones import OFFSET
 
@@ -20,19 +20,22 @@ def tries_text(time_format: TimeFormat, thorough: bool) -> bool:
     return time_format.kind == "text" or (thorough and time_format.kind not in ("typed", "pattern"))
 
 
-def add_clock(query: Query, time_format: TimeFormat, date_order: str, thorough: bool) -> None:
+def add_clock(
+    query: Query, time_format: TimeFormat, date_order: str, thorough: bool, tz: str | None = None
+) -> None:
     """Read each stamp as `time_format` expects it and, failing that, as text if need be."""
-    _add_expected(query, time_format)
+    _add_expected(query, time_format, tz)
     if not tries_text(time_format, thorough):
         query.add(clock="expected")
         offset = query.constants.get("expected_offset")
         (query.fix if offset else query.add)(stamp_offset=offset or "expected_offset")
         query.fix(date_only=str(time_format.dates_only))
         return
-    # strptime takes `01-02-03` for the year 1.
-    query.add(fits="coalesce(expected >= '1000-01-01', false)")
+    # strptime takes `01-02-03` for the year 1, and knows no Buddhist years.
+    is_gregorian = f"year(expected) >= 1000 and year(expected) not between {written.BUDDHIST_YEARS}"
+    query.add(fits=f"coalesce({is_gregorian}, false)")
     written.add_parts(query, "case when not fits then stamp end")
-    written.add_written_time(query, date_order)
+    written.add_written_time(query, date_order, time_format == BUDDHIST, tz)
     query.add(
         clock="if(fits, expected, text_clock)",
         stamp_offset="if(fits, expected_offset, text_offset)",
@@ -40,13 +43,13 @@ def add_clock(query: Query, time_format: TimeFormat, date_order: str, thorough: 
     )
 
 
-def _add_expected(query: Query, time_format: TimeFormat) -> None:
+def _add_expected(query: Query, time_format: TimeFormat, tz: str | None) -> None:
     """Add the `expected` clock and its `expected_offset`."""
     kind, detail = time_format.kind, time_format.detail
     if kind == "iso with offset":
         _add_iso_with_offset(query, detail)
     elif kind == "pattern" and ENDS_IN_OFFSET.search(detail[0]):
-        _add_pattern_with_offset(query, ENDS_IN_OFFSET.sub("", detail[0]))
+        _add_pattern_with_offset(query, ENDS_IN_OFFSET.sub("", detail[0]), tz)
     else:
         query.add(expected=_expected(time_format))
         query.fix(expected_offset="0" if time_format.utc else NAIVE)
@@ -79,14 +82,17 @@ def _add_iso_with_offset(query: Query, patterns: tuple[str, ...]) -> None:
 
 def _strptime(text: str, pattern: str) -> str:
     spaced = rf"regexp_replace({text}, '\pZ', ' ', 'g')"
-    return f"try_strptime({spaced}, {literal(pattern)})"
+    time = f"try_strptime({spaced}, {literal(pattern)})"
+    if "%y" not in pattern:
+        return time
+    return f"{time} - to_years(if(year({time}) < {written.PIVOT_YEAR}, 0, 100))"
 
 
-def _add_pattern_with_offset(query: Query, pattern: str) -> None:
+def _add_pattern_with_offset(query: Query, pattern: str, tz: str | None) -> None:
     """DuckDB's own `%z` gives the instant but forgets the wall clock."""
-    split = rf"(?i)^(.*?) ?(z|utc|gmt|(?:utc|gmt)?{OFFSET})$"
+    split = rf"(?i)^(.*?) ?(z|utc|gmt|\b[a-z]{{3,4}}|(?:utc|gmt)?{OFFSET})$"
     query.add(halves=f"regexp_extract(stamp, '{split}', ['clock', 'offset'])")
-    query.add(expected_offset=written.offset_in("lower(halves.offset)"))
+    query.add(expected_offset=written.offset_or_letters_in("lower(halves.offset)", tz))
     clock = _strptime("halves.clock", pattern)
     query.add(expected=f"case when expected_offset is not null then {clock} end")
 

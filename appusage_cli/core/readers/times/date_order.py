@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from appusage_cli.core.database import Database
 from appusage_cli.core.readers.settings import DateOrder
-from appusage_cli.core.readers.times.written import add_parts, date_in
+from appusage_cli.core.readers.times.written import add_parts, date_in, with_ascii_digits
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.sql import Query
 
@@ -28,7 +28,7 @@ def settle_date_orders(
     """The order of each source that needs one. `stamps` selects `source` and `stamp`."""
     # Days are few and times are many, so only the former are taken apart.
     query = Query(
-        rf"""select distinct source, regexp_extract(stamp,
+        rf"""select distinct source, regexp_extract({with_ascii_digits("stamp")},
                  '(?:^|[^\d:])(\d\d?[-/., ]+\d\d?[-/., ]+(?:\d{{4}}|\d\d))(?:$|\D)', 1) as stamp
              from ({stamps}) where not regexp_matches(stamp, '^\d{{4}}')"""
     )

@@ -15,7 +15,7 @@ Shape = Literal["moment", "date", "clock", "epoch"]
 
 _WORD = r"[^\W\d_]{3,10}\.?"
 DATE = re.compile(
-    r"\b\d{1,4}[-/.年] ?\d\d?[-/.月] ?\d{1,4}(?!\d|\.\d)"
+    r"\b\d{1,4}[-/.年년] ?\d\d?[-/.月월] ?\d{1,4}(?!\d|\.\d)"
     rf"|\b\d{{1,4}}(st|nd|rd|th|er|\.)?[-/ ](de )?{_WORD}[-/ ,]+(de )?\d"
     rf"|\b{_WORD}[-/ ]+\d\d?(st|nd|rd|th)?[-/ ,]+\d\d"
 )
@@ -28,6 +28,15 @@ COMPACT = re.compile(
 )
 EPOCH = re.compile(r"\d{9,19}([.,]\d+)?|\d\.\d+[eE]\+?(09|1\d)")
 LONGEST = 80
+
+# The zeros of Arabic, Persian, Devanagari, Bengali, Thai, Burmese and full-width digits.
+ZEROS = 0x660, 0x6F0, 0x966, 0x9E6, 0xE50, 0x1040, 0xFF10
+TO_ASCII = {zero + digit: str(digit) for zero in ZEROS for digit in range(10)}
+# Arabic and full-width punctuation, and the marks that keep a date in order in right-to-left text.
+TO_ASCII |= {0x60C: ",", 0x66B: ".", 0xFF1A: ":", 0xFF0F: "/", 0x200E: "", 0x200F: "", 0x61C: ""}
+# In Korean, Chinese, Japanese and Arabic.
+AM, PM = "오전|上午|午前|ص", "오후|下午|午後|م"
+HALF_DAY = re.compile(rf" ?(?:{AM}|{PM})(?= ?\d|$)")
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 NUMBERS = {
@@ -59,6 +68,8 @@ class TimeFormat:
     def __str__(self) -> str:
         if self.kind == "number":
             return NUMBERS[self.detail[0]]
+        if self == BUDDHIST:
+            return "dates and times as text, in the Buddhist era"
         if self.kind == "pattern":
             return self.detail[0]
         words = {"typed": "timestamps", "text": "dates and times as text"}.get(
@@ -67,9 +78,15 @@ class TimeFormat:
         return "dates with no time of day" if self.dates_only else words
 
 
+BUDDHIST = TimeFormat("text", ("buddhist",))
+"""Two-digit years are Thai: 68 is 2568, which is 2025."""
+
+
 def shape_of(value: str) -> Shape | None:
     if len(value) > LONGEST:
         return None
+    if not value.isascii():
+        value = HALF_DAY.sub("", value.translate(TO_ASCII))
     # Ten digits are more likely seconds since 1970 than a date and an hour.
     if COMPACT.fullmatch(value):
         return "date" if len(value) == 8 else "moment"
@@ -90,6 +107,8 @@ def usual_shape(values: Iterable[str]) -> Shape | None:
 
 def parse_time_format(time_format: str) -> TimeFormat:
     """The format that `--time-format` names."""
+    if time_format == "buddhist":
+        return BUDDHIST
     unit = {"%s": "s", "µs": "us"}.get(time_format, time_format)
     if unit in NUMBERS:
         return TimeFormat("number", (unit,), utc=unit != "excel")
@@ -101,8 +120,8 @@ def parse_time_format(time_format: str) -> TimeFormat:
         and found & set("Yy")
         and ("j" in found or ("d" in found and found & set("mbB")))
         and ("I" in found) == ("p" in found),
-        "--time-format must be s, ms, us, ns, excel, or a pattern with a year, month and day, "
-        "such as '%d/%m/%Y %H:%M:%S' or '%b %d %y %I:%M %p %z'",
+        "--time-format must be s, ms, us, ns, excel, buddhist, or a pattern with a year, month "
+        "and day, such as '%d/%m/%Y %H:%M:%S' or '%b %d %y %I:%M %p %z'",
     )
     return TimeFormat("pattern", (pattern,), dates_only=not found & set("HI"))
 
@@ -113,7 +132,7 @@ def detect_time_format(values: list[str]) -> TimeFormat:
     if values and len(matches) == len(values) and (iso := _iso(matches)):
         return iso
     shape = usual_shape(values)
-    if shape == "epoch":
+    if shape == "epoch" and all(map(str.isascii, values)):
         return TimeFormat("number", (_unit(values),), utc=True)
     return TimeFormat("text", dates_only=shape == "date")
 

@@ -1,5 +1,7 @@
 """SQL that takes apart a date and time as people write them. No library guesses for it."""
 
+from appusage_cli.core.readers.times.detect import AM, PM, TO_ASCII
+from appusage_cli.core.readers.times.letters import letter_offsets
 from appusage_cli.core.util.sql import Query, literal, matches, sql_list
 from appusage_cli.core.util.zones import LARGEST_OFFSET, OFFSET
 
@@ -20,7 +22,17 @@ MONTHS = (
 )
 
 _ZONE = rf"(?:z|utc|gmt|(?:utc|gmt)?{OFFSET})"
+_ZONE_OR_LETTERS = rf"(?:{_ZONE}|[a-z]{{3,4}})"
 _CLOCK = r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?"
+# These come first, while letters still have their marks.
+SCRIPT_REWRITES = (
+    (r"(\d+) ?[時时시点] ?(\d+) ?[分분] ?(\d+) ?[秒초]", r"\1:\2:\3"),
+    (r"(\d+) ?[時时시点] ?(\d+) ?[分분]", r"\1:\2:0"),
+    (r"(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일] ?", r"\1-\2-\3 "),
+    (rf"(?:{AM})\pZ?(\d[\d:.]*|$)", r" \1 am"),
+    (rf"(?:{PM})\pZ?(\d[\d:.]*|$)", r" \1 pm"),
+    (r" ?น\.$|เวลา ", ""),
+)
 REWRITES = (
     (r"[\s\pZ]+", " "),
     (r"^ |(?: ?\([a-z ]+\)|\[[\w/+-]+\])? ?$", ""),
@@ -29,8 +41,7 @@ REWRITES = (
     (r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3"),
     (r"^(\d{4})(\d\d)(\d\d)[t _-]?(\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6"),
     (r"^(\d{4})(\d\d)(\d\d)[t _-]?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5"),
-    (r"^(\d{4})年(\d\d?)月(\d\d?)日 ?", r"\1-\2-\3 "),
-    (rf"^([a-z]+ \d\d?) ({_CLOCK}(?: {_ZONE})?) (\d{{4}})$", r"\1 \3 \2"),
+    (rf"^([a-z]+ \d\d?) ({_CLOCK}(?: {_ZONE_OR_LETTERS})?) (\d{{4}})$", r"\1 \3 \2"),
     (rf"^({_CLOCK}),? (.+)$", r"\2 \1"),
 )
 _GAP = r"(?: de |[-/., ]+)"
@@ -38,8 +49,14 @@ PARTS = "a", "b", "c", "hour", "minute", "second", "fraction", "half", "offset"
 PATTERN = (
     rf"^(\d{{1,4}}|[a-z]+)(?:st|nd|rd|th|er)?{_GAP}(\d\d?|[a-z]+)(?:st|nd|rd|th)?{_GAP}(\d{{1,4}})"
     r"\.?(?:(?:t|:|_|,? (?:at |a |um |- )?)(\d\d?)(?:[:.h](\d\d?)(?:[:.](\d\d?)(?:[.,:](\d+))?)?)?"
-    rf" ?([ap]m)? ?({_ZONE})?(?: utc)?)?$"
+    rf" ?([ap]m)? ?({_ZONE_OR_LETTERS})?(?: utc)?)?$"
 )
+
+PIVOT_YEAR = 2050
+"""A two-digit year is before this, so that the Thai 68 is out of range and not 2068."""
+BUDDHIST_ERA = 543
+BUDDHIST_YEARS = "2540 and 2599"
+"""1997 to 2056, as Thai devices write them."""
 
 HOURS = """case when parts.half = '' then face
     when parts.half = 'am' and face <= 12 then face % 12
@@ -59,9 +76,9 @@ CLOCK = """case when text_date_only then text_date::timestamp
 
 def add_parts(query: Query, text: str) -> None:
     """Add the date's numbers `a`, `b` and `c`, the `spelled_order` they show, and the `parts`."""
-    rewritten = f"lower(strip_accents({text}))"
-    for pattern, replacement in REWRITES:
-        rewritten = f"regexp_replace({rewritten}, {literal(pattern)}, '{replacement}', 'g')"
+    latin = _rewritten(with_ascii_digits(text), SCRIPT_REWRITES)
+    latin = f"if(strlen({text}) = length({text}), {text}, {latin})"
+    rewritten = _rewritten(f"lower(strip_accents({latin}))", REWRITES)
     # Most times need no rewriting, which costs more than the rest together.
     query.add(lowered=f"lower({text})")
     query.add(tidy=f"case when {matches('lowered', PATTERN)} then lowered else {rewritten} end")
@@ -75,27 +92,42 @@ def add_parts(query: Query, text: str) -> None:
     )
 
 
-def date_in(order: str) -> str:
+def with_ascii_digits(text: str) -> str:
+    # translate() drops the characters that have no counterpart, so those come last.
+    old, new = "".join(map(chr, TO_ASCII)), "".join(TO_ASCII.values())
+    return f"if(strlen({text}) = length({text}), {text}, translate({text}, '{old}', '{new}'))"
+
+
+def _rewritten(text: str, rewrites: tuple[tuple[str, str], ...]) -> str:
+    for pattern, replacement in rewrites:
+        text = f"regexp_replace({text}, {literal(pattern)}, '{replacement}', 'g')"
+    return text
+
+
+def date_in(order: str, buddhist: bool = False) -> str:
     """The date that the parts make in `order`, or null."""
     year, month, day = ("abc"[order.index(letter)] for letter in "ymd")
-    full_year = f"""case strlen(parts.{year}) when 4 then {year}
-        when 2 then {year} + if({year} < 69, 2000, 1900) end"""
+    century = 2500 - BUDDHIST_ERA if buddhist else f"if({year} < {PIVOT_YEAR % 100}, 2000, 1900)"
+    full_year = f"""case strlen(parts.{year}) when 2 then {year} + {century}
+        when 4 then {year} - if({year} between {BUDDHIST_YEARS}, {BUDDHIST_ERA}, 0) end"""
     first = f"make_date({full_year}, {month}, 1)"
     return f"""case when {month} between 1 and 12 and parts.{day} < 'a' and {day} > 0 then
         case when {day} <= 28 or {day} <= day(last_day({first}))
              then {first} + ({day} - 1) end end"""
 
 
-def add_written_time(query: Query, order: str) -> None:
+def add_written_time(query: Query, order: str, buddhist: bool, tz: str | None) -> None:
     """After `add_parts`, add `text_clock`, `text_offset` and `text_date_only`."""
-    dates = " ".join(f"when '{each}' then {date_in(each)}" for each in ("ymd", "dmy", "mdy"))
+    dates = " ".join(
+        f"when '{each}' then {date_in(each, buddhist)}" for each in ("ymd", "dmy", "mdy")
+    )
     query.add(
         text_date=f"case coalesce(spelled_order, {order}) {dates} end",
         face="try_cast(nullif(parts.hour, '') as integer)",
         minutes=MINUTES,
         seconds="if(parts.second = '', 0, parts.second::integer)",
         micros="if(parts.fraction = '', 0, (parts.fraction || '00000')[:6]::integer)",
-        text_offset=offset_in("parts.offset"),
+        text_offset=offset_or_letters_in("parts.offset", tz),
         text_date_only="parts.hour = ''",
     )
     query.add(hours=HOURS)
@@ -113,6 +145,12 @@ def offset_in(text: str) -> str:
     return f"""case when {text} = '' then null when {text} in ('z', 'utc', 'gmt') then 0
         when {matches(text, _ZONE)} then
             case when abs({seconds}) <= {LARGEST_OFFSET} then {seconds} end end"""
+
+
+def offset_or_letters_in(text: str, tz: str | None) -> str:
+    """`offset_in`, or else the offset of letters such as `pdt`."""
+    known = " ".join(f"when '{name}' then {offset}" for name, offset in letter_offsets(tz).items())
+    return f"coalesce({offset_in(text)}, case when {text} >= 'a' then case {text} {known} end end)"
 
 
 def _number_or_month(part: str) -> str:
