@@ -85,6 +85,7 @@ def test_imports_run_one_way_and_the_core_is_silent():
 def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     required = " ".join(project["dependencies"] + project["optional-dependencies"]["dask"])
+    declared = set(re.findall(r"\w+", required.replace("-", "")))
     imported = {
         name.partition(".")[0]
         for path in PACKAGE.rglob("*.py")
@@ -92,7 +93,7 @@ def test_every_library_that_is_imported_is_declared():
         if isinstance(node, ast.Import | ast.ImportFrom)
         for name in names_used(node, package=PACKAGE.name)
     }
-    assert imported - sys.stdlib_module_names - set(re.findall(r"\w+", required)) == {PACKAGE.name}
+    assert imported - sys.stdlib_module_names - declared == {PACKAGE.name}
 
 
 def test_every_package_has_a_layer():

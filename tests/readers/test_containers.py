@@ -73,8 +73,8 @@ def test_archives_past_the_limits_are_refused(read, monkeypatch):
     assert "times its size" in read.error(gzip.compress(bytes(10**6)))
 
 
-def test_a_workbook_gets_advice(read):
-    assert "save it as CSV" in read.error(zipped({"[Content_Types].xml": ""}))
+def test_another_kind_of_spreadsheet_gets_advice(read):
+    assert "save it as .xlsx or CSV" in read.error(zipped({"[Content_Types].xml": ""}))
 
 
 def test_folders_and_globs_give_each_file_once_in_order(read, tmp_path):

@@ -12,6 +12,11 @@ ARCHIVE_DEPTH = 4
 ARCHIVE_GROWTH = 500
 """How many times its own size an archive may unpack to, beyond `ARCHIVE_ALLOWANCE`."""
 ARCHIVE_ALLOWANCE = 2**28
+XZ_MEMORY = 2**28
+"""Four times what `xz -9` asks for."""
+WORKBOOK_BYTES = 2**31
+"""Unpacked. A workbook's texts are held in memory."""
+SHEET_CELLS = 50_000_000
 CONDITION_DEPTH = 10
 CONDITION_TERMS = 50
 CONDITION_LENGTH = 10_000

@@ -1,20 +1,16 @@
 """From the paths that a user types to plain files: folders, globs, pipes and archives."""
 
-import gzip
 import os
 import re
 import shutil
 import sys
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PurePosixPath
 from tempfile import NamedTemporaryFile
-from typing import IO
+from urllib.parse import unquote
 
-from appusage_cli.core.readers import limits
+from appusage_cli.core.readers import archives, limits
 from appusage_cli.core.storage import STANDARD_INPUT, PathLike, storage_for
 from appusage_cli.core.util.errors import DataError, require
 from appusage_cli.core.util.feedback import note
@@ -22,12 +18,22 @@ from appusage_cli.core.util.feedback import note
 STORE_MARKER = "_meta.json"
 
 # Passed over in a folder or an archive, though read when named outright.
-BOOKKEEPING = ("_success", "_metadata", "_common_metadata", "__macosx", "thumbs.db", "desktop.ini")
-SIDE_FILES = ("-wal", "-shm", "-journal", ".crc", "~")
-DOCUMENTS = (".md", ".pdf", ".html", ".png", ".jpg", ".svg", ".py", ".sh", ".ipynb")
-ENDINGS = re.compile(
-    r"(\.(csv|tsv|txt|log|jsonl?|ndjson|parquet|db|sqlite|gz|tgz|tar|zip))+$", re.I
+BOOKKEEPING = re.compile(
+    r"(\.|~\$|_started_|_committed_).*|.*(-wal|-shm|-journal|\.crc|~|_\$folder\$)"
+    r"|_success|_temporary|(_common)?_metadata|__macosx|thumbs\.db|desktop\.ini"
 )
+NOT_A_LOG = re.compile(
+    r"\.(md|pdf|html|png|jpg|svg|py|sh|ipynb)$|(^|/)(readme|licen[sc]e)[^/]*$"
+    # A web server's error log, and what Takeout puts beside Chrome's history.
+    r"|(^|[/._-])error[._]log([.-]\d[^/]*|\.gz)?$|(^|/)takeout/chrome/(?![^/]*history\.json$)"
+)
+MANIFEST = re.compile(r"(^|[/_])manifest\.json$")
+"""An export's list of its own files. It is passed over even where a shell's `*` names it."""
+ENDINGS = re.compile(
+    r"(\.(csv|tsv|txt|log|jsonl?|ndjson|parquet|db|sqlite|xlsx|gz|tgz|zst|xz|bz2|tar|zip))+$", re.I
+)
+PARTITION = re.compile(r"(\w[\w .-]*)=(.*)")
+NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,31 @@ class Source:
         return self.path is not None and storage_for(self.path).is_file(self.path)
 
 
+@dataclass(frozen=True)
+class File:
+    """Plain bytes on this machine, which can be read more than once."""
+
+    name: str
+    path: Path
+    origin: str | None = None
+    """The source's path, unless this came out of an archive."""
+    partitions: tuple[tuple[str, str | None], ...] = ()
+    """The key and value of each folder above it that has a name such as `country=FR`."""
+
+    def companion(self, ending: str, scratch: Path) -> Path | None:
+        """The file beside this one whose name has a further `ending`."""
+        if not self.origin:
+            return None
+        source = Source(
+            self.name + ending, f"{storage_for(self.origin).resolve(self.origin)}{ending}"
+        )
+        return local_file(source, scratch).path if source.is_file else None
+
+    def start(self, size: int) -> bytes:
+        with self.path.open("rb") as stream:
+            return stream.read(size)
+
+
 def expand(paths: Iterable[PathLike]) -> list[Source]:
     """Files in the order given, with folders and globs in order of name, and each file once."""
     sources: dict[str | None, Source] = {}
@@ -53,7 +84,8 @@ def expand(paths: Iterable[PathLike]) -> list[Source]:
         require(given, "the name of a log is empty")
         for name in _files(given):
             sources.setdefault(str(storage_for(name).resolve(name)), Source(shown(name), name))
-    return list(sources.values())
+    logs = [source for source in sources.values() if not MANIFEST.search(source.name)]
+    return logs or list(sources.values())
 
 
 def shown(name: str) -> str:
@@ -69,10 +101,9 @@ def stem(path: PathLike) -> str:
 
 def may_be_log(entry: str) -> bool:
     """Whether to read something that was met in a folder or an archive."""
-    name = PurePath(entry).name.lower()
-    if name.startswith(".") or name in BOOKKEEPING or name.endswith(SIDE_FILES):
+    if BOOKKEEPING.fullmatch(PurePath(entry).name.lower()) or MANIFEST.search(entry):
         return False
-    if name.endswith(DOCUMENTS) or name.startswith(("readme", "license", "licence")):
+    if NOT_A_LOG.search(entry.lower()):
         note(f"{shown(entry)} is not a log and was passed over")
         return False
     return True
@@ -82,9 +113,21 @@ def _files(given: str) -> list[str]:
     if not (matches := storage_for(given).matching(given)):
         raise DataError(f"{shown(given)}: no such file or folder")
     files = [file for match in matches for file in _walk(match, frozenset())]
+    if files != [str(PurePath(given))]:
+        _refuse_pipes(files)
     if not files:
         note(f"{shown(given)} holds no files")
     return files
+
+
+def _refuse_pipes(files: list[str]) -> None:
+    """Nobody may ever write to one that was met by chance, and the run would wait for good."""
+    for file in files:
+        if not storage_for(file).is_file(file) and storage_for(file).exists(file):
+            raise DataError(
+                f"{shown(file)} is a pipe or a device, not a file; "
+                "move it away, or name it on its own to read from it"
+            )
 
 
 def _walk(path: str, above: frozenset[str]) -> Iterator[str]:
@@ -101,42 +144,12 @@ def _walk(path: str, above: frozenset[str]) -> Iterator[str]:
         yield from _walk(entry, above | {folder})
 
 
-BLOCK = 2**20
-DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError)
-UNREAD = {
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it into a pipe and pass -",
-    b"\xfd7zXZ": "compressed with xz; unpack it into a pipe and pass -",
-    b"BZh9": "compressed with bzip2; unpack it into a pipe and pass -",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet; save it as CSV",
-}
-
-
-@dataclass(frozen=True)
-class File:
-    """Plain bytes on this machine, which can be read more than once."""
-
-    name: str
-    path: Path
-    origin: str | None = None
-    """The source's path, unless this came out of an archive."""
-
-    def companion(self, ending: str, scratch: Path) -> Path | None:
-        """The file beside this one whose name has a further `ending`."""
-        source = Source(self.name + ending, self.origin and self.origin + ending)
-        return local_file(source, scratch).path if source.is_file else None
-
-    def start(self, size: int) -> bytes:
-        with self.path.open("rb") as stream:
-            return stream.read(size)
-
-
 def unpack(source: Source, scratch: Path) -> list[File]:
     """The files in a source. An archive's only file goes by the archive's name."""
     try:
         file = local_file(source, scratch)
-        room = limits.ARCHIVE_ALLOWANCE + limits.ARCHIVE_GROWTH * file.path.stat().st_size
-        files = list(_Unpacker(scratch, room).files(file, depth=0))
-    except DAMAGE as error:
+        files = list(_Unpacker(scratch, archives.room_for(file.path)).files(file, depth=0))
+    except archives.DAMAGE as error:
         raise DataError(f"{source.name} is damaged or cut short: {error}") from error
     except OSError as error:
         raise DataError(f"cannot read {source.name}: {error.strerror or error}") from error
@@ -149,10 +162,10 @@ def local_file(source: Source, scratch: Path) -> File:
         return File(source.name, Path(source.path).absolute(), source.path)
     with NamedTemporaryFile(dir=scratch, delete=False) as target:
         if source.path is None:
-            shutil.copyfileobj(sys.stdin.buffer, target, BLOCK)
+            shutil.copyfileobj(sys.stdin.buffer, target, archives.BLOCK)
         else:
             with storage_for(source.path).open(source.path) as stream:
-                shutil.copyfileobj(stream, target, BLOCK)
+                shutil.copyfileobj(stream, target, archives.BLOCK)
     return File(source.name, Path(target.name), source.path)
 
 
@@ -162,20 +175,21 @@ class _Unpacker:
     room: int
 
     def files(self, file: File, depth: int) -> Iterator[File]:
-        members = _members(file)
+        members = archives.members(file.path, file.name)
         if members is None:
-            yield file
+            yield replace(file, partitions=_partitions(file.name))
             return
         if depth == limits.ARCHIVE_DEPTH:
             raise DataError(f"{file.name} has archives nested more than {depth} deep")
-        for name, stream in members:
-            yield from self.files(self._copy(name, stream), depth + 1)
+        for member, blocks in members:
+            if name := file.name if member is None else _log_name(file, member):
+                yield from self.files(self._copy(name, blocks), depth + 1)
         if depth:
             file.path.unlink()
 
-    def _copy(self, name: str, stream: IO[bytes] | gzip.GzipFile) -> File:
-        with stream, NamedTemporaryFile(dir=self.scratch, delete=False) as target:
-            while block := stream.read(BLOCK):
+    def _copy(self, name: str, blocks: archives.Blocks) -> File:
+        with NamedTemporaryFile(dir=self.scratch, delete=False) as target:
+            for block in blocks:
                 self.room -= target.write(block)
                 if self.room < 0:
                     raise DataError(
@@ -185,47 +199,19 @@ class _Unpacker:
         return File(name, Path(target.name))
 
 
-def _members(file: File) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]] | None:
-    start = file.start(265)
-    if start.startswith(b"\x1f\x8b"):
-        return iter([(file.name, gzip.GzipFile(file.path))])
-    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return _zip_members(file)
-    if start[257:] in (b"ustar\x0000", b"ustar  \0"):
-        return _tar_members(file)
-    for magic, kind in UNREAD.items():
-        if start.startswith(magic):
-            raise DataError(f"{file.name} is {kind}")
-    return None
-
-
-def _zip_members(file: File) -> Iterator[tuple[str, IO[bytes]]]:
-    with zipfile.ZipFile(file.path) as archive:
-        if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
-            raise DataError(f"{file.name} is a spreadsheet; save it as CSV")
-        for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
-            if not entry.is_dir() and (name := _log_name(file, entry.filename)):
-                try:
-                    yield name, archive.open(entry)
-                except RuntimeError as error:
-                    raise DataError(
-                        f"{name} is encrypted or oddly compressed; unpack it first"
-                    ) from error
-
-
-def _tar_members(file: File) -> Iterator[tuple[str, IO[bytes]]]:
-    with tarfile.open(file.path, "r:") as archive:
-        for entry in sorted(archive, key=lambda entry: entry.name):
-            name = _log_name(file, entry.name) if entry.isfile() else None
-            if name and (stream := archive.extractfile(entry)):
-                yield name, stream
+def _partitions(name: str) -> tuple[tuple[str, str | None], ...]:
+    """Of two folders with one key, the inner one counts."""
+    folders = filter(None, map(PARTITION.fullmatch, name.split("/")[:-1]))
+    values = {folder[1]: unquote(folder[2]).replace("\0", "") for folder in folders}
+    return tuple((key, None if value in NO_VALUE else value) for key, value in values.items())
 
 
 def _log_name(archive: File, member: str) -> str | None:
     path = PurePosixPath(shown(member).lstrip("/"))
     if path.name == STORE_MARKER:
         raise DataError(f"{archive.name} holds a store; unpack it and name its folder")
-    if path.name.endswith(".db-wal"):
+    if path.name.endswith("-wal"):
         raise DataError(f"{archive.name} holds a database's newest rows apart; unpack it first")
     name = f"{archive.name}/{path}"
-    return name if "__MACOSX" not in path.parts and may_be_log(name) else None
+    is_aside = {"__MACOSX", "_temporary"}.intersection(path.parts)
+    return name if not is_aside and may_be_log(name) else None

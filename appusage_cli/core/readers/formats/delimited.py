@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 from appusage_cli.core.readers import limits
 from appusage_cli.core.readers.formats.csv_rows import Row, is_blank, split_rows
@@ -16,14 +17,18 @@ from appusage_cli.core.readers.formats.table import (
     Hints,
     RawTable,
     Record,
+    path_list,
 )
 from appusage_cli.core.readers.formats.text import Text
 from appusage_cli.core.readers.names import plain
+from appusage_cli.core.readers.sources import File
 from appusage_cli.core.readers.times.detect import shape_of
+from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.feedback import note
 from appusage_cli.core.util.sql import literal
 
 FORMAT_NAMES = {",": "CSV", "\t": "TSV"}
+WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
 FOOTER_LINES = 20
 FOOTER_WORDS = re.compile(
     r"[#(]|((grand |sub)?totals?|sum|summe|gesamt|count|rows|end|generated|exported|created|source)"
@@ -36,6 +41,8 @@ def open_text(candidate: Candidate) -> RawTable:
     if not any(map(str.strip, candidate.text.first_lines())):
         note(f"{candidate.file.name} is empty")
         return RawTable(candidate.file, "empty", [], empty=True)
+    if WEB_PAGE.match(candidate.text.start()):
+        raise DataError(f"{candidate.file.name} is a web page; export the log as CSV or JSON")
     return Delimited(candidate.text, candidate.hints)
 
 
@@ -43,8 +50,8 @@ def open_text(candidate: Candidate) -> RawTable:
 class CsvScan:
     header: Header
 
-    def select(self, paths: str, columns: Sequence[str]) -> str:
-        header = self.header
+    def select(self, files: Sequence[File], columns: Sequence[str], scratch: Path) -> str:
+        header, paths = self.header, path_list(files, scratch)
         types = ", ".join(f"f{place}: 'varchar'" for place in range(len(header.columns)))
         cells = (f"f{header.columns.index(name)} as c{n}" for n, name in enumerate(columns))
         return f"""select file_index, null::bigint as line, {", ".join(cells)} from read_csv(

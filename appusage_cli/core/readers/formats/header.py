@@ -64,16 +64,19 @@ def _unnamed(columns: tuple[str, ...], rows: list[str], known_as: str | None) ->
 @lru_cache(maxsize=16)
 def _as_header(line: str, number: int, hints: Hints) -> tuple[tuple[int, int], Header]:
     """How many expected columns a line names, and how many cells it has, split at its best."""
-    ranks = {}
-    for delimiter in DELIMITERS:
-        cells = _cells(line, delimiter)
-        ranks[delimiter] = _count_expected(cells, hints), sum(map(bool, cells))
+    splits = {delimiter: _cells(line, delimiter) for delimiter in DELIMITERS}
+    # A line with a time in it is no header, whatever words another separator would cut from it.
+    is_dated = any(any(map(shape_of, cells)) for cells in splits.values() if len(cells) > 1)
+    ranks = {
+        delimiter: (0 if is_dated else count_expected(cells, hints), sum(map(bool, cells)))
+        for delimiter, cells in splits.items()
+    }
     delimiter = max(ranks, key=ranks.__getitem__)
-    columns = tuple(_cells(line, delimiter))
+    columns = tuple(splits[delimiter])
     return ranks[delimiter], Header(columns, delimiter, number, f"{delimiter} " in line)
 
 
-def _count_expected(cells: list[str], hints: Hints) -> int:
+def count_expected(cells: list[str], hints: Hints) -> int:
     if any(map(shape_of, cells)):
         return 0
     return sum(any(map(is_named, cells)) for is_named in hints.expected)

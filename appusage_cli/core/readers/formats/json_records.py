@@ -1,25 +1,43 @@
-"""JSON Lines, arrays of objects, and ActivityWatch's one document. Nested keys are dotted."""
+"""JSON Lines, arrays of objects, and documents that wrap such an array. Nested keys are dotted."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice, product
+from pathlib import Path
 from typing import Any
 
+import duckdb
+
+from appusage_cli.core.database import Database
 from appusage_cli.core.readers import limits
-from appusage_cli.core.readers.formats.table import HEAD_ROWS, Candidate, Dialect, RawTable, Record
+from appusage_cli.core.readers.formats.table import (
+    GIVE_UP,
+    HEAD_ROWS,
+    Candidate,
+    Dialect,
+    RawTable,
+    Record,
+    path_list,
+    select_lines,
+)
 from appusage_cli.core.readers.formats.text import Text
+from appusage_cli.core.readers.names import plain
+from appusage_cli.core.readers.sources import File
 from appusage_cli.core.util.errors import DataError
-from appusage_cli.core.util.sql import Query, matches, sql_list
+from appusage_cli.core.util.sql import Query, literal, matches, sql_list
 
 # Numbers keep their digits: the id `1.10` is not `1.1`.
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None)
-DOCUMENT = re.compile(r'\s*(\[\s*[{\]]|\{\s*[\r\n]|\{.*"buckets"\s*:\s*\{)')
+DOCUMENT = re.compile(r'\s*(\[\s*[{\]]|\{\s*[\r\n]|\{.*"(buckets|Browser History)"\s*:\s*[{[])')
 LINES = re.compile(r'(.*\n){0,3}\s*\{\s*"')
 BETWEEN_VALUES = re.compile(r"[\s,]*")
+WORTH_SEARCHING = 2**16
+"""Bytes above which a query costs less than decoding every record."""
 MOST_DOTS = 4
-GIVE_UP = "error('a row needs a closer look')"
 BRACKETS = "2 * strlen(json) - strlen(replace(json, '{', '')) - strlen(replace(json, '[', ''))"
 
 Values = Iterator[tuple[int, Any]]
@@ -27,13 +45,15 @@ Values = Iterator[tuple[int, Any]]
 
 def try_open(candidate: Candidate) -> list[RawTable]:
     start = candidate.text.start()
-    return [Json(candidate.text)] if DOCUMENT.match(start) or LINES.match(start) else []
+    is_json = DOCUMENT.match(start) or LINES.match(start)
+    return [Json(candidate.text, candidate.database)] if is_json else []
 
 
 class Json(RawTable):
     text: Text
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: Text, database: Database) -> None:
+        self.database = database
         self.is_document = bool(DOCUMENT.match(text.start()))
         kind = "JSON" if self.is_document else "JSON Lines"
         super().__init__(text.file, kind, [], text=text, sparse=True)
@@ -41,8 +61,8 @@ class Json(RawTable):
         flat = [_flatten(value) for value in values if isinstance(value, dict)]
         if values and not flat:
             raise DataError(f"{text.file.name} starts like JSON, but has no object to a line")
-        self.columns = list(dict.fromkeys(key for record in flat for key in record))
-        self.head, self.empty = flat, not values
+        self._add_to_head(flat)
+        self.empty = not values
         if text.is_plain and not self.is_document:
             self.scan = JsonScan()
 
@@ -71,6 +91,39 @@ class Json(RawTable):
             else:
                 yield number, None, [str(c).lower() if type(c) is bool else c for c in cells]
 
+    def look_further(self, names: Collection[str]) -> None:
+        missing = set(names) - {_last_name(column) for column in self.columns}
+        if self.scan and self.file.path.stat().st_size > WORTH_SEARCHING:
+            with suppress(duckdb.InvalidInputException):  # A broken line, to be reported later.
+                while missing and self._take_late(self._search(missing), missing):
+                    pass
+                return
+        self._take_late(self._values(self.text.lines()), missing)
+
+    def _search(self, names: set[str]) -> Values:
+        """The first records that may have such keys. DuckDB finds them without parsing any."""
+        keys = "|".join("[_ .-]*".join(name) for name in sorted(names))
+        pattern = rf'(?i)[".][_$@]*({keys})"\s*:'
+        lines = self.database.connection.sql(
+            f"""select text from ({select_lines([self.file], self.database.scratch)})
+                where regexp_matches(text, {literal(pattern)}) limit {HEAD_ROWS}"""
+        ).fetchall()
+        return self._lines(line for (line,) in lines)
+
+    def _take_late(self, values: Values, missing: set[str]) -> bool:
+        """Add to the head the first record with each of the names, and strike that name out."""
+        before = len(missing)
+        for _, value in values:
+            record = _flatten(value) if isinstance(value, dict) else {}
+            if found := missing.intersection(map(_last_name, record)):
+                self._add_to_head([record])
+                missing -= found
+        return len(missing) < before
+
+    def _add_to_head(self, records: list[dict[str, Any]]) -> None:
+        self.head += records
+        self.columns = list(dict.fromkeys(key for record in self.head for key in record))
+
     def _values(self, lines: Iterator[str]) -> Values:
         return self._document() if self.is_document else self._lines(lines)
 
@@ -94,6 +147,9 @@ class Json(RawTable):
                 if isinstance(value, dict) and isinstance(value.get("buckets"), dict):
                     self.unit = "event"
                     yield from enumerate(_bucket_events(value["buckets"]), 1)
+                elif isinstance(value, dict) and isinstance(value.get("Browser History"), list):
+                    self.unit = "visit"
+                    yield from enumerate(value["Browser History"], 1)
                 else:
                     yield number, value
         except json.JSONDecodeError as error:
@@ -140,13 +196,15 @@ def _bucket_events(buckets: dict[str, Any]) -> Iterator[Any]:
 
 
 def _lookup(record: dict[str, Any], name: str) -> Any:
-    """A dot may be a step down or a part of a key."""
+    """A dot may be a part of a key, or a step down to a key or to a place in a list."""
     if name in record:
         return record[name]
     dot = name.find(".")
     while dot > 0:
         if isinstance(inner := record.get(name[:dot]), dict):
             return _lookup(inner, name[dot + 1 :])
+        if isinstance(inner, list):
+            return _lookup({str(n): item for n, item in enumerate(inner)}, name[dot + 1 :])
         dot = name.find(".", dot + 1)
     return None
 
@@ -161,6 +219,11 @@ def _flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+@lru_cache(maxsize=4096)
+def _last_name(key: str) -> str:
+    return plain(key.rpartition(".")[2])
+
+
 def _depth(value: Any) -> int:
     depth, level = 0, [value]
     while level := [node for node in level if isinstance(node, dict | list)]:
@@ -173,14 +236,14 @@ def _depth(value: Any) -> int:
 class JsonScan:
     """JSON Lines, read in place by DuckDB as long as it would change nothing."""
 
-    def select(self, paths: str, columns: Sequence[str]) -> str:
+    def select(self, files: Sequence[File], columns: Sequence[str], scratch: Path) -> str:
         if any(column.count(".") > MOST_DOTS for column in columns):
             return f"select {GIVE_UP}"
         pointers = [pointer for column in columns for pointer in _pointers(column)]
         query = Query(
             f"""select file_index, null::bigint as line, json::varchar as json
-                from read_ndjson_objects({paths}, compression = 'uncompressed',
-                                         hive_partitioning = false)"""
+                from read_ndjson_objects({path_list(files, scratch)},
+                                         compression = 'uncompressed', hive_partitioning = false)"""
         )
         query.add(
             found=f"""case when strlen(json) < {limits.LINE_LENGTH} and
@@ -194,7 +257,7 @@ class JsonScan:
                 for n, own in enumerate(places)
             }
         )
-        query.add(**{f"c{n}": _text(f"v{n}") for n in range(len(columns))})
+        query.add(**{f"c{n}": _text(f"v{n}", name) for n, name in enumerate(columns)})
         return query.sql
 
 
@@ -207,8 +270,13 @@ def _pointers(column: str) -> list[str]:
     ]
 
 
-def _text(value: str) -> str:
+def _text(value: str, column: str) -> str:
     """DuckDB respells a number with a fraction: the id `1.10` would become `1.1`."""
+    key = f'"{column.rpartition(".")[2]}":'
+    spellings = (f"{literal(key + gap)} || {value} || '{end}'" for gap in ("", " ") for end in ",}")
+    as_written = " or ".join(f"contains(json, {spelling})" for spelling in spellings)
     return f"""case when {value} is null or {value} = 'null' then null
         when prefix({value}, '"') then {value} ->> '$'
-        when {matches(value, "-?[1-9][0-9]*|0|true|false")} then {value} else {GIVE_UP} end"""
+        when {matches(value, "-?[1-9][0-9]*|0|true|false")} then {value}
+        when {matches(value, "-?[0-9]+[.][0-9]+")} and ({as_written}) then {value}
+        else {GIVE_UP} end"""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from appusage_cli.core.database import Database
@@ -25,7 +26,8 @@ class ParquetScan:
     values: tuple[tuple[str, str, str], ...]
     """Per column, with structs laid flat: its name, its SQL and its type."""
 
-    def select(self, paths: str, columns: Sequence[str]) -> str:
+    def select(self, files: Sequence[File], columns: Sequence[str], scratch: Path) -> str:
+        paths = path_list(files, scratch)
         cells = (f"{self.value(name)} as c{n}" for n, name in enumerate(columns))
         # Renamed, so that none of the file's columns can hide DuckDB's own.
         renamed = ", ".join(f"f{place}" for place in range(self.width))
@@ -47,8 +49,9 @@ class Parquet(RawTable):
     scan: ParquetScan
 
     def __init__(self, file: File, database: Database) -> None:
-        self.sql, self.paths = database.connection.sql, path_list([file], database.scratch)
-        shape = self.sql(f"from read_parquet({self.paths}, hive_partitioning = false)")
+        self.sql, self.scratch = database.connection.sql, database.scratch
+        paths = path_list([file], self.scratch)
+        shape = self.sql(f"from read_parquet({paths}, hive_partitioning = false)")
         values = tuple(
             value
             for place, (name, kind) in enumerate(zip(shape.columns, shape.types, strict=True))
@@ -65,7 +68,7 @@ class Parquet(RawTable):
 
     def sample(self, column: str) -> list[str]:
         if column not in self.samples:
-            rows = self.scan.select(self.paths, [column])
+            rows = self.scan.select([self.file], [column], self.scratch)
             values = self.sql(f"select c0::varchar from ({rows}) limit {HEAD_ROWS}").fetchall()
             self.samples[column] = [value.strip() for (value,) in values if value]
         return self.samples[column]

@@ -1,60 +1,166 @@
-"""Apple's Screen Time database, `knowledgeC.db`: its objects, each with its source's device."""
+"""The SQLite databases of browsers and of Apple's Screen Time, each seen as one table."""
 
 import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from appusage_cli.core.readers.formats.table import Candidate, Dialect, RawTable, Record
+from appusage_cli.core.readers.formats.table import HEAD_ROWS, Candidate, Dialect, RawTable, Record
 from appusage_cli.core.readers.sources import File
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.sql import identifier
 
+COPY_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class SqliteView:
+    name: str
+    tables: str
+    """What follows `from`."""
+    key: str
+    unit: str
+    """What messages call the key."""
+    columns: dict[str, str]
+    """The SQL for each."""
+
+
+# Every browser gives a `url`, a `title`, a `visit_time` in microseconds since 1970, and a
+# `visit_kind`. Of a chain of redirects, only the last is a `page`.
+CHROME = SqliteView(
+    "Chrome history",
+    "visits left join urls on visits.url = urls.id",
+    key="visits.id",
+    unit="visit",
+    columns={
+        "url": "urls.url",
+        "title": "urls.title",
+        "visit_time": "visit_time - 11644473600000000",
+        # The low byte is the type. The high bits are: start of a chain, its end, and two redirects.
+        "visit_kind": """case when transition & 0xFF in (3, 4) then 'frame'
+            when transition & 0xFF = 10 then 'duplicate'
+            when transition & 0xD0000000 and not transition & 0x20000000 then 'redirect'
+            else 'page' end""",
+        "open_seconds": "nullif(visit_duration, 0) / 1e6",
+    },
+)
+FIREFOX = SqliteView(
+    "Firefox history",
+    "moz_historyvisits as visits left join moz_places as places on place_id = places.id",
+    key="visits.id",
+    unit="visit",
+    columns={
+        "url": "places.url",
+        "title": "places.title",
+        # Phones count milliseconds.
+        "visit_time": "case when visit_date < 1e14 then visit_date * 1000 else visit_date end",
+        # Types 5 and 6 mark where a redirect led, and point to the visit that it left.
+        "visit_kind": """case when visit_type in (4, 8) then 'frame'
+            when visit_type = 7 then 'download'
+            when visit_type in (5, 6) and not coalesce(from_visit, 0) or visits.id in (
+                select from_visit from moz_historyvisits where visit_type in (5, 6)
+            ) then 'redirect' else 'page' end""",
+    },
+)
+SAFARI = SqliteView(
+    "Safari history",
+    "history_visits as visits left join history_items as items on history_item = items.id",
+    key="visits.id",
+    unit="visit",
+    columns={
+        "url": "items.url",
+        "title": "visits.title",
+        "visit_time": "cast(round(visit_time * 1e6) as integer) + 978307200000000",
+        "visit_kind": """case when redirect_destination then 'redirect'
+            when not load_successful then 'failed' else 'page' end""",
+    },
+)
+BROWSERS = {"visits": CHROME, "moz_historyvisits": FIREFOX, "history_visits": SAFARI}
+"""By the table that shows which it is."""
+
 
 def try_open(candidate: Candidate) -> list[RawTable]:
-    is_sqlite = candidate.magic == b"SQLite format 3\0"
-    return [ScreenTime(candidate.file, candidate.database.scratch)] if is_sqlite else []
-
-
-class ScreenTime(RawTable):
-    def __init__(self, file: File, scratch: Path) -> None:
-        super().__init__(file, "SQLite", [], unit="Z_PK")
-        # The newest rows are in the write-ahead log, and even reading that writes beside it.
-        self.copy = Path(mkdtemp(dir=scratch)) / "copy"
-        shutil.copyfile(file.path, self.copy)
-        if log := file.companion("-wal", scratch):
-            shutil.copyfile(log, f"{self.copy}-wal")
-        self.values = {name: f"ZOBJECT.{identifier(name)}" for name in self._columns("ZOBJECT")}
-        if "Z_PK" not in self.values:
-            raise DataError(f"{file.name} is SQLite, but not from Screen Time; export it as CSV")
-        self.tables = "ZOBJECT"
-        if "ZSOURCE" in self.values and (joined := self._columns("ZSOURCE")):
-            self.values |= {f"ZSOURCE.{name}": f"ZSOURCE.{identifier(name)}" for name in joined}
-            self.tables += " left join ZSOURCE on ZOBJECT.ZSOURCE = ZSOURCE.Z_PK"
-        self.columns = list(self.values)
-
-    def sample(self, column: str) -> list[str]:
+    if candidate.magic != b"SQLite format 3\0":
         return []
+    copy = PrivateCopy(candidate.file, candidate.database.scratch)
+    if "Z_PK" in copy.columns("ZOBJECT"):
+        return [SqliteTable(copy, _screen_time(copy))]
+    for table, view in BROWSERS.items():
+        if {"visit_time", "visit_date"}.intersection(copy.columns(table)):
+            return [SqliteTable(copy, view)]
+    raise DataError(
+        f"{candidate.file.name} is SQLite, but not from a browser or Screen Time; export it as CSV"
+    )
 
-    def records(self, columns: Sequence[str], dialect: Dialect) -> Iterator[Record]:
-        values = ", ".join(self.values[column] for column in columns)
-        select = f"select ZOBJECT.Z_PK, {values} from {self.tables} order by 1"
-        for key, *cells in self._query(select):
-            yield key, None, [None if cell is None else _text(cell) for cell in cells]
 
-    def _columns(self, table: str) -> list[str]:
-        return [name for (name,) in self._query(f"select name from pragma_table_info('{table}')")]
+class PrivateCopy:
+    """A database that another program may have open. Even a reader would lock it, and write."""
 
-    def _query(self, select: str) -> Iterator[Any]:
+    def __init__(self, file: File, scratch: Path) -> None:
+        self.file, self.path = file, Path(mkdtemp(dir=scratch)) / "copy"
+        for _ in range(COPY_ATTEMPTS):
+            before = file.path.stat().st_mtime_ns
+            shutil.copyfile(file.path, self.path)
+            # The first has the newest rows. The second undoes a change that is half written.
+            for ending in "-wal", "-journal":
+                self._copy_companion(ending, scratch)
+            if file.path.stat().st_mtime_ns == before:
+                return
+        raise DataError(f"{file.name} keeps changing; close the program that writes it")
+
+    def _copy_companion(self, ending: str, scratch: Path) -> None:
+        target = Path(f"{self.path}{ending}")
+        target.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):  # It goes when its change is done.
+            if companion := self.file.companion(ending, scratch):
+                shutil.copyfile(companion, target)
+
+    def columns(self, table: str) -> list[str]:
+        select = f"""select info.name from sqlite_master, pragma_table_info('{table}') as info
+                     where sqlite_master.name = '{table}' and sqlite_master.type = 'table'"""
+        return [name for (name,) in self.query(select)]
+
+    def query(self, select: str) -> Iterator[Any]:
         try:
-            with closing(sqlite3.connect(self.copy)) as connection:
+            with closing(sqlite3.connect(self.path)) as connection:
                 connection.text_factory = _text
                 yield from connection.execute(select)
         except sqlite3.Error as error:
             raise DataError(f"{self.file.name} is damaged or cut short: {error}") from error
+
+
+class SqliteTable(RawTable):
+    def __init__(self, copy: PrivateCopy, view: SqliteView) -> None:
+        super().__init__(copy.file, view.name, list(view.columns), unit=view.unit)
+        self.copy, self.view = copy, view
+
+    def sample(self, column: str) -> list[str]:
+        rows = islice(self._rows([column]), HEAD_ROWS) if column in self.columns else ()
+        return [_text(value) for _, value in rows if value]
+
+    def records(self, columns: Sequence[str], dialect: Dialect) -> Iterator[Record]:
+        for key, *cells in self._rows(columns):
+            yield key, None, [None if cell is None else _text(cell) for cell in cells]
+
+    def _rows(self, columns: Sequence[str]) -> Iterator[Any]:
+        view = self.view
+        values = ", ".join(view.columns[column] for column in columns)
+        return self.copy.query(f"select {view.key}, {values} from {view.tables} order by 1")
+
+
+def _screen_time(copy: PrivateCopy) -> SqliteView:
+    """Its objects, each with its source's device. The columns vary with the system's version."""
+    tables = "ZOBJECT"
+    columns = {name: f"ZOBJECT.{identifier(name)}" for name in copy.columns("ZOBJECT")}
+    if "ZSOURCE" in columns and (joined := copy.columns("ZSOURCE")):
+        columns |= {f"ZSOURCE.{name}": f"ZSOURCE.{identifier(name)}" for name in joined}
+        tables += " left join ZSOURCE on ZOBJECT.ZSOURCE = ZSOURCE.Z_PK"
+    return SqliteView("SQLite", tables, "ZOBJECT.Z_PK", "Z_PK", columns)
 
 
 def _text(value: object) -> str:

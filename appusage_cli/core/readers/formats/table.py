@@ -1,7 +1,7 @@
 """What every format is given, and the table that it gives back."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,7 @@ from tempfile import mkdtemp
 from typing import Any, Protocol
 
 from appusage_cli.core.database import Database
+from appusage_cli.core.readers import limits
 from appusage_cli.core.readers.formats.text import Text
 from appusage_cli.core.readers.names import plain
 from appusage_cli.core.readers.sources import File
@@ -18,6 +19,9 @@ from appusage_cli.core.util.sql import literal
 HEAD_ROWS = 30
 NOT_DATA = "not data"
 """The flaw of a footer or a repeated header: such a row is ignored, not bad."""
+
+GIVE_UP = "error('a row needs a closer look')"
+"""SQL with which a scan leaves its files to `records`."""
 
 Cells = Sequence[str | None]
 Record = tuple[int, str | None, Cells]
@@ -79,7 +83,7 @@ class Dialect:
 class Scan(Protocol):
     """How DuckDB reads files in place. Files with equal scans are read together."""
 
-    def select(self, paths: str, columns: Sequence[str]) -> str:
+    def select(self, files: Sequence[File], columns: Sequence[str], scratch: Path) -> str:
         """SQL for `file_index`, `line` (null if unknown), and the columns as `c0`, `c1`, ..."""
 
 
@@ -103,6 +107,8 @@ class RawTable:
     text: Text | None = None
     known_as: str | None = None
     """The name of the `Headerless` kind that its rows match."""
+    partitions: dict[str, str | None] = field(default_factory=dict)
+    """The columns that it has from the names of its folders, with their values."""
     padded: bool | None = None
     """Whether spaces follow its separators. None if it has no separators."""
 
@@ -123,6 +129,9 @@ class RawTable:
             return []
         place = self.columns.index(column)
         return [value for row in self.head if (value := (row[place] or "").strip())]
+
+    def look_further(self, names: Collection[str]) -> None:
+        """Add the columns with these plain names that only later rows have."""
 
     def forget_head(self) -> None:
         """Thousands of files' first rows would add up."""
@@ -147,7 +156,15 @@ class RawTable:
 def scan_tables(tables: Sequence[RawTable], columns: Sequence[str], scratch: Path) -> str:
     """`Scan.select` on tables whose scans are equal."""
     assert tables[0].scan
-    return tables[0].scan.select(path_list([table.file for table in tables], scratch), columns)
+    return tables[0].scan.select([table.file for table in tables], columns, scratch)
+
+
+def select_lines(files: Sequence[File], scratch: Path) -> str:
+    """SQL for `file_index` and the `text` of each line that is not empty."""
+    return f"""select file_index, text from read_csv(
+        {path_list(files, scratch)}, columns = {{text: 'varchar'}}, header = false,
+        auto_detect = false, delim = '\x01', quote = '', escape = '', compression = 'none',
+        hive_partitioning = false, max_line_size = {limits.LINE_LENGTH // 2}) where text <> ''"""
 
 
 def path_list(files: Sequence[File], scratch: Path) -> str:

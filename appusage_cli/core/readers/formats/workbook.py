@@ -1,0 +1,128 @@
+"""Excel workbooks. Each sheet is written out as CSV, whose reader knows titles and footers."""
+
+import csv
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from itertools import islice
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+from appusage_cli.core.readers import limits
+from appusage_cli.core.readers.archives import DAMAGE as ARCHIVE_DAMAGE
+from appusage_cli.core.readers.formats.csv_rows import Row
+from appusage_cli.core.readers.formats.delimited import Delimited
+from appusage_cli.core.readers.formats.header import count_expected
+from appusage_cli.core.readers.formats.table import Candidate, Hints, RawTable
+from appusage_cli.core.readers.formats.text import Text
+from appusage_cli.core.readers.sources import File
+from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.feedback import note
+
+# openpyxl has no error of its own. SyntaxError is the base of both XML parsers' errors.
+DAMAGE = (*ARCHIVE_DAMAGE, SyntaxError, LookupError, TypeError, ValueError)
+EXACT_BELOW = 10**15
+"""A cell holds 15 digits. A longer number has lost its last ones."""
+
+
+def try_open(candidate: Candidate) -> list[RawTable]:
+    # Every other zip file has been unpacked by now.
+    if not candidate.magic.startswith(b"PK\x03\x04"):
+        return []
+    file, hints = candidate.file, candidate.hints
+    sheets = _write_sheets(file, candidate.database.scratch)
+    if not sheets:
+        note(f"{file.name} is empty")
+        return [RawTable(file, "empty", [], empty=True)]
+    # The log is on the sheets whose headers look most like a log's.
+    ranks = {sheet: _rank(sheet, hints) for sheet in sheets}
+    logs = [sheet for sheet in sheets if ranks[sheet] == max(ranks.values())]
+    for sheet in sheets:
+        if sheet not in logs:
+            note(f"{sheet.name} is not a log and was passed over")
+    if len(logs) == 1:
+        logs = [replace(logs[0], name=file.name)]
+    return [Sheet(sheet, hints) for sheet in logs]
+
+
+class Sheet(Delimited):
+    def __init__(self, file: File, hints: Hints) -> None:
+        super().__init__(Text(file, "utf-8"), hints)
+        self.unit = "row"
+
+    def describe(self) -> str:
+        return "Excel workbook"
+
+    def _rows(self, lines: Iterator[str]) -> Iterator[Row]:
+        """A sheet's row has no length of its own: it is as wide as the header."""
+        for number, cells in super()._rows(lines):
+            yield number, cells and (cells + [""] * self.width)[: self.width]
+
+
+def _rank(sheet: File, hints: Hints) -> int:
+    with sheet.path.open(encoding="utf-8", newline="") as stream:
+        rows = islice(csv.reader(stream), limits.TITLE_LINES + 1)
+        return max(count_expected(cells, hints) for cells in rows)
+
+
+def _write_sheets(file: File, scratch: Path) -> list[File]:
+    """The visible sheets that hold anything."""
+    import openpyxl
+
+    sheets = []
+    try:
+        with file.path.open("rb") as stream, warnings.catch_warnings():
+            # It warns of styles and extensions that it would lose on saving.
+            warnings.simplefilter("ignore")
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+            for sheet in book.worksheets:
+                name = f"{file.name}/{sheet.title}"
+                if sheet.sheet_state == "visible" and (path := _write_sheet(sheet, name, scratch)):
+                    sheets.append(replace(file, name=name, path=path))
+    except DAMAGE as error:
+        raise DataError(f"{file.name} is damaged or cut short: {error}") from error
+    return sheets
+
+
+def _write_sheet(sheet: Any, name: str, scratch: Path) -> Path | None:
+    # The size that a sheet states is often wrong.
+    sheet.reset_dimensions()
+    room, is_filled = limits.SHEET_CELLS, False
+    with NamedTemporaryFile("w", encoding="utf-8", newline="", dir=scratch, delete=False) as copy:
+        write = csv.writer(copy).writerow
+        for row in sheet.iter_rows():
+            room -= len(row) or 1
+            if room < 0:
+                raise DataError(
+                    f"{name} spans over {limits.SHEET_CELLS:,} cells; save its table as CSV"
+                )
+            cells = [_text(cell) for cell in row]
+            is_filled = is_filled or any(cells)
+            write(cells)
+    return Path(copy.name) if is_filled else None
+
+
+def _text(cell: Any) -> str:
+    """A cell's value in a spelling that leaves no doubt, however the sheet shows it."""
+    match value := cell.value:
+        case None:
+            return ""
+        case str():
+            # Without line breaks, a line's number is its row's.
+            return " ".join(value.splitlines())
+        case bool():
+            return str(value).lower()
+        case datetime() if value.time() == time() and "h" not in cell.number_format.lower():
+            return str(value.date())
+        case timedelta():
+            minutes, seconds = divmod(round(value.total_seconds()), 60)
+            return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        case int() | float() if abs(value) < EXACT_BELOW and value == int(value):
+            # The format `000` shows the id 7 as 007.
+            digits = 0 if cell.number_format.strip("0") else len(cell.number_format)
+            return str(int(value)).zfill(digits)
+        case float() if abs(value) >= EXACT_BELOW:
+            return f"{value:.14E}"
+    return str(value)
