@@ -8,12 +8,13 @@ The evidence is the number of users who were active on each day, which no duplic
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from functools import cached_property
 from itertools import groupby, pairwise
 from math import ceil, sqrt
 from statistics import fmean, median
 
-from appusage_cli.core.util.clock import date_of, weekday_of
+from appusage_cli.core.util.clock import date_of, day_of, weekday_of
 
 # A silence is measured in the days of usual activity that it misses: a day off counts for nothing.
 SHORTEST_SILENCE = 0.5
@@ -27,13 +28,15 @@ RARE_SILENCE_SHARE = 0.2
 
 # A weekday with less than this share of a usual day's users is a day off.
 DAY_OFF = 0.3
-LONG_WEEKEND_DAYS = 3
+LONG_WEEKEND_DAYS = 2.5
 YEAR_END_DAYS = 17
+# The last days of a month count as one date, since not every month has them.
+MONTH_END, FEWEST_MONTHS = 29, 3
 
 # Shares of the usual number of users. A trickle starts under the first and ends over the second.
 TRICKLE, RECOVERY = 0.2, 0.4
 # If the log then goes on at another level, its audience has changed, and a lull is no surprise.
-SAME_LEVEL, DEEP_TRICKLE = 1.5, 0.03
+SAME_LEVEL, DEEP_TRICKLE = 1.75, 0.04
 LONGEST_OPEN_TRICKLE = 56
 PARTIAL_DAY = 0.7
 STANDARD_ERRORS = 3.5
@@ -56,7 +59,7 @@ class UsualActivity:
 
     def weight(self, day: int) -> float:
         """The day's usual activity as a share of a full day's."""
-        if self._quiet_dates and date_of(day).day in self._quiet_dates:
+        if self._quiet_dates and min(date_of(day).day, MONTH_END) in self._quiet_dates:
             return 0.0
         return self._weekday_weights[weekday_of(day)]
 
@@ -125,10 +128,10 @@ class UsualActivity:
         levels = self._levels_around(days)
         if len(levels) == 1 and len(days) > LONGEST_OPEN_TRICKLE:
             return False
-        share = TRICKLE if max(levels) <= SAME_LEVEL * min(levels) else DEEP_TRICKLE
         # Those who take weekends off take holidays too, and leave about as few behind.
-        if self._has_days_off:
-            share /= 2
+        share = TRICKLE / 2 if self._has_days_off else TRICKLE
+        if max(levels) > SAME_LEVEL * min(levels):
+            share = DEEP_TRICKLE
         return _is_far_below(sum(seen), min(levels) * self._missed(days), share)
 
     def _is_holiday(self, days: range) -> bool:
@@ -136,9 +139,9 @@ class UsualActivity:
         if not self._has_days_off or len(days) > YEAR_END_DAYS:
             return False
         working = sum(self.weight(day) >= DAY_OFF for day in days)
-        if working <= (LONG_WEEKEND_DAYS if working < len(days) else 1):
+        if working <= 1 or (working < len(days) and self._missed(days) <= LONG_WEEKEND_DAYS):
             return True
-        return any((date.month, date.day) in ((12, 25), (1, 1)) for date in map(date_of, days))
+        return any((day.month, day.day) in ((12, 25), (1, 1)) for day in map(date_of, days))
 
     def _missed(self, days: range) -> float:
         return sum(map(self.weight, days))
@@ -182,15 +185,18 @@ class UsualActivity:
     @cached_property
     def _quiet_dates(self) -> set[int]:
         """The days of the month that are nearly silent in most months, as in a monthly job."""
-        quiet = defaultdict(list)
+        quiet: dict[int, dict[date, bool]] = defaultdict(dict)
         days = map(date_of, range(self.active_days[0], self.active_days[-1] + 1))
-        first = self.active_days[0]
-        for _, month in groupby(enumerate(days, first), key=lambda pair: pair[1].month):
-            users = {date.day: self.users.get(day, 0) for day, date in month}
+        for month, dates in groupby(days, lambda day: day.replace(day=1)):
+            users = {day.day: self.users.get(day_of(day), 0) for day in dates}
             mean = fmean(users.values())
             for number, count in users.items() if mean else ():
-                quiet[number].append(count < RECOVERY * mean)
-        return {n for n, months in quiet.items() if sum(months) >= max(3, 0.75 * len(months))}
+                quiet[min(number, MONTH_END)].setdefault(month, count < RECOVERY * mean)
+        return {
+            number
+            for number, months in quiet.items()
+            if sum(months.values()) >= max(FEWEST_MONTHS, 0.75 * len(months))
+        }
 
 
 def _trimmed_mean(shares: Sequence[float], default: float) -> float:

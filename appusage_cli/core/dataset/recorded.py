@@ -12,13 +12,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 from statistics import median
 from typing import Literal, NamedTuple, Self
 
 from appusage_cli.core.dataset.outages import UsualActivity
 from appusage_cli.core.dataset.span import ALL_DAYS, Span, days_text, latest_credible
-from appusage_cli.core.util.clock import DAY, date_of, day_of
+from appusage_cli.core.util.clock import DAY, day_of
 from appusage_cli.core.util.feedback import note
 
 # Rows are far outside the log beyond this many days, and this many usual intervals.
@@ -58,13 +58,18 @@ class DailyCounts:
         self.users.update(other.users)
         self.rows.update(other.rows)
 
+    def without(self, spans: Sequence[range]) -> DailyCounts:
+        kept = [day for day in self.users if not _among(day, spans)]
+        return DailyCounts(*(Counter({d: n[d] for d in kept}) for n in (self.users, self.rows)))
+
     def hinges_on_duplicates(self, span: Span) -> bool:
         """Whether the rows must be counted without duplicates to tell a wrong clock.
 
         A day has at least as many events as users, and at most as many as rows.
         """
-        fewest = _credible_days(self.rows, self.users, span)
-        return fewest != _credible_days(self.users, self.rows, span)
+        return credible_days(self.rows, self.users, span) != credible_days(
+            self.users, self.rows, span
+        )
 
 
 @dataclass(frozen=True)
@@ -77,30 +82,34 @@ class RecordedDays:
     """In order and apart. The last one reaches `end` if the feed has died."""
     credible: range = ALL_DAYS
     """Rows of any other day come from a wrong clock."""
-    wrong_clock: Mapping[int, int] = field(default_factory=dict)
-    """The number of those rows on each day."""
+    wrong_clock: tuple[int, ...] = ()
+    """The days of such rows."""
     vouched: tuple[range, ...] = ()
     """The days of `--recorded`."""
 
     @classmethod
     def judge(cls, counts: DailyCounts, span: Span, zone: str | None) -> RecordedDays:
-        credible, vouched = _credible_days(counts.rows, counts.rows, span), span.recorded_days
+        credible, vouched = credible_days(counts.rows, counts.rows, span), span.recorded_days
         users = {day: n for day, n in sorted(counts.users.items()) if day in credible}
-        wrong_clock = {day: n for day, n in sorted(counts.rows.items()) if day not in credible}
+        wrong_clock = tuple(day for day in sorted(counts.users) if day not in credible)
         if not users:
             return cls(credible=credible, wrong_clock=wrong_clock, vouched=vouched)
         until = span.days(zone)[1]
         end, usual = day_of(until) if until else max(users), UsualActivity(users)
         causes: dict[int, Cause] = {}
-        for days in usual.silences(end):
-            causes |= dict.fromkeys(days, "silence")
-        for days in usual.trickles(end):
-            causes |= dict.fromkeys(days, "trickle")
+        causes |= dict.fromkeys(chain(*usual.silences(end)), "silence")
+        causes |= dict.fromkeys(chain(*usual.trickles(end)), "trickle")
         causes = {day: cause for day, cause in causes.items() if not _among(day, vouched)}
         for days in span.outage_days:
             within = range(max(days.start, min(users)), min(days.stop, end + 1))
             causes |= dict.fromkeys(within, "--outage")
-        return cls(users, end, tuple(_runs(causes)), credible, wrong_clock, vouched)
+        outages = [
+            Outage(days, cause)
+            for cause in set(causes.values())
+            for days in runs_of(day for day in causes if causes[day] == cause)
+        ]
+        outages.sort(key=lambda outage: outage.days.start)
+        return cls(users, end, tuple(outages), credible, wrong_clock, vouched)
 
     @cached_property
     def first(self) -> int:
@@ -128,36 +137,40 @@ class RecordedDays:
         """How many of these days were recorded."""
         return sum(map(self.is_recorded, days))
 
-    def missing(self, days: range) -> list[int]:
-        """Those of the days on which activity may have gone unrecorded.
+    def missing(self, days: range, since: int | None = None) -> list[int]:
+        """Those of the days on which activity may have gone unrecorded, or that precede `since`.
 
         A weekend before the log's first event is not among them. A partial day is.
         """
-        lead_in = range(days.start, min(self.first, days.stop))
-        if self.users and not self._usual.is_implausible(range(days.start, self.first)):
-            lead_in = range(0)
-        lost = self._outage_days | self._partial_days
-        found = (day for day in days if day in lead_in or day in lost or day > self.end)
-        return [day for day in found if day in self._outage_days or not _among(day, self.vouched)]
+        lost = {day for day in days if day in self._partial_days or day > self.end}
+        lead_in = range(days.start, self.first)
+        if lead_in and self.users and self._usual.is_implausible(lead_in):
+            lost.update(lead_in)
+        lost = {day for day in lost if not _among(day, self.vouched)}
+        lost.update(range(days.start, since or days.start))
+        return [day for day in days if day in lost or day in self._outage_days]
 
-    def missing_share(self, days: range) -> float:
-        """The estimated share of these days' activity that went unrecorded."""
-        if not self.users:
+    def missing_share(self, days: range, since: int | None = None) -> float:
+        """The estimated share of these days' activity that is `missing`."""
+        missing = self.missing(days, since)
+        others = set(days).difference(missing)
+        if not (seen := sum(self.users.get(day, 0) for day in others)):
             return 1.0
+        weight = self._usual.weight
+        # An outage may hide a peak, so it is taken to be at least as busy as the other days.
+        least = seen / (sum(map(weight, others)) or len(others))
         lost = 0.0
-        for run, _ in _runs(dict.fromkeys(self.missing(days), "silence")):
-            expected = self.usual_users(run) * len(run)
-            lost += max(expected - sum(self.users.get(day, 0) for day in run), 0)
-        return lost and lost / (lost + sum(self.users.get(day, 0) for day in days))
+        for run in runs_of(missing):
+            if run.start < self.first:
+                level = self._usual.level(run, OPENING_DAYS)
+            else:
+                level = max(self._usual.level(run), least)
+            lost += level * sum(map(weight, run))
+        return lost / (lost + seen)
 
     def usual_users(self, days: range) -> float:
         """How many users a day would be expected on days that were not recorded."""
-        if days.start < self.first:
-            level = self._usual.level(days, OPENING_DAYS)
-        else:
-            around = [outage.days for outage in self.outages if days[-1] in outage.days]
-            level = self._usual.level(around[0] if around else days)
-        return level * sum(map(self._usual.weight, days)) / len(days)
+        return self._usual.level(days) * sum(map(self._usual.weight, days)) / len(days)
 
     @property
     def outages_text(self) -> str | None:
@@ -167,12 +180,10 @@ class RecordedDays:
     def explain(self) -> None:
         """Note what no figure counts."""
         if self.wrong_clock:
-            dates = " to ".join(
-                dict.fromkeys(str(date_of(pick(self.wrong_clock))) for pick in (min, max))
-            )
             note(
-                f"left out the rows dated {dates} that lie after today or far from the rest, as "
-                "from a wrong clock; --recorded FIRST..LAST takes them in"
+                f"left out the rows of {listed(list(map(days_text, runs_of(self.wrong_clock))))}, "
+                "which lie after today or far from the rest, as from a wrong clock; "
+                "--recorded FIRST..LAST takes them in"
             )
         if found := [days_text(days) for days, cause in self.outages if cause != "--outage"]:
             note(
@@ -197,12 +208,19 @@ class RecordedDays:
         return {day for day in edges if day in self.users and self._usual.is_partial(day)}
 
 
+def runs_of(numbers: Iterable[int]) -> list[range]:
+    """The runs of consecutive numbers, in order."""
+    runs = groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+    members = ([number for _, number in run] for _, run in runs)
+    return [range(run[0], run[-1] + 1) for run in members]
+
+
 def listed(names: Sequence[str]) -> str:
     rest = len(names) - MOST_NAMED
     return ", ".join(names[:MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
-def _credible_days(strays: Mapping[int, int], body: Mapping[int, int], span: Span) -> range:
+def credible_days(strays: Mapping[int, int], body: Mapping[int, int], span: Span) -> range:
     """All days, less those after today and those of a few rows far before or after the rest.
 
     Both mappings count each day's rows: one where they may be strays, one where they are the rest.
@@ -246,11 +264,3 @@ def _stray_days(
 
 def _among(day: int, ranges: Iterable[range]) -> bool:
     return any(day in days for days in ranges)
-
-
-def _runs(causes: Mapping[int, Cause]) -> Iterable[Outage]:
-    """The runs of consecutive days with one cause."""
-    numbered = enumerate(sorted(causes))
-    for (_, cause), run in groupby(numbered, lambda pair: (pair[1] - pair[0], causes[pair[1]])):
-        days = [day for _, day in run]
-        yield Outage(range(days[0], days[-1] + 1), cause)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -15,14 +16,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from appusage_cli.core.dataset.recorded import DailyCounts, RecordedDays
 from appusage_cli.core.events.context import Context
-from appusage_cli.core.events.launches import Launches, instants, union, within
+from appusage_cli.core.events.launches import Launches, instants, union, wall_clock, within
 from appusage_cli.core.events.schema import event_columns, optional_fields
 from appusage_cli.core.events.uses import launch_events
 from appusage_cli.core.storage import storage_for
 from appusage_cli.core.store.segment import Part, Segment
-from appusage_cli.core.util.arrays import Ints, as_numpy, offsets
-from appusage_cli.core.util.arrow import end_row, first_row, flags, numbers, texts
+from appusage_cli.core.util.arrays import Ints, as_numpy, offsets, run_starts
+from appusage_cli.core.util.arrow import (
+    codes,
+    end_row,
+    filter_rows,
+    first_row,
+    flags,
+    numbers,
+    texts,
+)
+from appusage_cli.core.util.clock import DAY
 from appusage_cli.core.util.errors import DataError, SettingError, unknown
 from appusage_cli.core.util.workers import Workers
 
@@ -58,6 +69,10 @@ class Shard:
     keep: tuple[str, ...]
     chosen: tuple[str, ...] | None = None
     min_duration: timedelta | None = None
+    left_out: tuple[range, ...] = ()
+    """The days of `--outage`."""
+    recorded: RecordedDays = field(default_factory=RecordedDays)
+    """Of the whole log."""
 
     def only(self, users: Collection[str]) -> Shard:
         """The same shard, cut down to whichever of these users it holds."""
@@ -99,12 +114,26 @@ class Shard:
     def users(self) -> list[str]:
         return self.launch_rows()["user"].unique().to_pylist()
 
+    def daily_counts(self) -> DailyCounts:
+        """Of `launch_rows`, reading no more than it takes."""
+        launches = [segment for segment in self.groups if segment.part == Part.LAUNCHES]
+        parts = [self._read(segment, ["user", "time"]) for segment in launches]
+        rows = within(pa.concat_tables(parts), self.clock)
+        day = wall_clock(rows) // DAY
+        pairs = (codes(rows["user"]) << 32) + day + 2**31
+        pairs = np.unique(pairs[run_starts(pairs)], return_counts=True)[0]
+        counts = DailyCounts(*map(_counter, ((pairs & 0xFFFFFFFF) - 2**31, day)))
+        return counts.without(self.left_out)
+
     def _rows(self, segments: list[Segment]) -> pa.Table:
         # Columns that no file has are added last, so that a plain log does not copy them around.
         names = list(event_columns(self.keep, self.fields))
         merging = len(segments) > 1 or self.chosen is not None
         parts = [self._read(segment, names + ["position"] * merging) for segment in segments]
         rows = within(pa.concat_tables(parts).combine_chunks(), self.clock)
+        for days in self.left_out:
+            day = wall_clock(rows) // DAY
+            rows = filter_rows(rows, (day < days.start) | (day >= days.stop))
         if len(rows) and merging:
             rows = self._merge(rows)
         return self._with_nulls(rows, list(event_columns(self.keep)))
@@ -245,6 +274,11 @@ def _count_segment(clock: range, segment: Segment) -> ShardPlanner:
             planner.lacks_apps |= events["app"].null_count > 0
             planner.lacks_time_of_day |= bool(flags(events["date_only"]).any())
     return planner
+
+
+def _counter(values: Ints) -> Counter[int]:
+    found, counts = np.unique(values, return_counts=True)
+    return Counter(dict(zip(found.tolist(), counts.tolist(), strict=True)))
 
 
 def _cuts(before: Ints) -> Iterator[tuple[int, int]]:
