@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import resource
 import signal
 import sys
 from importlib import import_module
@@ -31,6 +32,8 @@ Examples:
   appusage tcw events.parquet --compare
 """
 
+_signals: list[int] = []
+
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -50,7 +53,8 @@ class Commands(click.Group):
             result = super().invoke(ctx)
             sys.stdout.flush()
         except KeyboardInterrupt:
-            _end(128 + signal.SIGINT)
+            # DuckDB turns every signal into this.
+            _end(128 + (_signals[0] if _signals else signal.SIGINT))
         except BrokenPipeError:
             _discard_output()
             _end(0)
@@ -61,6 +65,12 @@ class Commands(click.Group):
             _end(1, ": ".join(map(str, filter(None, [error.filename, error.strerror or error]))))
         except MemoryError:
             _end(1, "out of memory; try fewer --jobs or a shorter span with --since")
+        except (ImportError, RuntimeError) as error:
+            # Under a limit, a library that cannot be mapped or a thread that cannot start fails so.
+            limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+            if limit == resource.RLIM_INFINITY or isinstance(error, click.exceptions.Exit):
+                raise
+            _end(1, f"{error}\n`ulimit -v` allows {limit / 1e9:.1f} GB; raise it, or give --jobs 1")
         return result
 
 
@@ -83,7 +93,9 @@ def main() -> None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, _unwind)
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _unwind)
     # Collecting the libraries' objects at exit would add a tenth to a short job.
     atexit.register(gc.freeze)
     appusage(prog_name="appusage")
@@ -91,6 +103,9 @@ def main() -> None:
 
 def _unwind(number: int, frame: FrameType | None) -> None:
     """End by an exception, so that drafts and scratch folders are removed."""
+    _signals.append(number)
+    # A closing terminal sends a second one, which would cut the cleaning short.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     sys.exit(128 + number)
 
 
@@ -101,8 +116,8 @@ def _discard_output() -> None:
 
 
 def _end(status: int, message: str = "") -> NoReturn:
-    from appusage_cli.report.display import printable
+    from appusage_cli.cli.output import tell
 
     if message:
-        click.echo("Error: " + "\n".join(map(printable, message.split("\n"))), err=True)
+        tell(*f"Error: {message}".split("\n"))
     sys.exit(status)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -72,9 +73,17 @@ def _print_json(parts: Iterable[Table]) -> None:
     print("[]" if opening == "[" else "\n]")
 
 
+def tell(*lines: str) -> None:
+    """Write to standard error. If nobody reads it any more, the work goes on all the same."""
+    try:
+        click.echo("\n".join(map(printable, lines)), err=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(f"Note: {printable(record.getMessage())}", err=True)
+        tell(f"Note: {record.getMessage()}")
 
 
 @contextmanager

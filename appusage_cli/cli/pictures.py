@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from appusage_cli.core.storage import PathLike, atomic_write
+from appusage_cli.core.storage import PathLike, atomic_write, no_more_readable_than
 from appusage_cli.core.util.errors import require
 from appusage_cli.core.util.settings import option
 
@@ -68,7 +68,7 @@ class Pictures:
                 [*shaping, replace(dataset.reading, bad_rows=None), days],
             )
             contents[self.report] = render_page(report, command_line).encode()
-        with ExitStack() as drafts:
+        with no_more_readable_than(dataset.logs), ExitStack() as drafts:
             for path, content in contents.items():
                 drafts.enter_context(atomic_write(path)).write_bytes(content)
 

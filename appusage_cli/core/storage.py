@@ -14,10 +14,11 @@ import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
-from appusage_cli.core.util.errors import DataError, require
+from appusage_cli.core.util.errors import DataError, SettingError, require
 from appusage_cli.core.util.feedback import note
 
 if TYPE_CHECKING:
@@ -29,10 +30,29 @@ STANDARD_INPUT = "-"
 # pandas and DuckDB both pass over such a name when they read a folder.
 DRAFT_NAME = re.compile(r"\.[0-9a-f]{16}\.tmp")
 
+# `Path` leaves one slash of the two.
+ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")
+
 SCRATCH_PREFIX = "appusage-"
 # Made once the folder is locked, so a marked folder that is not locked has lost its process.
 # It names the host, since a lock on a folder does not reach across a network.
 SCRATCH_MARKER = f".appusage-scratch-{os.uname().nodename}"
+
+
+class Access(NamedTuple):
+    """Who, beside its owner, may read a file."""
+
+    group: int
+    by_group: bool
+    by_others: bool
+
+    def allows(self, group: int) -> int:
+        """The permissions that a file of `group` may have, to let nobody else in."""
+        by_group = self.by_group if group == self.group else self.by_others
+        return stat.S_IRWXU | stat.S_IRWXG * by_group | stat.S_IRWXO * self.by_others
+
+
+_input_access: ContextVar[frozenset[Access]] = ContextVar("input_access", default=frozenset())
 
 
 class Storage:
@@ -53,7 +73,10 @@ class Storage:
 
     def resolve(self, path: PathLike) -> Path:
         """The one name that all names of a file lead to."""
-        return Path(path).resolve()
+        try:
+            return Path(path).resolve()
+        except RuntimeError:
+            raise DataError(f"{path} is a loop of symbolic links") from None
 
     def entries(self, folder: PathLike) -> list[Path]:
         return sorted(Path(folder).iterdir())
@@ -63,6 +86,22 @@ class Storage:
         if self.exists(pattern):
             return [pattern]
         return sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
+
+    def access(self, path: Path) -> set[Access]:
+        """Of a file, or of a folder and all that it shows. A pipe says nothing of its data."""
+        try:
+            status = path.stat()
+            inside = self.entries(path) if stat.S_ISDIR(status.st_mode) else []
+        except OSError:
+            return set()
+        mode = status.st_mode
+        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+            return set()
+        found = {Access(status.st_gid, bool(mode & stat.S_IRGRP), bool(mode & stat.S_IROTH))}
+        for entry in inside:
+            if not (entry.name.startswith(".") or (entry.is_symlink() and entry.is_dir())):
+                found |= self.access(entry)
+        return found
 
     def open(self, path: PathLike) -> BinaryIO:
         return Path(path).open("rb")
@@ -95,8 +134,12 @@ class Storage:
         return draft
 
     def publish(self, draft: Path, target: Path) -> None:
-        """Rename a draft, for good. A replaced file keeps its permissions."""
+        """Rename a draft, for good. A replaced file keeps its permissions, within those of the
+        logs: see `no_more_readable_than`."""
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o666 & ~_umask()
+        group = draft.stat().st_gid
+        for access in _input_access.get():
+            mode &= access.allows(group)
         self.sync(draft)
         draft.chmod(mode)
         draft.replace(target)
@@ -146,11 +189,24 @@ class Storage:
 
 def storage_for(path: PathLike) -> Storage:
     """The storage that holds a path."""
+    if scheme := ADDRESS.match(os.fspath(path)):
+        raise SettingError(f"{path}: {scheme[1]}:// addresses are not supported; name a local path")
     return Storage()
 
 
 def atomic_write(path: PathLike) -> AbstractContextManager[Path]:
     return storage_for(path).atomic_write(path)
+
+
+@contextmanager
+def no_more_readable_than(inputs: Iterable[PathLike]) -> Iterator[None]:
+    """Keep what is published within the block from anyone who cannot read all of the inputs."""
+    found = (storage_for(path).access(path) for path in _resolved(inputs))
+    outer = _input_access.set(_input_access.get().union(*found))
+    try:
+        yield
+    finally:
+        _input_access.reset(outer)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Generic, TextIO, TypeVar
 
 from appusage_cli.core.storage import PathLike, atomic_write
@@ -81,7 +82,9 @@ NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 def write_csv(stream: TextIO, rows: Iterable[Iterable[Any]]) -> None:
-    csv.writer(stream, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    # The writer quotes only the line breaks that it ends rows with, so give it both, and cut one.
+    lines = SimpleNamespace(write=lambda line: stream.write(line[:-2] + "\n"))
+    csv.writer(lines, lineterminator="\r\n").writerows(map(_cell, row) for row in rows)
 
 
 def _cell(value: Any) -> Any:

@@ -13,7 +13,7 @@ from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.span import Span
 from appusage_cli.core.dataset.staged import StagedLog, reads_as_stored
 from appusage_cli.core.readers.settings import Reading
-from appusage_cli.core.storage import PathLike, scratch_folder, storage_for
+from appusage_cli.core.storage import PathLike, no_more_readable_than, scratch_folder, storage_for
 from appusage_cli.core.store.store import Store, is_store, open_store
 from appusage_cli.core.util.errors import DataError, NoTimeOfDayError, SettingError, require
 from appusage_cli.core.util.feedback import note
@@ -47,6 +47,7 @@ class Dataset:
         self._opened = ExitStack()
 
     def __enter__(self) -> Self:
+        self._opened.enter_context(no_more_readable_than(self.logs))
         return self
 
     def __exit__(self, *error: Any) -> None:
