@@ -28,7 +28,7 @@ class Output:
     quiet: bool = option(False, "Print no notes or progress.")
 
     def __post_init__(self) -> None:
-        feedback.LOGGER.handlers = [logging.NullHandler() if self.quiet else _Notes()]
+        feedback.LOGGER.handlers = [_Notes(logging.ERROR if self.quiet else logging.WARNING)]
         if not self.quiet and sys.stderr.isatty():
             feedback.meter.set(_progress_bar)
 

@@ -25,6 +25,11 @@ def note(message: str) -> None:
     LOGGER.warning("%s", message)
 
 
+def warn(message: str) -> None:
+    """A note that `--quiet` lets through, since the call may not have done what was meant."""
+    LOGGER.error("%s", message)
+
+
 def progress(label: str) -> AbstractContextManager[ReportShare]:
     """Open a step of long work; call what it yields with the share that is done, 0 to 1."""
     return meter.get()(label)
