@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +30,24 @@ class Database:
     def value(self, query: str) -> Any:
         """The one value that a query gives."""
         return self.connection.sql(query).fetchall()[0][0]
+
+    def table_of(self, select: str) -> str:
+        """Keep a query's rows in a table, and give its name."""
+        name = self.new_table(0)
+        self.connection.execute(f"create table {name} as {select}")
+        return name
+
+    def table_of_texts(self, **columns: Sequence[str]) -> str:
+        """A table of Python's strings, which may be millions."""
+        import pyarrow as pa
+
+        from appusage_cli.core.util.arrow import texts
+
+        arrays = [texts(values) for values in columns.values()]
+        self.connection.register("texts", pa.Table.from_arrays(arrays, list(columns)))
+        name = self.table_of("from texts")
+        self.connection.unregister("texts")
+        return name
 
     def new_table(self, size: int) -> str:
         """A name for a table of about `size` bytes.

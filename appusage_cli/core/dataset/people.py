@@ -1,0 +1,86 @@
+"""Which ids are one person: by the log's link rows, and by `--user-map`."""
+
+from collections.abc import Iterable, Mapping
+
+from appusage_cli.core.database import Database
+from appusage_cli.core.events.schema import INSTANT, LINK, MERGE
+
+FOREVER = 2**62
+
+# An id that is an account itself is never taken for a device, so two accounts do not merge.
+SIGN_INS = f"""
+with links as ({{links}}),
+sign_ins as (
+    select "user" as id, linked_user as account, {INSTANT} as since, row_kind from links
+    where row_kind <> '{MERGE}'
+      and "user" not in (select linked_user from links where row_kind <> '{MERGE}')
+    qualify row_kind <> '{LINK}' or row_number() over (partition by id order by since, account) = 1
+)
+select id, account, if(lag(id) over own is null, -{FOREVER}, since) as since,
+       lead(since, 1, {FOREVER}) over own as until
+from (from sign_ins qualify account is distinct from
+      lag(account) over (partition by id order by since, account))
+window own as (partition by id order by since, account)
+"""
+
+# A merge may name an anonymous id, which stands for its first account.
+MERGES = f"""
+with links as ({{links}})
+select "user", coalesce(account, linked_user) as target,
+       "user" in (select linked_user from links)
+from links left join {{sign_ins}} on id = linked_user and since = -{FOREVER}
+where row_kind = '{MERGE}' and "user" <> target
+group by "user", target order by min({INSTANT}), "user", target
+"""
+
+# `rank` orders the events that one person has under several ids at one instant.
+PEOPLE = f"""
+select *, dense_rank() over (partition by person order by id) as rank from (
+    select id, person, -{FOREVER} as since, {FOREVER} as until from {{merged}}
+    union all
+    select s.id, coalesce(person, account), since, until
+    from {{sign_ins}} as s left join {{merged}} as m on m.id = account
+    where s.id not in (select id from {{merged}}))
+"""
+
+
+class People:
+    """A table of the ids that belong to somebody else's, and from when until when."""
+
+    def __init__(self, database: Database, links: str, user_map: Mapping[str, str]) -> None:
+        """`links` selects link rows. The map overrules them."""
+        sign_ins = database.table_of(SIGN_INS.format(links=links))
+        merges = database.connection.sql(MERGES.format(links=links, sign_ins=sign_ins)).fetchall()
+        person = _merged([*((old, new, False) for old, new in user_map.items()), *merges])
+        merged = database.table_of_texts(id=list(person), person=list(person.values()))
+        self._table = database.table_of(PEOPLE.format(sign_ins=sign_ins, merged=merged))
+
+    def with_person(self, rows: str) -> str:
+        """The rows with a column `person`."""
+        return self._join(rows, 'rows.*, coalesce(person, "user") as person')
+
+    def linked(self, rows: str) -> str:
+        """The rows under their person's id. Where they tie, the anonymous ones come first."""
+        source = "source - coalesce(rank, 0) * 4294967296 as source"
+        return self._join(rows, f'rows.* replace (coalesce(person, "user") as "user", {source})')
+
+    def _join(self, rows: str, columns: str) -> str:
+        return f"""select {columns} from ({rows}) as rows left join {self._table}
+                   on id = "user" and since <= {INSTANT} and {INSTANT} < until"""
+
+
+def _merged(merges: Iterable[tuple[str, str, bool]]) -> dict[str, str]:
+    """By id, the id that it ends up as, given each merge's id, target and whether the id is an
+    account. Only an account can be merged twice: a device might join two strangers."""
+    parent: dict[str, str] = {}
+
+    def root(id: str) -> str:
+        while id in parent:
+            parent[id] = parent.get(parent[id], parent[id])
+            id = parent[id]
+        return id
+
+    for id, target, is_account in merges:
+        if (is_account or id not in parent) and root(id) != root(target):
+            parent[root(id)] = root(target)
+    return {id: root(id) for id in parent}
