@@ -14,6 +14,8 @@ Examples:
   appusage ingest exports/*.csv --store store
   appusage ingest events.jsonl.gz --store store --tz Europe/Paris --keep plan
   appusage ingest export.csv --dry-run
+  appusage ingest --store store --list
+  appusage ingest --store store --undo 12
   appusage ingest --store store --forget ana
   appusage ingest today.csv --store store --forget-before 730d --quiet
 """
@@ -23,6 +25,14 @@ Examples:
 @click.argument("files", metavar="FILE...", nargs=-1)
 @click.option("--store", metavar="DIR", help="The store's folder, which is made if need be.")
 @click.option("--dry-run", is_flag=True, help="Show what was understood, and write nothing.")
+@click.option("--list", "listing", is_flag=True, allow_from_autoenv=False, help="List the ingests.")
+@click.option(
+    "--undo",
+    metavar="N",
+    type=int,
+    allow_from_autoenv=False,
+    help="Leave the store as if ingest N had never run.",
+)
 @click.option(
     "--forget",
     metavar="USER",
@@ -43,6 +53,8 @@ def ingest(
     files: tuple[str, ...],
     store: str | None,
     dry_run: bool,
+    listing: bool,
+    undo: int | None,
     forget: tuple[str, ...],
     forget_before: str | None,
     output: Output,
@@ -52,14 +64,23 @@ def ingest(
     """Gather logs into a store. Events that it holds already are not added again."""
     forgetting = Forgetting(forget, forget_before)
     require(not (dry_run and forgetting), "--dry-run shows how files are read; it cannot forget")
-    from appusage_cli.core.ingestion import ingest, preview
-    from appusage_cli.report.ingest import description_table, descriptions, displays
+    if listing or undo is not None:
+        others = files or dry_run or forgetting or (listing and undo is not None)
+        require(not others, f"{'--list' if listing else '--undo'} goes with --store DIR alone")
+    from appusage_cli.core.ingestion import ingest, list_ingests, preview, undo_ingest
+    from appusage_cli.report import ingest as report
 
     if dry_run:
         understood = preview(files, store, reading, resources)
-        output.show(description_table(understood), lambda: descriptions(understood))
-    elif store:
-        table = ingest(files, store, reading, forgetting, resources)
-        output.show(table, lambda: displays(table, store))
-    else:
+        output.show(report.description_table(understood), lambda: report.descriptions(understood))
+    elif not store:
         raise SettingError("name the store's folder with --store DIR, or give --dry-run")
+    elif listing:
+        table = list_ingests(store)
+        output.show(table, lambda: [report.listing(table, f"Ingests into {store}")])
+    elif undo is not None:
+        table = undo_ingest(store, undo, resources)
+        output.show(table, lambda: [report.undoing(table, store)])
+    else:
+        table = ingest(files, store, reading, forgetting, resources)
+        output.show(table, lambda: report.displays(table, store))

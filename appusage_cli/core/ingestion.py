@@ -1,39 +1,41 @@
-"""`ingest`: adding to a store the events that it does not hold yet, and forgetting."""
+"""`ingest`: adding to a store the events that it does not hold yet, forgetting, and undoing."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from datetime import datetime
+from itertools import compress
 from pathlib import Path
-
-import numpy as np
-import pyarrow as pa
+from typing import Any
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.dataset import Dataset
-from appusage_cli.core.events.duplicates import without_duplicates
-from appusage_cli.core.events.schema import INSTANT, in_zone, no_events
-from appusage_cli.core.events.sorting import sorted_rows
+from appusage_cli.core.dataset.staged import StagedLog
+from appusage_cli.core.erasure import forget
+from appusage_cli.core.events.schema import INSTANT, IS_LAUNCH, in_zone, no_events
 from appusage_cli.core.readers.pipeline import Description, describe_files, shared_columns
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import may_be_log
 from appusage_cli.core.storage import PathLike, storage_for
-from appusage_cli.core.store.segment import Part, StoreSchema, overlap
+from appusage_cli.core.store import versions
+from appusage_cli.core.store.manifest import Ingest
+from appusage_cli.core.store.revision import Revision
+from appusage_cli.core.store.segment import StoreSchema
 from appusage_cli.core.store.settings import Forgetting
 from appusage_cli.core.store.store import Store, is_store
-from appusage_cli.core.store.writer import StoreWriter, check_store_folder, open_writer
+from appusage_cli.core.store.writer import change_store, check_store_folder
 from appusage_cli.core.tables import Table
-from appusage_cli.core.util.arrays import as_numpy
-from appusage_cli.core.util.arrow import filter_rows
+from appusage_cli.core.util import clock
 from appusage_cli.core.util.errors import require
 from appusage_cli.core.util.feedback import note
 from appusage_cli.core.util.sql import union_all
 from appusage_cli.core.util.workers import Resources
 
 COLUMNS = {"file": str, "rows": int, "added": int, "duplicate": int, "ignored": int, "bad": int}
-# The `source` of events that the store holds already.
-STORED = -1
-DUPLICATE_KEY = f'hash("user", {INSTANT})'
+LIST_COLUMNS = {"ingest": int, "at": datetime, "files": str, "added": int}
+LIST_COLUMNS |= {"file_count": int, "runs": int}
+# How many of its files' names an ingest's record holds.
+MOST_NAMES = 3
 
 
 def ingest(
@@ -50,22 +52,37 @@ def ingest(
     with open_database(resources) as database, Dataset(files, reading) as dataset:
         # Files are read before the lock is taken, so a bad one leaves no trace and holds up no one.
         staged = dataset.stage(database, _columns_to_keep(database, dataset, folder))
-        events, row_counts = staged.select(), staged.counts
-        with open_writer(folder) as writer:
-            _require_zone(writer.store, reading.tz)
-            schema = _new_schema(writer.store, dataset, staged.schema)
-            if schema.zone and not staged.schema.zone:
-                events = in_zone(events, schema.zone)
-            _record_forgetting(writer, dataset, forgetting, schema.zone)
-            events, barred = _without_forgotten(database, writer.store, events)
-            added = _add_new(database, writer, events, schema)
-            writer.settle(database)
-    rows = []
-    for source, counts in enumerate(row_counts):
-        ignored = counts.ignored + barred[source]
-        duplicate = counts.rows - added[source] - ignored - counts.bad
-        rows.append((counts.file, counts.rows, added[source], duplicate, ignored, counts.bad))
-    return Table(COLUMNS, rows)
+        rows = union_all(filter(None, [staged.rows(), staged.links()]))
+        schema = _delivered_schema(staged, rows)
+        return change_store(
+            folder, database, lambda revision: _add(revision, staged, rows, schema, forgetting)
+        )
+
+
+def list_ingests(store: PathLike) -> Table:
+    """A row for each ingest that has not been undone."""
+    ingests = Store.read(_existing(store)).manifest.ingests
+    return Table(LIST_COLUMNS, sorted(map(_listed, ingests)))
+
+
+def undo_ingest(store: PathLike, number: int, resources: Resources) -> Table:
+    """Leave the store as if an ingest had never run. Give its row, and how many events it lost."""
+
+    def undo(revision: Revision) -> Table:
+        versions.give_zone(revision)
+        forget(revision, Forgetting())
+        old = revision.store
+        undone = versions.undo(revision, number)
+        first_zoned = min((e.number for e in old.manifest.ingests if e.schema.zone), default=None)
+        if number == first_zoned and revision.store.schema.zone:
+            revision.notes.append(
+                f"{old.folder} keeps the zone {old.schema.zone}, which later ingests used too"
+            )
+        removed = old.launch_count - revision.store.launch_count
+        return Table(LIST_COLUMNS | {"removed": int}, [(*_listed(undone), removed)])
+
+    with open_database(resources) as database:
+        return change_store(_existing(store), database, undo)
 
 
 def preview(
@@ -134,77 +151,82 @@ def _columns_to_keep(database: Database, dataset: Dataset, folder: Path) -> list
     return found
 
 
-def _new_schema(store: Store, dataset: Dataset, read_as: StoreSchema) -> StoreSchema:
-    schema = store.schema.widened(read_as.of_part(Part.LAUNCHES))
-    for merged in dataset.stores:
+def _delivered_schema(staged: StagedLog, rows: str) -> StoreSchema:
+    """Only the optional fields that some row sets are stored."""
+    fields = staged.fields
+    if fields:
+        counts = f"select {', '.join(f'count({name})' for name in fields)} from ({rows})"
+        fields = tuple(compress(fields, staged.database.connection.sql(counts).fetchall()[0]))
+    schema = replace(staged.schema, fields=fields)
+    for merged in staged.stores:
         schema = schema.widened(StoreSchema(keep=merged.schema.keep))
-    if schema.zone != store.schema.zone and any(segment.rows for segment in store.segments):
-        note(f"{store.folder} had no zone; its earlier events are now in {schema.zone} too")
     return schema
 
 
-def _record_forgetting(
-    writer: StoreWriter, dataset: Dataset, forgetting: Forgetting, zone: str | None
-) -> None:
-    forgotten = writer.store.forgotten
-    for merged in dataset.stores:
-        forgotten = forgotten.with_hashes(merged.forgotten.hashes)
-    forgotten = forgotten.with_users(forgetting.users)
-    writer.forget(forgotten.with_days_before(forgetting.first_day_kept(zone)))
-
-
-def _without_forgotten(database: Database, store: Store, events: str) -> tuple[str, Counter[int]]:
-    """The events that may go in, and how many of each source may not."""
-    barred = store.forgotten.is_barred(events)
-    counts = f"select source, count(*) from ({events}) where {barred} group by source"
-    kept_out = Counter(dict(database.connection.sql(counts).fetchall()))
-    if kept_out:
-        note(f"ignored {kept_out.total():,} of the rows, which the store was told to forget")
-    return f"from ({events}) where not {barred}", kept_out
-
-
-def _add_new(
-    database: Database, writer: StoreWriter, events: str, schema: StoreSchema
-) -> Counter[int]:
-    """Commit the events that are no duplicates, and count them by source."""
-    store, added = writer.store, Counter[int]()
-    bounds = f"select count(*), coalesce(min({INSTANT}), 0), coalesce(max({INSTANT}), -1) + 1"
-    rows, start, stop = database.connection.sql(f"{bounds} from ({events})").fetchall()[0]
-    stored = _stored_candidates(database, store, events, range(start, stop), schema)
-    columns = [*schema.columns, "source"]
-    with sorted_rows(database, union_all([events, stored]), columns, rows) as batches:
-        new = _not_stored(without_duplicates(batches), added)
-        first = list(islice(new, 1))
-        if first or schema != store.schema or not store.segments:
-            writer.append(schema, chain(first, new), rows)
-    return added
-
-
-def _stored_candidates(
-    database: Database, store: Store, events: str, instants: range, schema: StoreSchema
-) -> str:
-    """SQL for the stored events that new ones may repeat. Files of other days are not opened."""
-    segments = [
-        segment
-        for segment in store.segments
-        if overlap(segment.instants, instants) or store.is_shifted(segment, schema.zone)
-    ]
-    if not segments:
-        return no_events(schema.keep)
-    database.connection.execute(
-        f"""create temp table candidates as
-            select * replace ({STORED} as source) from ({store.select(segments, schema)})
-            where {INSTANT} >= {instants.start} and {INSTANT} < {instants.stop}
-              and {DUPLICATE_KEY} in (select {DUPLICATE_KEY} from ({events}))"""
+def _add(
+    revision: Revision, staged: StagedLog, rows: str, schema: StoreSchema, forgetting: Forgetting
+) -> Table:
+    old, files = revision.store, staged.counts
+    _require_zone(old, schema.zone)
+    if old.schema.zone and not schema.zone:
+        rows, schema = in_zone(rows, old.schema.zone), replace(schema, zone=old.schema.zone)
+    if schema.zone != old.schema.zone and old.launch_count:
+        revision.notes.append(
+            f"{old.folder} had no zone; its earlier events are now in {schema.zone} too"
+        )
+    record = Ingest(
+        number=old.manifest.next_ingest,
+        schema=schema,
+        at=f"{clock.now():%Y-%m-%d %H:%M:%S}",
+        files=old.forgotten.redacted(file.file for file in files[:MOST_NAMES]),
+        file_count=len(files),
     )
-    return "from candidates"
+    if files or schema.zone != old.schema.zone:
+        versions.begin(revision, record)
+    versions.give_zone(revision)
+    rows = union_all([rows, no_events(old.schema.keep)])
+    rows = forget(revision, forgetting, staged.stores, rows)
+    if not files:
+        return Table(COLUMNS, [])
+    launches, size, instants = _survey(revision.database, rows)
+    added = versions.deliver(revision, rows, size, instants)
+    # Of a folder that is read every night, the files worth naming are the new ones.
+    named = sorted(range(len(files)), key=lambda source: not added[source])[:MOST_NAMES]
+    versions.finish(revision, added.total(), tuple(files[source].file for source in named))
+    if size > launches.total():
+        others = size - launches.total()
+        revision.notes.append(
+            f"{others:,} of the ignored rows are no launches, and are kept beside the events"
+        )
+    table = []
+    for source, file in enumerate(files):
+        duplicate = launches[source] - added[source]
+        ignored = file.rows - file.bad - launches[source]
+        table.append((file.file, file.rows, added[source], duplicate, ignored, file.bad))
+    return Table(COLUMNS, table)
 
 
-def _not_stored(batches: Iterator[pa.Table], added: Counter[int]) -> Iterator[pa.Table]:
-    for events in batches:
-        sources = as_numpy(events["source"])
-        new = sources != STORED
-        if new.any():
-            counts = np.bincount(sources[new])
-            added.update({int(source): int(counts[source]) for source in np.flatnonzero(counts)})
-            yield filter_rows(events, new)
+def _survey(database: Database, rows: str) -> tuple[Counter[int], int, range]:
+    """The launches by source, and the number and the instants of all rows."""
+    found = database.connection.sql(
+        f"""select source, count(*) filter {IS_LAUNCH}, count(*), min({INSTANT}), max({INSTANT})
+            from ({rows}) group by source"""
+    ).fetchall()
+    if not found:
+        return Counter(), 0, range(0)
+    sources, launches, sizes, firsts, lasts = zip(*found, strict=True)
+    by_source = Counter(dict(zip(sources, launches, strict=True)))
+    return by_source, sum(sizes), range(min(firsts), max(lasts) + 1)
+
+
+def _existing(store: PathLike) -> Path:
+    require(is_store(store), f"there is no store at {store}")
+    return Path(store)
+
+
+def _listed(ingest: Ingest) -> tuple[Any, ...]:
+    names = ", ".join(ingest.files) or None
+    if names and (more := (ingest.file_count or 0) - len(ingest.files)):
+        names += f" and {more:,} more"
+    at = datetime.fromisoformat(ingest.at) if ingest.at else None
+    return ingest.number, at, names, ingest.added, ingest.file_count, ingest.runs

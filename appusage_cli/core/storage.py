@@ -133,10 +133,11 @@ class Storage:
         draft.touch(mode=0o600, exist_ok=False)
         return draft
 
-    def publish(self, draft: Path, target: Path) -> None:
-        """Rename a draft, for good. A replaced file keeps its permissions, within those of the
-        logs: see `no_more_readable_than`."""
-        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o666 & ~_umask()
+    def publish(self, draft: Path, target: Path, like: Path | None = None) -> None:
+        """Rename a draft, for good. It gets the permissions of `like`, or else of the file that it
+        replaces, within those of the logs: see `no_more_readable_than`."""
+        like = like or target
+        mode = stat.S_IMODE(like.stat().st_mode) if like.exists() else 0o666 & ~_umask()
         group = draft.stat().st_gid
         for access in _input_access.get():
             mode &= access.allows(group)
@@ -180,6 +181,14 @@ class Storage:
                     note(waiting)
                 fcntl.flock(descriptor, kind)
             yield
+
+    def is_locked(self, path: Path) -> bool:
+        with _descriptor(path, os.O_RDWR) as descriptor:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
 
     def make_lock(self, path: Path) -> None:
         """Make a lock's file, so that those who cannot write can share it."""

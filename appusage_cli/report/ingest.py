@@ -17,10 +17,32 @@ def displays(table: Table, store: str) -> list[Display]:
     totals = [sum(table.column(name)) for name in list(table.columns)[1:]]
     rows = [[file, *map(number, counts)] for file, *counts in table.rows]
     total = [count(len(rows), "file"), *map(number, totals)]
-    notes = ["--format csv gives a row per file."] * (len(rows) > MOST_FILES)
-    shown = [total] if notes else rows + [total] * (len(rows) > 1)
+    notes = []
+    if len(rows) > MOST_FILES:
+        rows, notes = [total], ["--format csv gives a row per file."]
+    elif len(rows) > 1:
+        rows.append(total)
     title = f"Added {count(sum(table.column('added')), 'event')} to {store}"
-    return [Display(title, list(table.columns), shown, "lrrrrr", notes)]
+    return [Display(title, list(table.columns), rows, "lrrrrr", notes)]
+
+
+def listing(table: Table, title: str, notes: Sequence[str] = ()) -> Display:
+    rows = []
+    for ingest in table.records():
+        at = f"{ingest['at']:%Y-%m-%d %H:%M}" if ingest["at"] else MISSING
+        files = ingest["files"] or MISSING
+        if ingest["runs"] > 1:
+            files += f" ({ingest['runs']:,} runs)"
+        rows.append([str(ingest["ingest"]), at, files, number(ingest["added"])])
+    return Display(title, ["ingest", "at (UTC)", "files", "added"], rows, "rrlr", notes)
+
+
+def undoing(table: Table, store: str) -> Display:
+    [undone] = table.records()
+    notes = []
+    if undone["removed"] < undone["added"]:
+        notes.append("Events that another ingest delivered too have stayed; see --list.")
+    return listing(table, f"Removed {count(undone['removed'], 'event')} from {store}", notes)
 
 
 def description_table(files: Sequence[Description]) -> Table:

@@ -163,7 +163,7 @@ def test_a_worker_that_cannot_see_the_store(cli, cluster, store):
 
 
 def test_a_worker_names_a_damaged_file(cli, cluster, store, tmp_path):
-    damaged = shutil.copytree(store, tmp_path / "store") / "ingest-0000001.parquet"
+    damaged = min(shutil.copytree(store, tmp_path / "store").glob("*.parquet"))
     damaged.write_bytes(b"PAR1x" + damaged.read_bytes()[5:])
     assert f"{damaged} is damaged" in cli.error(
         "tcw", damaged.parent, "--scheduler", cluster.address

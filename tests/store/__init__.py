@@ -46,8 +46,13 @@ def in_order(rows):
     return sorted(rows, key=lambda row: (row[0], row[2]))
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+def contents(folder, pattern="*"):
+    return {path.name: path.read_bytes() for path in folder.glob(pattern)}
+
+
+def file_of(store, ingest):
+    [path] = store.glob(f"ingest-{ingest:07}*.parquet")
+    return path
 
 
 def counts(row):

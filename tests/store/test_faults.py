@@ -8,28 +8,33 @@ import resource
 import shutil
 import signal
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from appusage_cli.core.ingestion import ingest
+from appusage_cli.core.ingestion import ingest, undo_ingest
 from appusage_cli.core.readers.settings import Reading
-from appusage_cli.core.store import parquet
+from appusage_cli.core.storage import Storage
+from appusage_cli.core.store import revision
 from appusage_cli.core.store.settings import Forgetting
 from appusage_cli.core.store.store import Store, is_store
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.workers import Resources
 from tests.released import V1
-from tests.store import contents, day_of, events, in_order, scanned, start
+from tests.store import contents, day_of, records, start
 
+ONE_JOB = Resources(jobs=1)
+DAYS = day_of(1), day_of(2), day_of(1) + day_of(2)
+APRIL = [("zoë", "Mail", "2025-04-01 08:00:00")]
 WRITES = [
-    (Path, "write_bytes"),
-    (pq.ParquetWriter, "write_table"),
-    (parquet, "file_checksum"),
     (os, "fsync"),
+    (pq.ParquetWriter, "write_table"),
+    (Path, "write_bytes"),
     (Path, "replace"),
+    (Storage, "remove"),
 ]
 
 
@@ -49,18 +54,20 @@ def before_each_write(action):
 
 
 def at_write(number, fault):
+    """A kill before a sync leaves what a kill after it does, and a failed sync what a failed
+    rename does, so syncs do not count."""
     writes = itertools.count()
-    return before_each_write(lambda *_: next(writes) == number and fault())
+    return before_each_write(lambda name, _: name != "fsync" and next(writes) == number and fault())
+
+
+def no_room():
+    raise OSError(errno.ENOSPC, "full")
 
 
 def full_disk(number, change):
     """Run the change with a fault at one write, and say whether it got that far."""
-
-    def fail():
-        raise OSError(errno.ENOSPC, "full")
-
     try:
-        with at_write(number, fail):
+        with at_write(number, no_room):
             change()
     except DataError as error:
         assert "No space left on device" in str(error)
@@ -80,79 +87,77 @@ def kill(number, change):
     return bool(process.exitcode)
 
 
-# The days that the store has, whether a file is added, and the options.
-CHANGES = {
-    "first ingest": ([], True, Reading(), Forgetting()),
-    "new column": ([1], True, Reading(keep=("plan",)), Forgetting()),
-    "forget": ([1, 2], False, Reading(), Forgetting(("ben",), "2025-03-02")),
-}
+def adding(log, **reading):
+    return lambda store: ingest([log], store, Reading(**reading), Forgetting(), ONE_JOB)
+
+
+def forgetting(*what):
+    return lambda store: ingest([], store, Reading(), Forgetting(*what), ONE_JOB)
+
+
+@pytest.fixture
+def changes(write_log):
+    """By name, the steps that make a store, and then the change that meets the faults."""
+    one, two, both = (write_log(rows, f"{n}.csv") for n, rows in enumerate(DAYS))
+    plans = write_log([(*row, "pro") for row in DAYS[2]], header=("user", "app", "time", "plan"))
+    filled = [adding(one), adding(plans, keep=("plan",))]
+    return {
+        "first ingest": [adding(one)],
+        "repeat": [adding(one), adding(both)],
+        "fill in": filled,
+        "new zone": [adding(one), adding(two, tz="Asia/Tokyo")],
+        "merge files": [adding(one), adding(two)],
+        "forget": [*filled, forgetting(("ben",), "2025-03-02")],
+        "undo": [*filled, lambda store: undo_ingest(store, 2, ONE_JOB)],
+        "version 1": [
+            lambda store: shutil.copytree(V1 / "store", store),
+            adding(write_log(APRIL, "4.csv")),
+        ],
+    }
 
 
 def seen(store):
-    return events(store) if is_store(store) else []
+    if not is_store(store):
+        return None
+    return Store.read(store).schema, records(store, keep=Store.read(store).schema.keep)
+
+
+def seen_by_pandas(store):
+    frame = pd.read_parquet(store)
+    return frame.sort_values("tie_order").to_csv(index=False)
 
 
 @pytest.mark.parametrize(
-    "name, fault", [*((name, kill) for name in CHANGES), ("new column", full_disk)]
+    "name, fault",
+    [
+        *((name, kill) for name in ["first ingest", "repeat", "merge files", "forget", "undo"]),
+        *((name, full_disk) for name in ["fill in", "new zone", "version 1"]),
+        ("version 1", kill),
+    ],
 )
-def test_a_fault_at_each_write(add, write_log, store, tmp_path, name, fault):
-    days, adds, reading, forgetting = CHANGES[name]
-    for day in days:
-        add(day_of(day))
-    log = write_log([(*row, "pro") for row in day_of(3)], header=("user", "app", "time", "plan"))
-    old = in_order(row for day in days for row in day_of(day))
-    new = in_order(old + day_of(3)) if adds else day_of(2, ["ana"])
-    outcomes = []
-    for number in itertools.count():
-        copy = tmp_path / f"copy{number}"
-        if days:
-            shutil.copytree(store, copy)
-
-        def change(copy=copy):
-            ingest([log] * adds, copy, reading, forgetting, Resources(jobs=1))
-
-        if not fault(number, change):
+def test_a_fault_at_each_write(changes, store, tmp_path, monkeypatch, name, fault):
+    if name == "merge files":
+        monkeypatch.setattr(revision, "MOST_SMALL_FILES", 1)
+    *steps, change = changes[name]
+    for step in steps:
+        step(store)
+    copies = (tmp_path / f"copy{number}" for number in itertools.count())
+    copies = (shutil.copytree(store, copy) if steps else copy for copy in copies)
+    change(whole := next(copies))
+    old, new, outcomes = seen(store), seen(whole), []
+    for number, copy in enumerate(copies):
+        if not fault(number, partial(change, copy)):
             break
         outcomes.append(seen(copy))
-        if forgetting:
-            assert scanned(copy) == outcomes[-1]
-        if days and adds:
-            # Other readers see a committed file once it has its name.
-            unnamed = any(s.path.suffix == ".tmp" for s in Store.read(copy).segments[days[-1] :])
-            assert len(pd.read_parquet(copy)) == len(old if unnamed else outcomes[-1])
+        if shown := [pq.read_table(path)["tie_order"] for path in copy.glob("*.parquet")]:
+            assert pd.concat(column.to_pandas() for column in shown).is_unique
         # Once a change is committed, any run finishes it.
-        if outcomes[-1] == new:
-            ingest([], copy, Reading(), Forgetting(), Resources(jobs=1))
-        else:
-            change()
-        frame = pd.read_parquet(copy)
-        assert in_order(zip(frame.user, frame.app, frame.time.astype(str), strict=True)) == new
-        assert ("plan" in frame) == bool(reading.keep)
-        assert not list(copy.glob("*.tmp"))
+        (forgetting() if outcomes[-1] == new else change)(copy)
+        assert seen_by_pandas(copy) == seen_by_pandas(whole)
+        assert len(contents(copy)) == len(contents(whole))
     committed = outcomes.index(new)
     assert committed > 0
     assert outcomes == [old] * committed + [new] * (len(outcomes) - committed)
-
-
-@pytest.mark.parametrize("fault", [kill, full_disk])
-def test_a_fault_in_the_first_commit_on_a_version_1_store(write_log, tmp_path, fault):
-    added = [("zoë", "Mail", "2025-04-01 08:00:00")]
-    old, log, outcomes = events(V1 / "store"), write_log(added), []
-    for number in itertools.count():
-        copy = shutil.copytree(V1 / "store", tmp_path / f"copy{number}")
-
-        def change(copy=copy):
-            ingest([log], copy, Reading(), Forgetting(), Resources(jobs=1))
-
-        if not fault(number, change):
-            break
-        outcomes.append(events(copy))
-        change()
-        assert events(copy) == old + added
-        assert len(pd.read_parquet(copy)) == len(old + added)
-    committed = outcomes.index(old + added)
-    assert committed > 0
-    assert outcomes == [old] * committed + [old + added] * (len(outcomes) - committed)
 
 
 def test_every_rename_is_on_disk_before_success_is_reported(add, store):
@@ -165,11 +170,20 @@ def test_every_rename_is_on_disk_before_success_is_reported(add, store):
     with before_each_write(log):
         add(day_of(1))
     renames = [at for at, (name, _) in enumerate(steps) if name == "replace"]
-    assert len(renames) == 3
+    assert len(renames) == 2
     assert steps[0] == ("fsync", store.parent.stat().st_ino)
     for at in renames:
         assert steps[at - 1] == ("fsync", steps[at][1])
         assert steps[at + 1] == ("fsync", store.stat().st_ino)
+
+
+@pytest.mark.parametrize("sync", range(5))
+def test_a_failed_sync_is_never_reported_as_success(cli, write_log, store, sync):
+    store.mkdir()
+    syncs = itertools.count()
+    with before_each_write(lambda name, _: name == "fsync" and next(syncs) == sync and no_room()):
+        assert "No space left" in cli.error("ingest", write_log(day_of(1)), "--store", store)
+    assert not is_store(store) or len(records(store)) == 6
 
 
 def test_a_write_that_the_system_refuses(add, write_log, store):

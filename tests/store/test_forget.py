@@ -3,7 +3,7 @@ from datetime import date, timedelta
 import pandas as pd
 import pytest
 
-from tests.store import contents, counts, day_of, events, in_order, scanned
+from tests.store import contents, counts, day_of, events, file_of, in_order, scanned
 
 GONE = "o'brien@example.org"
 
@@ -17,12 +17,12 @@ def filled(add, store):
 
 
 def test_a_forgotten_user_leaves_the_disk_and_stays_out(cli, add, filled):
-    untouched = (filled / "ingest-0000002.parquet").stat().st_ino
+    untouched = file_of(filled, 2).stat().st_ino
     assert any(GONE.encode() in data for data in contents(filled).values())
     assert "erased 6 events" in cli("ingest", "--store", filled, "--forget", GONE).stderr
     assert not any(GONE.encode() in data for data in contents(filled).values())
     assert set(pd.read_parquet(filled)["user"]) == {"ana"}
-    assert (filled / "ingest-0000002.parquet").stat().st_ino == untouched
+    assert file_of(filled, 2).stat().st_ino == untouched
     assert counts(add(day_of(1, ["ana", "ben", GONE]))) == (3, 3, 3, 0)
     assert events(filled) == in_order(day_of(1) + day_of(2, ["ana"]))
 
@@ -36,7 +36,9 @@ def test_a_merged_store_keeps_out_those_whom_its_parts_forgot(cli, add, filled, 
 
 
 def test_a_slip_in_the_id_is_pointed_out(cli, filled):
-    assert "no events of 'anna'" in cli("ingest", "--store", filled, "--forget", "anna").stderr
+    told = cli("ingest", "--store", filled, "--forget", "Ana", "--quiet").stderr
+    assert "no events of 'Ana'" in told
+    assert "did you mean 'ana'?" in told
     assert len(events(filled)) == 12
 
 

@@ -18,11 +18,11 @@ def test_overlapping_and_late_exports_add_only_what_is_new(add, store):
     assert events(store) == in_order(day_of(1) + day_of(2) + day_of(3))
 
 
-def test_a_repeated_ingest_changes_no_byte(add, store):
+def test_a_repeated_ingest_changes_no_file_of_events(add, store):
     add(day_of(1))
-    before = contents(store)
+    before = contents(store, "*.parquet")
     assert counts(add(day_of(1))) == (0, 6, 0, 0)
-    assert contents(store) == before
+    assert contents(store, "*.parquet") == before
 
 
 def test_the_first_file_to_bring_an_event_is_credited(cli, write_log, store):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from appusage_cli.core.store.writer import open_writer
+from appusage_cli.core.store.writer import writers_lock
 from tests.store import contents, day_of, events, in_order, opened, start
 
 
@@ -21,7 +21,7 @@ def test_concurrent_ingests_all_land_once(write_log, store):
 
 def test_an_ingest_queues_behind_another(add, write_log, store):
     add(day_of(1))
-    with open_writer(store):
+    with writers_lock(store):
         process = start("ingest", write_log(day_of(2)), "--store", store)
         assert "waiting for another ingest" in process.stderr.readline()
         assert len(events(store)) == 6

@@ -22,7 +22,7 @@ def save(manifest, store):
 
 
 def test_unknown_fields_are_passed_over(add, store, manifest):
-    for part in manifest, manifest["forgotten"], manifest["segments"][0]:
+    for part in manifest, manifest["forgotten"], *manifest["segments"], *manifest["ingests"]:
         part["novelty"] = [1]
     save(manifest, store)
     assert events(store) == day_of(1)
@@ -30,6 +30,7 @@ def test_unknown_fields_are_passed_over(add, store, manifest):
 
 
 def test_optional_fields_may_be_absent(add, store, manifest):
+    del manifest["replaced"], manifest["ingests"][0]["at"], manifest["ingests"][0]["files"]
     save({**manifest, "forgotten": {}}, store)
     assert events(store) == day_of(1)
     assert counts(add(day_of(1) + day_of(2))) == (6, 6, 0, 0)

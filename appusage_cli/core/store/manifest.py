@@ -1,4 +1,4 @@
-"""`_meta.json`: a store's segments, their checksums, and what it was told to forget.
+"""`_meta.json`: a store's ingests, its files and their checksums, and what it was told to forget.
 
 Replacing this file is the one commit point of every change to a store.
 """
@@ -6,24 +6,16 @@ Replacing this file is the one commit point of every change to a store.
 from __future__ import annotations
 
 import json
-import os
 import zlib
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
-from hashlib import sha256
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from appusage_cli.core.store import migrate
-from appusage_cli.core.store.segment import (
-    DamagedStoreError,
-    Part,
-    Segment,
-    StoreSchema,
-    segment_name,
-)
+from appusage_cli.core.store.forgetting import Forgotten
+from appusage_cli.core.store.segment import DamagedStoreError, Part, Segment, StoreSchema
 from appusage_cli.core.util.errors import DataError
-from appusage_cli.core.util.sql import literal
 
 KIND = "appusage store"
 VERSION = 2
@@ -32,54 +24,42 @@ MANIFEST = "_meta.json"
 
 
 @dataclass(frozen=True)
-class Forgotten:
-    """What must stay out of a store."""
+class Ingest:
+    """The record of one call that read files. Its size does not depend on how many it read."""
 
-    before: str | None = None
-    """The first day that is kept."""
-    hashes: dict[str, list[str]] = field(default_factory=dict)
-    """By salt, hashes that keep people out without naming them. Merged stores bring their own."""
-    erasing: list[str] = field(default_factory=list)
-    """The ids of forgotten users, for as long as their events are on disk."""
-
-    def with_users(self, users: Collection[str]) -> Forgotten:
-        if not users:
-            return self
-        salt = next(iter(self.hashes), os.urandom(16).hex())
-        hashes = [sha256((salt + user).encode()).hexdigest() for user in users]
-        return replace(self.with_hashes({salt: hashes}), erasing=sorted({*self.erasing, *users}))
-
-    def with_hashes(self, hashes: Mapping[str, list[str]]) -> Forgotten:
-        joined = {salt: sorted({*self.hashes.get(salt, ()), *new}) for salt, new in hashes.items()}
-        return replace(self, hashes=self.hashes | joined)
-
-    def with_days_before(self, day: str | None) -> Forgotten:
-        return replace(self, before=max(self.before or "", day or "") or None)
-
-    def is_expired(self) -> str:
-        """An SQL condition on events, as are the next two."""
-        return f'("time" < {literal(self.before)}::timestamp)' if self.before else "false"
-
-    def is_being_erased(self) -> str:
-        return f'"user" in ({", ".join(map(literal, self.erasing))})' if self.erasing else "false"
-
-    def is_barred(self, select: str) -> str:
-        """For the rows of `select` that must stay out."""
-        if not self.hashes:
-            return self.is_expired()
-        listed = " or ".join(
-            f"""sha256({literal(salt)} || "user")
-                in (select unnest(string_split({literal(" ".join(hashes))}, ' ')))"""
-            for salt, hashes in self.hashes.items()
-        )
-        users = f'from (select distinct "user" from ({select})) where {listed}'
-        return f'({self.is_expired()} or "user" in ({users}))'
+    number: int
+    schema: StoreSchema
+    """The zone that it was read in, and the columns that it brought."""
+    ids: range = range(0)
+    """Those of the rows that it was the first to deliver. They are the files' `tie_order`."""
+    at: str | None = None
+    """When it last ran, in UTC."""
+    files: tuple[str, ...] = ()
+    """The names of a few of its `file_count` files."""
+    file_count: int | None = None
+    added: int = 0
+    runs: int = 1
+    """Calls that bring nothing new, and all bring the same, share one record."""
+    digest: str | None = None
+    """Of what it delivered, if none of that was new."""
+    feeds: Any = None
+    """How its files were read, as JSON."""
+    min_seconds: float | None = None
+    """Its `--min-duration`."""
+    store_version: int = VERSION
 
 
 @dataclass(frozen=True)
 class Manifest:
+    ingests: tuple[Ingest, ...] = ()
+    """In the order of their last runs."""
     segments: tuple[Segment, ...] = ()
     forgotten: Forgotten = field(default_factory=Forgotten)
+    next_ingest: int = 1
+    next_id: int = 0
+    """Neither numbers nor ids are used again after an undo."""
+    replaced: tuple[str, ...] = ()
+    """The files that the last commit dropped. They may not be removed yet."""
 
     @classmethod
     def parse(cls, text: bytes, folder: Path, names: Collection[str]) -> Manifest:
@@ -100,61 +80,71 @@ class Manifest:
             if _with_checksum(content) != text:
                 raise DamagedStoreError(path)
             content = migrate.upgrade(content, folder, names)
-            segments = (_parse_segment(entry, folder, names) for entry in content["segments"])
-            return cls(tuple(segments), _known_fields(Forgotten, content["forgotten"]))
+            return cls(
+                tuple(map(_parse_ingest, content["ingests"])),
+                tuple(_parse_segment(entry, folder, names) for entry in content["segments"]),
+                Forgotten(**_known_fields(Forgotten, content["forgotten"])),
+                content["next_ingest"],
+                content["next_id"],
+                tuple(content.get("replaced", ())),
+            )
         except (ValueError, KeyError, TypeError):
             raise DamagedStoreError(path) from None
-
-    def with_segment(self, segment: Segment) -> Manifest:
-        """With a new segment, or with this one in place of the one of its number."""
-        segments = {each.number: each for each in (*self.segments, segment)}
-        return replace(self, segments=tuple(segments.values()))
 
     def to_bytes(self) -> bytes:
         return _with_checksum(
             {
                 "kind": KIND,
                 "format": VERSION,
+                "next_ingest": self.next_ingest,
+                "next_id": self.next_id,
                 "forgotten": asdict(self.forgotten),
-                "segments": [_segment_entry(segment) for segment in self.segments],
+                "replaced": self.replaced,
+                "segments": [_entry(s) | {"path": s.path.name} for s in self.segments],
+                "ingests": list(map(_entry, self.ingests)),
             }
         )
+
+    @property
+    def first_v2_id(self) -> int:
+        """Rows with lower ids were read by release 0.1.0."""
+        return max((each.ids.stop for each in self.ingests if each.store_version == 1), default=0)
 
 
 def _with_checksum(content: dict[str, Any]) -> bytes:
     checksum = zlib.crc32(json.dumps(content).encode())
-    # Indenting is ten times slower, which a store of a thousand segments would feel.
+    # Indenting is ten times slower, which a store of a thousand ingests would feel.
     indent = 2 if content["format"] == 1 else None
     return json.dumps({**content, "checksum": checksum}, indent=indent).encode() + b"\n"
 
 
-def _known_fields(kind: Any, content: Mapping[str, Any]) -> Any:
-    return kind(**{f.name: content[f.name] for f in fields(kind) if f.name in content})
+def _entry(record: Ingest | Segment) -> dict[str, Any]:
+    """A flat object, without the fields that have their defaults."""
+    entry = {}
+    for holder in record, record.schema:
+        for each in fields(holder):
+            value = getattr(holder, each.name)
+            if each.name != "schema" and value != each.default:
+                entry[each.name] = [value.start, value.stop] if isinstance(value, range) else value
+    return entry
+
+
+def _known_fields(kind: Any, entry: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in entry.items() if name in kind.__dataclass_fields__}
+
+
+def _parse_entry(kind: Any, entry: Mapping[str, Any], **given: Any) -> Any:
+    keep, optional = tuple(entry.get("keep", ())), tuple(entry.get("fields", ()))
+    values = _known_fields(kind, entry) | given
+    for name in values.keys() & {"ids", "clock", "instants"}:
+        values[name] = range(*values[name])
+    return kind(**values, schema=StoreSchema(entry.get("zone"), keep, optional))
+
+
+def _parse_ingest(entry: Mapping[str, Any]) -> Ingest:
+    return _parse_entry(Ingest, entry, files=tuple(entry.get("files", ())))
 
 
 def _parse_segment(entry: Mapping[str, Any], folder: Path, names: Collection[str]) -> Segment:
-    name = entry["written_as"] if entry["written_as"] in names else segment_name(entry["number"])
-    return Segment(
-        path=folder.absolute() / name,
-        number=entry["number"],
-        part=Part.LAUNCHES,
-        schema=StoreSchema(entry["zone"], tuple(entry["keep"]), tuple(entry["fields"])),
-        rows=entry["rows"],
-        clock=range(*entry["clock"]),
-        instants=range(*entry["instants"]),
-        size=entry["size"],
-        crc32=entry["crc32"],
-    )
-
-
-def _segment_entry(segment: Segment) -> dict[str, Any]:
-    return {
-        "number": segment.number,
-        "written_as": segment.path.name,
-        **vars(segment.schema),
-        "rows": segment.rows,
-        "clock": [segment.clock.start, segment.clock.stop],
-        "instants": [segment.instants.start, segment.instants.stop],
-        "size": segment.size,
-        "crc32": segment.crc32,
-    }
+    path = folder.absolute() / (entry["path"] if entry["path"] in names else entry["name"])
+    return _parse_entry(Segment, entry, path=path, part=Part(entry["part"]))

@@ -1,7 +1,7 @@
-"""Reading the manifests of earlier releases as today's.
+"""Stores of earlier releases: reading their manifests as today's, and mending their rows.
 
 An upgrade happens in memory, so reading a store never changes it. The store's next commit writes
-today's version in one rename, and leaves the Parquet files as they are.
+today's manifest, and leaves the Parquet files as they are.
 """
 
 import json
@@ -13,10 +13,14 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from appusage_cli.core.events.schema import INSTANT, kept_column
 from appusage_cli.core.storage import storage_for
-from appusage_cli.core.store.segment import DamagedStoreError, segment_name
+from appusage_cli.core.store.segment import DamagedStoreError
+from appusage_cli.core.util.sql import identifier
 
 V1_SEGMENT = re.compile(r"ingest-(\d{7})\.parquet")
+# In version 1, `tie_order` is the file's number, followed by this many bits for the row's.
+V1_ROW_BITS = 36
 UINT32 = struct.Struct("<I")
 
 
@@ -27,19 +31,53 @@ def upgrade(content: dict[str, Any], folder: Path, names: Collection[str]) -> di
     return content
 
 
+def misread_rows(stored: str, delivered: str, keep: Collection[str]) -> str:
+    """SQL for the rows that release 0.1.0 stored, and that a new reading of them replaces.
+
+    That release kept only the mapped name of an app, took pauses and notifications for launches,
+    and dropped repeats on a coarse clock, so that only the new rows know the order of such a tie.
+    Each row has its `id`, its `tie`, and the `position` of its `successor` if that is a launch.
+    """
+    columns = map(identifier, map(kept_column, keep))
+    loses = " or ".join(f"(old.{c} is not null and new.{c} is null)" for c in columns) or "false"
+    return f"""
+        select id, tie, successor from (
+            select old.position as id, old.tie, count(new.position) > 0 as met,
+                   min(new.position) filter (new.row_kind is null) as successor,
+                   bool_or(new.row_kind is null and new."user" = old."user"
+                           and coalesce(new.source_app, new.app) = old.app) as confirmed,
+                   max(new.rank) as rank, bool_or({loses}) as loses
+            from (select *, {INSTANT} as instant from ({stored}) where app is not null) as old
+            left join (select *, {INSTANT} as instant from ({delivered})) as new
+            on new.instant = old.instant and new."user" = old."user"
+               and (new.app = old.app or new.source_app = old.app)
+            group by old.position, old.tie)
+        window tied as (partition by tie)
+        qualify met and (not confirmed
+                         or bool_and(met and not loses) over tied and max(rank) over tied > 0)"""
+
+
 def _from_v1(content: dict[str, Any], folder: Path, names: Collection[str]) -> dict[str, Any]:
     # A version 1 ingest committed by renaming its file, which the manifest counted only later.
     numbers = [int(match[1]) for match in map(V1_SEGMENT.fullmatch, names) if match]
     last = max([content["ingests"], *numbers])
+    segments = [_v1_segment(folder / _v1_name(n), n) for n in range(1, last + 1)]
     return {
         "format": 2,
+        "next_ingest": last + 1,
+        "next_id": last + 1 << V1_ROW_BITS,
         "forgotten": {
             "before": content["forget_before"],
             "hashes": content["forgotten"],
             "erasing": content["erasing"],
         },
-        "segments": [_v1_segment(folder / segment_name(n), n) for n in range(1, last + 1)],
+        "segments": segments,
+        "ingests": [entry | {"added": entry["rows"], "store_version": 1} for entry in segments],
     }
+
+
+def _v1_name(number: int) -> str:
+    return f"ingest-{number:07}.parquet"
 
 
 def _v1_segment(path: Path, number: int) -> dict[str, Any]:
@@ -65,10 +103,12 @@ def _v1_segment(path: Path, number: int) -> dict[str, Any]:
         raise DamagedStoreError(path)
     entry = json.loads(tail[: checksum_at - 4])
     if entry["number"] != number:
-        raise DamagedStoreError(path, f"is a copy of {segment_name(entry['number'])}")
+        raise DamagedStoreError(path, f"is a copy of {_v1_name(entry['number'])}")
     # Going on from the pages' sealed checksum spares reading them, and seals no damage in.
     crc32 = zlib.crc32(tail, entry["pages"][1])
-    return entry | {"written_as": path.name, "fields": [], "size": size, "crc32": crc32}
+    ids = [number << V1_ROW_BITS, (number << V1_ROW_BITS) + entry["rows"]]
+    names = {"path": path.name, "name": path.name, "part": "launches"}
+    return entry | names | {"ids": ids, "size": size, "crc32": crc32}
 
 
 def _uint32(file: BinaryIO, start: int) -> int:

@@ -1,5 +1,7 @@
 """Writing sorted rows as segments."""
 
+import glob
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -10,12 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from appusage_cli.core.database import Database
 from appusage_cli.core.events.launches import instants, wall_clock
 from appusage_cli.core.events.schema import LINK_KINDS, event_columns
 from appusage_cli.core.storage import storage_for
 from appusage_cli.core.store.segment import TIE_ORDER, Part, Segment, StoreSchema, file_checksum
 from appusage_cli.core.util.arrays import Ints, as_numpy
 from appusage_cli.core.util.arrow import filter_rows, flags, numbers, texts
+from appusage_cli.core.util.sql import literal
 
 # A shard reads whole row groups, so a file is cut into about this many, within limits.
 ROW_GROUPS = 32
@@ -27,6 +31,19 @@ def numbered(batches: Iterable[pa.Table], start: int) -> Iterator[pa.Table]:
     for rows in batches:
         yield rows.append_column("position", numbers(start + np.arange(len(rows))))
         start += len(rows)
+
+
+def spool(database: Database, batches: Iterable[pa.Table], like: str = "") -> str:
+    """SQL for the rows of the batches, by way of a scratch file. If there are none, it has the
+    columns of the query `like`."""
+    path, writer = database.scratch / f"{os.urandom(8).hex()}.parquet", None
+    with ExitStack() as stack:
+        for rows in batches:
+            writer = writer or stack.enter_context(pq.ParquetWriter(path, rows.schema))
+            writer.write_table(rows)
+    if not writer:
+        return f"from ({like}) where false"
+    return f"from read_parquet({literal(glob.escape(str(path)))}, hive_partitioning = false)"
 
 
 def write_segments(
@@ -103,12 +120,12 @@ class _SegmentFile:
     def segment(self) -> Segment:
         return Segment(
             path=self.path,
-            number=0,
             part=self.part,
             schema=self.schema,
             rows=self.rows,
             clock=self.clock,
             instants=self.instants,
+            ids=self.ids,
             size=storage_for(self.path).size(self.path),
             crc32=file_checksum(self.path),
         )

@@ -1,8 +1,9 @@
-"""One Parquet file of a store: an ingest's events, by user, instant and order of ties."""
+"""One Parquet file of a store. Its rows go by user, instant and order of ties."""
 
 from __future__ import annotations
 
 import glob
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
@@ -26,6 +27,7 @@ from appusage_cli.core.util.sql import identifier, literal, union_all
 # What the files call `position`.
 TIE_ORDER = "tie_order"
 BLOCK_BYTES = 2**20
+LAUNCHES_NAME = re.compile(r"ingest-\d{7}(-[0-9a-f]{16})?\.parquet")
 
 
 class DamagedStoreError(DataError):
@@ -43,6 +45,13 @@ class Part(StrEnum):
     LAUNCHES = "launches"
     CONTEXT = "context"
     LINKS = "links"
+    VERSIONS = "versions"
+    """Rows as they were delivered, where the store shows them merged. Only changes read them."""
+    RECEIPTS = "receipts"
+    """No rows of a log: see `receipts`."""
+
+
+SHOWN = Part.LAUNCHES, Part.CONTEXT, Part.LINKS
 
 
 @dataclass(frozen=True)
@@ -88,16 +97,17 @@ class Segment:
 
     path: Path
     """The file or, if a kill came right after its commit, still its draft."""
-    number: int
     part: Part
     schema: StoreSchema
     rows: int
-    clock: range
-    """From its earliest to its latest local time."""
-    instants: range
     size: int
     crc32: int
     """Of every byte. Parquet's own checksums leave out the footer, and DuckDB ignores them."""
+    name: str = ""
+    clock: range = range(0)
+    """From its earliest to its latest local time."""
+    instants: range = range(0)
+    ids: range = range(0)
 
     def is_present(self) -> bool:
         storage = storage_for(self.path)
@@ -112,8 +122,10 @@ class Segment:
         return file_checksum(self.path) == self.crc32
 
 
-def segment_name(number: int) -> str:
-    return f"ingest-{number:07}.parquet"
+def segment_name(part: Part, ingest: int, draft: Path) -> str:
+    """A name that is never used again. pandas skips `_*`, and `*.parquet` skips `*.pq`."""
+    stem = f"{ingest:07}-{draft.stem.lstrip('.')}"
+    return f"ingest-{stem}.parquet" if part == Part.LAUNCHES else f"_{part}-{stem}.pq"
 
 
 def file_checksum(path: Path) -> int:

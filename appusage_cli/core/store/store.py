@@ -6,20 +6,22 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property, reduce
 from pathlib import Path
 
 from appusage_cli.core.events.schema import FIELD_NAMES, kept_column
 from appusage_cli.core.storage import STANDARD_INPUT, PathLike, is_utf8, storage_for
-from appusage_cli.core.store.manifest import KIND, MANIFEST, Forgotten, Manifest
+from appusage_cli.core.store.forgetting import Forgotten
+from appusage_cli.core.store.manifest import KIND, MANIFEST, Manifest
 from appusage_cli.core.store.segment import (
+    LAUNCHES_NAME,
+    SHOWN,
     DamagedStoreError,
     Part,
     Segment,
     StoreSchema,
     overlap,
-    segment_name,
     select_segments,
 )
 from appusage_cli.core.util.clock import midnight
@@ -27,10 +29,10 @@ from appusage_cli.core.util.errors import DataError, SettingError, require
 
 # Writers take turns on this lock.
 WRITERS_LOCK = ".lock"
-# Readers share this one while they work. Only replacing a file takes it from them, so a plain
-# ingest never waits for a reader.
+# Readers share this one while they work. Only removing a file takes it from them, so an ingest that
+# only adds never waits for a reader.
 READERS_LOCK = ".readers"
-# Held for the moment between a commit and the renaming of its draft.
+# Held for the moment between a commit and the renaming of its drafts.
 COMMIT_LOCK = ".commit"
 LOCKS = WRITERS_LOCK, READERS_LOCK, COMMIT_LOCK
 
@@ -55,7 +57,7 @@ class Store:
                     raise DamagedStoreError(segment.path, "is missing")
                 if storage.size(segment.path) != segment.size:
                     raise DamagedStoreError(segment.path)
-        for name in sorted(names - {segment_name(s.number) for s in manifest.segments}):
+        for name in sorted(names - {s.name for s in manifest.segments} - {*manifest.replaced}):
             if name.endswith(".parquet") and not name.startswith((".", "_")):
                 raise DataError(
                     f"{folder / name} was not written by ingest; move it out of the store"
@@ -67,8 +69,17 @@ class Store:
         return self.manifest.segments
 
     @property
+    def drafts(self) -> list[Segment]:
+        """The files that have yet to be given their names."""
+        return [segment for segment in self.segments if segment.path.name != segment.name]
+
+    @property
     def launches(self) -> list[Segment]:
         return self.of_part(Part.LAUNCHES)
+
+    @property
+    def launch_count(self) -> int:
+        return sum(segment.rows for segment in self.launches)
 
     def of_part(self, *parts: Part) -> list[Segment]:
         return [segment for segment in self.segments if segment.part in parts]
@@ -79,13 +90,20 @@ class Store:
 
     @cached_property
     def schema(self) -> StoreSchema:
-        schemas = dict.fromkeys(segment.schema for segment in self.segments)
+        schemas = dict.fromkeys(ingest.schema for ingest in self.manifest.ingests)
         return reduce(StoreSchema.widened, schemas, StoreSchema())
+
+    @property
+    def min_duration(self) -> timedelta | None:
+        """The last `--min-duration` that an ingest was given. It applies when the store is read,
+        since a use may end in a later export."""
+        given = [each.min_seconds for each in self.manifest.ingests if each.min_seconds is not None]
+        return timedelta(seconds=given[-1]) if given else None
 
     @cached_property
     def settled(self) -> bool:
-        """Whether the files can be taken as they are, with no rewriting left to do."""
-        return not self.forgotten.erasing and not any(map(self.is_outdated, self.segments))
+        """Whether the files can be taken as they are, which a kill of release 0.1.0 may prevent."""
+        return not self.forgotten.erasing and not any(map(self.is_outdated, self.of_part(*SHOWN)))
 
     def is_outdated(self, segment: Segment) -> bool:
         """Whether it holds expired events, or lacks the store's zone or a kept column."""
@@ -106,7 +124,7 @@ class Store:
     def require_column(self, name: str) -> None:
         if not self.schema.keeps(name):
             raise SettingError(
-                f"{self.folder} has no column {name!r}; ingest the logs anew with --keep {name}"
+                f"{self.folder} has no column {name!r}; ingest the logs again with --keep {name}"
             )
 
     def column_for(self, name: str) -> str:
@@ -119,6 +137,8 @@ class Store:
     def select(self, segments: Sequence[Segment], wanted: StoreSchema) -> str:
         """SQL for the events of some of the segments, less the forgotten."""
         events = select_segments(segments, self.schema.widened(wanted))
+        if self.settled:
+            return events
         forgotten = f"{self.forgotten.is_being_erased()} or {self.forgotten.is_expired()}"
         return f"from ({events}) where not ({forgotten})"
 
@@ -137,10 +157,10 @@ def is_store(path: PathLike) -> bool:
     storage = storage_for(path)
     if os.fspath(path) in ("", STANDARD_INPUT) or not storage.is_folder(path):
         return False
-    if storage.exists(Path(path, segment_name(1))):
-        return True
     manifest = Path(path, MANIFEST)
-    return storage.is_file(manifest) and KIND.encode() in storage.read_bytes(manifest)
+    if storage.is_file(manifest) and KIND.encode() in storage.read_bytes(manifest):
+        return True
+    return any(LAUNCHES_NAME.fullmatch(entry.name) for entry in storage.entries(path))
 
 
 def check_store_path(folder: Path) -> None:

@@ -1,29 +1,21 @@
-"""Changing a store.
+"""Committing a change to a store.
 
-A segment is written as a draft, committed by replacing the manifest, and only then given its name.
-After a kill at any point the store reads right, and the next writer names or removes the draft.
+New files are written as drafts, committed by replacing the manifest, and only then given their
+names. No file changes after that. After a kill at any point the store reads right, and the next
+writer finishes what was committed and removes what was not.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-
-import pyarrow as pa
+from typing import TypeVar
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.events.duplicates import without_duplicates
-from appusage_cli.core.events.sorting import sorted_rows
 from appusage_cli.core.storage import DRAFT_NAME, storage_for, write_errors
-from appusage_cli.core.store.manifest import MANIFEST, Forgotten, Manifest
-from appusage_cli.core.store.parquet import numbered, write_segments
-from appusage_cli.core.store.segment import (
-    Part,
-    Segment,
-    StoreSchema,
-    segment_name,
-    select_segments,
-)
+from appusage_cli.core.store.manifest import MANIFEST, Manifest
+from appusage_cli.core.store.revision import Revision
+from appusage_cli.core.store.segment import SHOWN
 from appusage_cli.core.store.store import (
     COMMIT_LOCK,
     LOCKS,
@@ -36,115 +28,45 @@ from appusage_cli.core.store.store import (
 from appusage_cli.core.util.errors import DataError, require
 from appusage_cli.core.util.feedback import note
 
-# `tie_order` is the segment's number, followed by this many bits for the row's.
-ROW_BITS = 36
+T = TypeVar("T")
 
 
-class StoreWriter:
-    """The commits that can be made under the writers' lock. `store` is the result so far."""
+def change_store(folder: Path, database: Database, change: Callable[[Revision], T]) -> T:
+    """Run `change` on the store as it stands, and commit the result, all or nothing.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.storage = folder, storage_for(folder)
-        if not is_store(folder):
-            self._commit(Manifest())
-        self.recover()
-
-    def recover(self) -> None:
-        """Name the drafts that were committed, and remove the others."""
-        self.store = Store.read(self.folder)
-        for segment in self.store.segments:
-            if segment.path.name != segment_name(segment.number):
-                with self._without_readers():
-                    self._commit_segment(segment)
-        for path in self.storage.entries(self.folder):
-            if DRAFT_NAME.fullmatch(path.name):
-                self.storage.remove(path)
-
-    def append(self, schema: StoreSchema, batches: Iterable[pa.Table], rows: int) -> None:
-        """Commit sorted events, about `rows` of them, as a new segment."""
-        self._write(len(self.store.segments) + 1, schema, batches, rows)
-
-    def forget(self, forgotten: Forgotten) -> None:
-        """From this commit on, no reader sees those events. `settle` erases them."""
-        if forgotten != self.store.forgotten:
-            self._commit(replace(self.store.manifest, forgotten=forgotten))
-
-    def settle(self, database: Database) -> None:
-        """Erase what is forgotten, and bring every file to the store's zone and columns."""
-        store, stale = self.store, []
-        unknown = set(store.forgotten.erasing)
-        for segment in store.segments:
-            users = _users_to_erase(database, store, segment)
-            unknown -= users
-            if users or store.is_outdated(segment) or segment.schema != store.schema:
-                stale.append(segment)
-        if stale:
-            self._rewrite(database, stale)
-        for user in sorted(unknown):
-            note(f"{self.folder} has no events of {user!r}, who will be kept out all the same")
-        self.forget(replace(store.forgotten, erasing=[]))
-
-    def _rewrite(self, database: Database, stale: list[Segment]) -> None:
-        store, schema, erased = self.store, self.store.schema, 0
-        with self._without_readers(), database.progress("Rewriting"):
-            # The first file goes last, since other readers take their columns from it.
-            for old in reversed(stale):
-                events = store.select([old], schema)
-                with sorted_rows(database, events, schema.columns, old.rows) as rows:
-                    batches = without_duplicates(rows)
-                    erased += old.rows - self._write(old.number, schema, batches, old.rows).rows
-        if erased:
-            note(f"erased {erased:,} {'event' if erased == 1 else 'events'} from {self.folder}")
-
-    def _write(
-        self, number: int, schema: StoreSchema, batches: Iterable[pa.Table], rows: int
-    ) -> Segment:
-        with write_errors(self.folder / segment_name(number)):
-            draft = self.storage.new_draft(self.folder.absolute())
-            batches = numbered(batches, number << ROW_BITS)
-            [segment] = write_segments(lambda _: draft, schema, batches, rows, Part.LAUNCHES)
-            segment = replace(segment, number=number)
-            self.storage.sync(draft)
-            self.storage.sync(self.folder)
-            self._commit_segment(segment)
-        return segment
-
-    def _commit_segment(self, drafted: Segment) -> None:
-        named = replace(drafted, path=drafted.path.with_name(segment_name(drafted.number)))
-        with self.storage.lock(self.folder / COMMIT_LOCK):
-            self._commit(self.store.manifest.with_segment(drafted))
-            self.storage.publish(drafted.path, named.path)
-        self.store = Store(self.folder, self.store.manifest.with_segment(named))
-
-    def _commit(self, manifest: Manifest) -> None:
-        with self.storage.atomic_write(self.folder / MANIFEST) as draft:
-            draft.write_bytes(manifest.to_bytes())
-        self.store = Store(self.folder, manifest)
-
-    def _without_readers(self) -> AbstractContextManager[None]:
-        waiting = f"waiting for the commands that are reading {self.folder}"
-        return self.storage.lock(self.folder / READERS_LOCK, waiting=waiting)
+    It must do nothing but revise, so that it could be run again on a newer manifest.
+    """
+    storage = storage_for(folder)
+    with writers_lock(folder):
+        try:
+            revision = Revision(old := _recover(folder), database)
+            result = change(revision)
+            # Replacing a file waits for its readers, which merging small files is not worth.
+            revision.tidy(merge=not storage.is_locked(folder / READERS_LOCK))
+            if revision.manifest != old.manifest:
+                _commit(old, revision.manifest)
+        except BaseException:
+            with suppress(OSError, DataError):
+                _recover(folder)
+            raise
+        _recover(folder)
+    for message in revision.notes:
+        note(message)
+    return result
 
 
 @contextmanager
-def open_writer(folder: Path) -> Iterator[StoreWriter]:
-    """Take the writers' lock on a store, which is made if need be."""
+def writers_lock(folder: Path) -> Iterator[None]:
+    """The folder is made if need be."""
     check_store_folder(folder)
     storage = storage_for(folder)
     with write_errors(folder):
         storage.make_folder(folder)
         for name in LOCKS:
             storage.make_lock(folder / name)
-        with storage.lock(
-            folder / WRITERS_LOCK, waiting=f"waiting for another ingest into {folder}"
-        ):
-            writer = StoreWriter(folder)
-            try:
-                yield writer
-            except BaseException:
-                with suppress(OSError, DataError):
-                    writer.recover()
-                raise
+        waiting = f"waiting for another ingest into {folder}"
+        with storage.lock(folder / WRITERS_LOCK, waiting=waiting):
+            yield
 
 
 def check_store_folder(folder: Path) -> None:
@@ -162,9 +84,51 @@ def check_store_folder(folder: Path) -> None:
         )
 
 
-def _users_to_erase(database: Database, store: Store, segment: Segment) -> set[str]:
-    if not store.forgotten.erasing:
-        return set()
-    events = select_segments([segment], segment.schema)
-    users = f'select distinct "user" from ({events}) where {store.forgotten.is_being_erased()}'
-    return {user for (user,) in database.connection.sql(users).fetchall()}
+def _commit(old: Store, manifest: Manifest) -> None:
+    folder, storage = old.folder, storage_for(old.folder)
+    kept = {segment.name for segment in manifest.segments}
+    dropped = [segment for segment in old.segments if segment.name not in kept]
+    new = Store(folder, replace(manifest, replaced=tuple(segment.name for segment in dropped)))
+    for segment in new.drafts:
+        storage.sync(segment.path)
+    storage.sync(folder)
+    with storage.lock(folder / COMMIT_LOCK):
+        with storage.atomic_write(folder / MANIFEST) as draft:
+            draft.write_bytes(new.manifest.to_bytes())
+        # No reader has seen the drafts yet, so unless it loses a file, none is waited for.
+        if not any(segment.part in SHOWN for segment in dropped):
+            _put_in_place(new)
+
+
+def _recover(folder: Path) -> Store:
+    """Finish the last commit, and remove all other drafts."""
+    storage = storage_for(folder)
+    store = Store.read(folder) if is_store(folder) else Store(folder, Manifest())
+    if store.drafts or _replaced_files(store):
+        waiting = f"waiting for the commands that are reading {folder}"
+        with (
+            storage.lock(folder / READERS_LOCK, waiting=waiting),
+            storage.lock(folder / COMMIT_LOCK),
+        ):
+            _put_in_place(store)
+        store = Store.read(folder)
+    for path in storage.entries(folder):
+        if DRAFT_NAME.fullmatch(path.name):
+            storage.remove(path)
+    return store
+
+
+def _put_in_place(store: Store) -> None:
+    """Old files go first, so that other programs never see an event twice."""
+    folder, storage = store.folder, storage_for(store.folder)
+    for path in _replaced_files(store):
+        storage.remove(path)
+    for segment in store.drafts:
+        storage.publish(segment.path, folder / segment.name, like=folder / MANIFEST)
+    if not store.drafts:
+        storage.sync(folder)
+
+
+def _replaced_files(store: Store) -> list[Path]:
+    entries = storage_for(store.folder).entries(store.folder)
+    return [path for path in entries if path.name in store.manifest.replaced]

@@ -1,0 +1,182 @@
+"""Receipts: which ingests delivered a row again, so that `--undo` can tell what stays.
+
+A receipt is a row's id, its rank among the rows of its tie as they were delivered, and a set of
+ingests. Rows that came in the same ingests share one set, so a folder that is ingested every night
+adds next to nothing. The first delivery needs no receipt: `Ingest.ids` records it.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from appusage_cli.core.storage import storage_for
+from appusage_cli.core.store.manifest import Manifest
+from appusage_cli.core.store.parquet import spool
+from appusage_cli.core.store.revision import Revision
+from appusage_cli.core.store.segment import Part, Segment, StoreSchema, file_checksum
+from appusage_cli.core.util.arrays import Ints, as_numpy, run_starts
+from appusage_cli.core.util.arrow import numbers, texts
+
+# A file holds the receipts of this many ids, so an ingest rewrites only those of the rows it met.
+PAGE_IDS = 2**20
+RANKS = 2**32
+# The rank that says: this row of a version 1 store was read anew, and its first delivery is void.
+RETRACTED = -1
+# What `first_deliveries` gives for a row that no ingest delivers.
+NO_INGEST = 0
+
+
+class Page(NamedTuple):
+    start: int
+    ids: Ints
+    ranks: Ints
+    codes: Ints
+    """Per receipt, its place in `sets`."""
+    sets: list[int]
+    """A bit for each ingest."""
+
+    def per_receipt(self, of_set: Callable[[int], int]) -> Ints:
+        return np.array(list(map(of_set, self.sets)), np.int64)[self.codes]
+
+
+def record(revision: Revision, number: int, receipts: str) -> None:
+    """Add an ingest to the receipts that a query lists, by `id` and `rank`."""
+    for page, new in _by_page(revision, receipts):
+        old_keys = (page.ids - page.start) * RANKS + page.ranks - RETRACTED
+        new_keys = (as_numpy(new["id"]) - page.start) * RANKS + as_numpy(new["rank"]) - RETRACTED
+        keys = np.sort(np.concatenate([old_keys, new_keys]), kind="stable")
+        keys, sets = keys[run_starts(keys)], [*page.sets, 0]
+        codes = np.full(len(keys), len(page.sets))
+        codes[np.searchsorted(keys, old_keys)] = page.codes
+        codes[np.searchsorted(keys, new_keys)] += len(sets)
+        sets += [ingests | 1 << number for ingests in sets]
+        ids, ranks = page.start + keys // RANKS, keys % RANKS + RETRACTED
+        _write(revision, Page(page.start, ids, ranks, codes, sets))
+
+
+def drop_ingest(revision: Revision, number: int) -> None:
+    for page in _pages(revision):
+        if any(ingests >> number & 1 for ingests in page.sets):
+            _write(revision, page._replace(sets=[each & ~(1 << number) for each in page.sets]))
+
+
+def drop_rows(revision: Revision, ids: str) -> None:
+    for page, gone in _by_page(revision, ids):
+        erased = np.isin(page.ids, as_numpy(gone["id"]))
+        if erased.any():
+            codes = np.where(erased, len(page.sets), page.codes)
+            _write(revision, page._replace(codes=codes, sets=[*page.sets, 0]))
+
+
+def resting_on(revision: Revision, number: int) -> str:
+    """SQL for the ids of the rows that an ingest repeated, and that may change without it."""
+
+    def batches() -> Iterator[pa.Table]:
+        for page in _pages(revision):
+            ids = page.ids[page.per_receipt(lambda ingests: ingests >> number & 1) > 0]
+            safe = (_owners(revision.manifest, ids) > 0) & (ids >= revision.manifest.first_v2_id)
+            yield _table(id=ids[~safe])
+
+    return spool(revision.database, batches(), "select 0::bigint as id")
+
+
+def first_deliveries(revision: Revision, ids: str) -> str:
+    """SQL for each `id` of a query, with the first `ingest` that delivers it, or `NO_INGEST` or
+    `RETRACTED`, and with a `rank` that orders it among that ingest's rows of its tie."""
+
+    def batches() -> Iterator[pa.Table]:
+        for page, rows in _by_page(revision, ids):
+            asked = as_numpy(rows["id"])
+            ingest, rank = _owners(revision.manifest, asked), asked.copy()
+            ingest[np.isin(asked, page.ids[page.ranks == RETRACTED]) & (ingest > 0)] = RETRACTED
+            first = page.per_receipt(lambda ingests: (ingests & -ingests).bit_length() - 1)
+            found = np.flatnonzero(np.isin(page.ids, asked) & (page.ranks != RETRACTED))
+            found = found[np.lexsort((first[found], page.ids[found]))]
+            found = found[run_starts(page.ids[found])]
+            at = np.searchsorted(asked, page.ids[found])
+            wins = (ingest[at] <= NO_INGEST) | (first[found] <= ingest[at])
+            ingest[at[wins]], rank[at[wins]] = first[found[wins]], page.ranks[found[wins]]
+            yield _table(id=asked, ingest=ingest, rank=rank)
+
+    return spool(revision.database, batches(), "select 0::bigint as id, 0 as ingest, 0 as rank")
+
+
+def _owners(manifest: Manifest, ids: Ints) -> Ints:
+    """Per id, the ingest that brought it, unless that was undone."""
+    spans = sorted(
+        (each.ids.stop, each.ids.start, each.number) for each in manifest.ingests if each.ids
+    )
+    stops, starts, number = np.array([*spans, (2**62, 0, NO_INGEST)]).T
+    at = np.searchsorted(stops, ids, "right")
+    return np.where(starts[at] <= ids, number[at], NO_INGEST)
+
+
+def _table(**columns: Ints) -> pa.Table:
+    return pa.Table.from_arrays(list(map(numbers, columns.values())), list(columns))
+
+
+def _by_page(revision: Revision, select: str) -> Iterator[tuple[Page, pa.Table]]:
+    """A query's rows in order of `id`, beside the receipts that those ids have."""
+    query = revision.database.connection.sql(f"from ({select}) order by id")
+    with query.to_arrow_reader(PAGE_IDS) as batches:
+        for batch in filter(len, batches):
+            starts = as_numpy(batch["id"]) // PAGE_IDS * PAGE_IDS
+            cuts = np.flatnonzero(run_starts(starts)).tolist()
+            for first, end in zip(cuts, [*cuts[1:], len(batch)], strict=True):
+                yield _read(revision, int(starts[first])), pa.Table.from_batches([batch[first:end]])
+
+
+def _pages(revision: Revision) -> Iterator[Page]:
+    return (_read(revision, file.ids.start) for file in revision.store.of_part(Part.RECEIPTS))
+
+
+def _files_at(revision: Revision, start: int) -> list[Segment]:
+    return [file for file in revision.store.of_part(Part.RECEIPTS) if file.ids.start == start]
+
+
+def _read(revision: Revision, start: int) -> Page:
+    for segment in _files_at(revision, start):
+        segment.verify()
+        storage = storage_for(segment.path)
+        with storage.open_parquet(segment.path, read_dictionary=["ingests"]) as file:
+            ids, ranks, ingests = (column.combine_chunks() for column in file.read().columns)
+        sets = [int(digits, 16) for digits in ingests.dictionary.to_pylist()]
+        return Page(start, as_numpy(ids), as_numpy(ranks), as_numpy(ingests.indices), sets)
+    none = np.zeros(0, np.int64)
+    return Page(start, none, none, none, [])
+
+
+def _write(revision: Revision, page: Page) -> None:
+    """Receipts with no ingest, and sets with no receipt, are left out."""
+    used = np.bincount(page.codes, minlength=len(page.sets))
+    sets = sorted({ingests for ingests, count in zip(page.sets, used, strict=True) if count} - {0})
+    places = {ingests: place for place, ingests in enumerate(sets)}
+    codes = page.per_receipt(lambda ingests: places.get(ingests, -1))
+    kept = codes >= 0
+    ingests = pa.DictionaryArray.from_arrays(numbers(codes[kept]), texts([f"{s:x}" for s in sets]))
+    table = _table(id=page.ids[kept], rank=page.ranks[kept]).append_column("ingests", ingests)
+    with (draft := revision.new_draft()).open("wb") as file:
+        pq.write_table(
+            table,
+            file,
+            row_group_size=RANKS,
+            compression="zstd",
+            use_dictionary=["rank", "ingests"],
+            dictionary_pagesize_limit=2**30,
+            column_encoding={"id": "DELTA_BINARY_PACKED"},
+            write_statistics=False,
+            store_schema=False,
+        )
+    segment = Segment(
+        path=draft,
+        part=Part.RECEIPTS,
+        schema=StoreSchema(),
+        rows=len(table),
+        ids=range(page.start, page.start + PAGE_IDS),
+        size=storage_for(draft).size(draft),
+        crc32=file_checksum(draft),
+    )
+    revision.swap(_files_at(revision, page.start), [segment])

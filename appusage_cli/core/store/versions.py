@@ -1,0 +1,297 @@
+"""Adding and undoing ingests.
+
+Each distinct row that an ingest delivers is a *version* of an event, and has an id for good. The
+store shows what the rule for duplicates makes of the versions, taken in the order of the ingests
+that first delivered them. Nearly every event has one version, which is then the row that is shown.
+Only the versions that are not shown as they are need a place of their own, in `Part.VERSIONS`.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from appusage_cli.core.events.duplicates import ties, without_duplicates
+from appusage_cli.core.events.schema import INSTANT, IS_LAUNCH, no_events, select_list
+from appusage_cli.core.events.sorting import sorted_rows
+from appusage_cli.core.store import receipts
+from appusage_cli.core.store.manifest import Ingest
+from appusage_cli.core.store.migrate import misread_rows
+from appusage_cli.core.store.parquet import numbered, spool
+from appusage_cli.core.store.receipts import NO_INGEST, RETRACTED
+from appusage_cli.core.store.revision import Revision
+from appusage_cli.core.store.segment import SHOWN, Part, Segment, overlap, select_segments
+from appusage_cli.core.util.arrays import as_numpy
+from appusage_cli.core.util.arrow import flags, numbers
+from appusage_cli.core.util.clock import DAY
+from appusage_cli.core.util.errors import require
+from appusage_cli.core.util.sql import identifier
+
+TIE = f'hash("user", {INSTANT})'
+ALL_INSTANTS = range(-(2**62), 2**62)
+
+
+def begin(revision: Revision, ingest: Ingest) -> None:
+    """Enter an ingest in the manifest, so that the store has its zone and columns."""
+    revision.update(ingests=(*revision.manifest.ingests, ingest), next_ingest=ingest.number + 1)
+
+
+def give_zone(revision: Revision) -> None:
+    """Convert the rows that came before the store had its zone. Some may prove to be duplicates."""
+    naive = [s for s in revision.store.of_part(*SHOWN) if revision.store.is_shifted(s, None)]
+    if not any(segment.rows for segment in naive):
+        return
+    schema = replace(revision.store.schema, zone=None)
+    hidden = revision.select(revision.store.of_part(Part.VERSIONS))
+    originals = f"""select * exclude source from ({select_segments(naive, schema)})
+                    where position not in (select position from ({hidden}))"""
+    revision.insert(originals, Part.VERSIONS, schema)
+    tied = f"""select {TIE} from ({_versions(revision, ALL_INSTANTS)})
+               group by all having count(*) > 1"""
+    _reconcile(revision, tied, ALL_INSTANTS)
+
+
+def deliver(revision: Revision, select: str, size: int, instants: range) -> Counter[int]:
+    """Store about `size` rows as those of the newest ingest. Count the new launches by source."""
+    database, schema, start = revision.database, revision.store.schema, revision.manifest.next_id
+    stored, added = _stored_ties(revision, select, size, instants), Counter[int]()
+    with sorted_rows(database, select, [*schema.columns, "source"], size) as rows:
+        batches = numbered(without_duplicates(rows), start)
+        if stored:
+            delivered = spool(database, map(_ranked, batches))
+        else:
+            _take_ids(revision, revision.append(_counting(batches, added), size))
+    return _deliver_overlap(revision, delivered, stored, size, instants) if stored else added
+
+
+def finish(revision: Revision, added: int, files: tuple[str, ...]) -> None:
+    """Complete the newest ingest's record, or count it as one more run of an earlier ingest."""
+    *earlier, newest = revision.manifest.ingests
+    if old := _earlier_run(revision):
+        again = replace(old, at=newest.at, runs=old.runs + 1)
+        earlier.remove(old)
+        revision.update(ingests=(*earlier, again), next_ingest=newest.number)
+    else:
+        _amend(revision, added=added, files=revision.store.forgotten.redacted(files))
+
+
+def undo(revision: Revision, number: int) -> Ingest:
+    """Leave the store as if an ingest had never run, but for what was forgotten."""
+    old, undone = revision.store, _ingest_to_undo(revision, number)
+    others = [each for each in old.manifest.ingests if each is not undone]
+    own = f"position >= {undone.ids.start} and position < {undone.ids.stop}"
+    rows = revision.table(
+        f"""select {TIE} as tie, {INSTANT} as instant from ({_versions(revision, ALL_INSTANTS)})
+            where {own} or position in ({receipts.resting_on(revision, number)})""",
+        len(undone.ids),
+    )
+    tied, instants = f"select tie from {rows}", revision.span(f"select instant from {rows}")
+    before = Counter[int]()
+    if has_heirs := any(each.number > number for each in others):
+        before = _launches_by_source(revision, _resolve(revision, tied, instants)[0])
+    receipts.drop_ingest(revision, number)
+    revision.update(ingests=tuple(others))
+    if revision.store.schema.zone != old.schema.zone:
+        # What is left came before the zone, and was kept as it came.
+        revision.swap(revision.store.of_part(*SHOWN), [])
+        every_tie = f"select {TIE} from ({_versions(revision, ALL_INSTANTS)})"
+        _reconcile(revision, every_tie, ALL_INSTANTS)
+        return undone
+    after = _launches_by_source(revision, _reconcile(revision, tied, instants))
+    if has_heirs:
+        after.subtract(before)
+        credited = (replace(each, added=each.added + after[each.number]) for each in others)
+        revision.update(ingests=tuple(credited))
+    return undone
+
+
+def _ingest_to_undo(revision: Revision, number: int) -> Ingest:
+    folder, ingests = revision.store.folder, {e.number: e for e in revision.manifest.ingests}
+    require(number in ingests, f"{folder} has no ingest {number}; --list shows their numbers")
+    newest = max((n for n, each in ingests.items() if each.store_version == 1), default=0)
+    require(
+        number >= newest,
+        f"release 0.1.0 did not record which events of ingest {number} came again in later ones; "
+        f"undo those first, from {newest} down, and then ingest their files again",
+    )
+    return ingests[number]
+
+
+def _segments(revision: Revision, instants: range, *parts: Part) -> list[Segment]:
+    # A file that was written before the store had its zone is off by up to a day.
+    near, store = range(instants.start - DAY, instants.stop + DAY), revision.store
+    return [
+        segment
+        for segment in store.of_part(*parts)
+        if overlap(segment.instants, near if store.is_shifted(segment, None) else instants)
+    ]
+
+
+def _versions(revision: Revision, instants: range) -> str:
+    """SQL for the versions in the files that may hold those instants."""
+    shown = revision.select(_segments(revision, instants, *SHOWN))
+    hidden = revision.select(_segments(revision, instants, Part.VERSIONS))
+    return f"""select *, true as hidden from ({hidden})
+               union all select *, false from ({shown})
+               where position not in (select position from ({hidden}))"""
+
+
+def _stored_ties(revision: Revision, select: str, size: int, instants: range) -> str | None:
+    """A table of the versions that new rows may repeat. Files of other days are not opened."""
+    if not (segments := _segments(revision, instants, *SHOWN, Part.VERSIONS)):
+        return None
+    met = f"{TIE} in (select {TIE} from ({select}))"
+    if any(segment.ids.start < revision.manifest.first_v2_id for segment in segments):
+        # Release 0.1.0 may have spelled the user's id otherwise.
+        met = f"{INSTANT} in (select {INSTANT} from ({select}))"
+    stored = revision.table(
+        f"""select {_columns(revision)}, position, hidden from ({_versions(revision, instants)})
+            where {INSTANT} >= {instants.start} and {INSTANT} < {instants.stop} and {met}""",
+        size,
+    )
+    return stored if revision.database.value(f"select exists (from {stored})") else None
+
+
+def _deliver_overlap(
+    revision: Revision, delivered: str, stored: str, size: int, instants: range
+) -> Counter[int]:
+    """Give receipts for the rows that are stored already, and store the others."""
+    database, manifest, schema = revision.database, revision.manifest, revision.store.schema
+    same = (f"d.{c} is not distinct from s.{c}" for c in map(identifier, schema.columns))
+    repeats = revision.table(
+        f"""select d.position as place, d.rank, d.tie, s.position as id, s.hidden
+            from (select *, {TIE} as tie from ({delivered})) as d
+            join {stored} as s on {" and ".join(same)}""",
+        size,
+    )
+    new = revision.table(
+        f"""select * exclude position, position as place, {TIE} as tie,
+                   {manifest.next_id - 1} + row_number() over (order by position) as position
+            from ({delivered}) where position not in (select place from {repeats})""",
+        size,
+    )
+    misread = "(select 0 as id, 0::ubigint as tie, 0 as successor where false)"
+    if manifest.first_v2_id:
+        old = f"select *, {TIE} as tie from {stored} where position < {manifest.first_v2_id}"
+        anew = _with_all_fields(revision, delivered, "position, rank")
+        misread = revision.table(misread_rows(old, anew, schema.keep), size)
+    given = f"""select id, rank from {repeats}
+                union all select position, rank from {new} where tie in (select tie from {repeats})
+                union all select id, {RETRACTED} from {misread}"""
+    count = database.value(f"select count(*) from {new}")
+    _take_ids(revision, count)
+    if not count:
+        digest = database.value(f"select sum(hash(xor(hash(id), hash(rank)))) from ({given})")
+        _amend(revision, digest=f"{digest:x}")
+        if _earlier_run(revision):
+            return Counter()
+    receipts.record(revision, manifest.ingests[-1].number, given)
+    revision.insert(f"select * exclude source from {new}")
+    tied = f"""select tie from {new} where tie in (select {TIE} from {stored})
+               union all select tie from {misread}
+               union all select tie from {repeats} where hidden and id < {manifest.first_v2_id}"""
+    events = _reconcile(revision, tied, instants)
+    return _launches_by_source(
+        revision,
+        f"""from {new} where (tie not in ({tied}) or position in (select id from ({events})))
+            and place not in (select successor from {misread} where successor is not null)""",
+    )
+
+
+def _earlier_run(revision: Revision) -> Ingest | None:
+    """The ingest that brought nothing new, from the same files as the newest did."""
+    *earlier, newest = revision.manifest.ingests
+    for old in [] if newest.ids else earlier:
+        if old == replace(newest, number=old.number, at=old.at, runs=old.runs, added=old.added):
+            return old
+    return None
+
+
+def _amend(revision: Revision, **changes: Any) -> None:
+    *earlier, newest = revision.manifest.ingests
+    revision.update(ingests=(*earlier, replace(newest, **changes)))
+
+
+def _take_ids(revision: Revision, count: int) -> None:
+    ids = range(revision.manifest.next_id, revision.manifest.next_id + count)
+    _amend(revision, ids=ids)
+    revision.update(next_id=ids.stop)
+
+
+def _resolve(revision: Revision, tied: str, instants: range) -> tuple[str, str]:
+    """SQL for the events that the versions of some ties make, and for the ids that no ingest
+    delivers. An event has the `id` and the ingest (`source`) of its first version."""
+    database, columns = revision.database, _columns(revision)
+    size = database.value(f"select count(*) from ({tied})")
+    near = _versions(revision, instants)
+    versions = revision.table(
+        f"select {columns}, position as id from ({near}) where {TIE} in ({tied})", size
+    )
+    deliveries = receipts.first_deliveries(revision, f"select id from {versions}")
+    live = f"""select {columns}, id, id as last_id, ingest as source, rank as position
+               from {versions} join ({deliveries}) using (id) where ingest > {NO_INGEST}"""
+    names = [*revision.store.schema.columns, "id", "last_id", "source"]
+    with sorted_rows(database, live, names, size) as rows:
+        events = spool(database, map(_placed, without_duplicates(rows, ["last_id"])), live)
+    return events, f"select id from ({deliveries}) where ingest = {NO_INGEST}"
+
+
+def _reconcile(revision: Revision, tied: str, instants: range) -> str:
+    """Make the store show what the versions of some ties make, and give SQL for those events."""
+    size = revision.database.value(f"select count(*) from ({tied})")
+    if not size:
+        return f"select *, 0 as id from ({no_events(revision.store.schema.keep)})"
+    events, dead = _resolve(revision, tied, instants)
+    columns = f"{_columns(revision)}, position"
+    hidden = revision.select(_segments(revision, instants, Part.VERSIONS))
+    shown = revision.select(_segments(revision, instants, *SHOWN))
+    shown = f"select {columns} from ({shown}) where {TIE} in ({tied})"
+    stale = revision.table(f"{shown} except select {columns} from ({events})", size)
+    fresh = revision.table(f"select {columns} from ({events}) except {shown}", size)
+    revision.remove(f"select position from {stale}", *SHOWN)
+    revision.insert(f"from {fresh}")
+    revision.remove(dead, Part.VERSIONS)
+    displaced = f"""from {stale} where position not in ({dead})
+                    and position not in (select position from ({hidden}))"""
+    revision.insert(displaced, Part.VERSIONS)
+    return events
+
+
+def _placed(events: pa.Table) -> pa.Table:
+    """Deal a tie's ids out in order. An event mostly equals its last version, and gets that id."""
+    ids = as_numpy(events["last_id"])
+    return events.append_column("position", numbers(ids[np.lexsort((ids, ties(events)))]))
+
+
+def _ranked(rows: pa.Table) -> pa.Table:
+    tie = ties(rows)
+    return rows.append_column("rank", numbers(np.arange(len(rows)) - np.searchsorted(tie, tie)))
+
+
+def _counting(batches: Iterable[pa.Table], launches: Counter[int]) -> Iterator[pa.Table]:
+    for rows in batches:
+        sources = as_numpy(rows["source"])
+        if "row_kind" in rows.column_names:
+            sources = sources[flags(rows["row_kind"].is_null())]
+        counts = np.bincount(sources)
+        launches.update({int(source): int(counts[source]) for source in np.flatnonzero(counts)})
+        yield rows
+
+
+def _launches_by_source(revision: Revision, select: str) -> Counter[int]:
+    rows = _with_all_fields(revision, select, "source")
+    query = f"select source, count(*) from ({rows}) where {IS_LAUNCH} group by source"
+    return Counter(dict(revision.database.connection.sql(query).fetchall()))
+
+
+def _columns(revision: Revision) -> str:
+    return ", ".join(map(identifier, revision.store.schema.columns))
+
+
+def _with_all_fields(revision: Revision, select: str, others: str) -> str:
+    schema = revision.store.schema
+    columns = select_list({name: identifier(name) for name in schema.columns}, schema.keep)
+    return f"select {columns}, {others} from ({select})"
