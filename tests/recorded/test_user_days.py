@@ -10,9 +10,10 @@ from appusage_cli.core.dataset.user_days import UserDays
 from appusage_cli.core.util.clock import DAY, HOUR
 
 MONDAY = 20_150
+CLEAN = RecordedDays()
 
 
-def user_days(*diaries, log=RecordedDays()):
+def user_days(*diaries, log=CLEAN):
     """A diary has a mark per day: its active hours as one hexadecimal digit, or a dot."""
     rows = [
         (user, (MONDAY + day) * DAY + hour * HOUR)

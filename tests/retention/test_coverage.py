@@ -1,12 +1,9 @@
 """Where a log ends, and what is made of its gaps."""
 
-from collections import Counter
+import csv
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from appusage_cli.core.retention.periods import DailyEventBounds
 from tests.logs import SERVICE
 from tests.retention.logs import at, daily
 
@@ -19,7 +16,7 @@ def periods(cli, *arguments):
 
 
 def test_a_month_needs_the_whole_next_one(cli, write_log):
-    log = write_log(daily("2025-01-10", "2025-03-30"))
+    log = write_log(daily("2025-01-01", "2025-03-30"))
     assert periods(cli, log) == ["2025-01"]
     note = cli("tcw", log).stderr
     assert "2025-02 and 2025-03" in note and "2025-03-30" in note and "--until" in note
@@ -30,39 +27,97 @@ def test_a_month_needs_the_whole_next_one(cli, write_log):
 
 @BOTH_WAYS
 @pytest.mark.parametrize(
-    ("tail", "is_stray"),
+    "tail",
     [
-        (at("2031-01-01"), True),
-        (at("2025-03-31", "2031-01-01"), True),
-        (at("2025-03-31") * 50, True),
-        (at("2025-03-31 09:00:00", "2025-03-31 09:00:01"), True),
-        (at("2025-03-31 09:00:00", "2025-03-31 09:00:01", "2025-03-31 09:00:02"), False),
-        (at("2025-03-24", "2025-03-31"), True),
-        (at("2025-03-17", "2025-03-24", "2025-03-31"), False),
+        at("2031-01-01"),
+        at("2025-03-31", "2031-01-01"),
+        at("2025-03-31") * 50,
+        at("2025-03-31 09:00:00", "2025-03-31 09:00:01", "2025-03-31 09:00:02"),
+        at("2025-03-17", "2025-03-24", "2025-03-31"),
     ],
 )
-def test_strays_do_not_extend_the_log(cli, write_log, way, tail, is_stray):
-    # A median day has 30 events, in 60 rows.
-    log = write_log(daily("2025-01-20", "2025-03-10", CROWD) * 2 + tail)
-    assert periods(cli, log, *way) == ["2025-01", "2025-02"][: 2 - is_stray]
-    assert ("strays" in cli("tcw", log, *way).stderr) == is_stray
+def test_strays_do_not_complete_a_month(cli, write_log, way, tail):
+    log = write_log(daily("2025-01-01", "2025-03-10", CROWD) * 2 + tail)
+    assert periods(cli, log, *way) == ["2025-01"]
 
 
-def test_standard_input_may_be_counted_twice(cli, write_log):
-    log = write_log(daily("2025-01-20", "2025-03-10") + at("2025-03-31") * 2)
-    assert len(cli.rows("tcw", "-", stdin=log.read_bytes())) == 1
+@BOTH_WAYS
+def test_duplicates_do_not_hide_a_wrong_clock(cli, write_log, way):
+    log = write_log(daily("2025-01-01", "2025-03-10", CROWD) + at("2025-08-31") * 90)
+    [row] = cli.rows("tcw", "-", "--gaps", *way, stdin=log.read_bytes())
+    assert (row["first_day"], row["cause"]) == ("2025-08-31", "wrong clock")
 
 
-@settings(max_examples=300)
-@given(
-    st.dictionaries(
-        st.integers(0, 60), st.lists(st.sampled_from([1, 2, 3, 25, 40]), min_size=3, max_size=3)
+def service(write_log, keep, extra=()):
+    with SERVICE.open() as file:
+        rows = [(row["user"], row["app"], row["time"]) for row in csv.DictReader(file)]
+    return write_log([*(row for row in rows if keep(row[2])), *extra])
+
+
+def revisits(cli, *arguments):
+    return {row["period"]: round(100 * row["r_all"], 2) for row in cli.rows("tcw", *arguments)}
+
+
+@BOTH_WAYS
+def test_an_outage_costs_the_months_that_it_would_distort(cli, write_log, way):
+    log, true = (
+        service(write_log, lambda t: not "2025-05-02" <= t < "2025-06"),
+        revisits(cli, SERVICE),
     )
+    assert revisits(cli, log, *way) == {p: r for p, r in true.items() if p[-2:] not in ("04", "05")}
+    assert {row["outages"] for row in cli.rows("tcw", log, "--quiet")} == {"2025-05-02..2025-05-31"}
+    assert "Not recorded: 2025-05-02..2025-05-31" in cli("tcw", log, "--quiet").stdout
+    assert revisits(cli, log, *way, "--recorded", "2025-05-02..2025-05-31")["2025-04"] == 14.09
+    declared = cli.rows("tcw", SERVICE, *way, "--outage", "2025-05-02..2025-05-31")
+    assert declared == cli.rows("tcw", log, *way)
+
+
+def test_one_lost_day_costs_no_row(cli, write_log):
+    log = service(write_log, lambda time: not time.startswith(("2025-03-12", "2025-08-31")))
+    rows = cli.rows("tcw", log, "--until", "2025-08-31")
+    assert [row["missing_days"] for row in rows] == [1, 1, 1, 0, 0, 0, 1]
+    assert periods(cli, log, "--period", "week") == periods(cli, SERVICE, "--period", "week")[:-1]
+    assert not {"2025-03-11", "2025-03-12"} & set(periods(cli, log, "--period", "day"))
+
+
+def test_a_feed_that_died_reports_nothing_of_the_dead_days(cli, write_log):
+    log = service(write_log, lambda time: time < "2025-08-06")
+    assert periods(cli, log, "--until", "2025-08-31")[-1] == "2025-06"
+    assert periods(cli, log, "--until", "2025-08-31", "--lifecycle")[-1] == "2025-07"
+
+
+def test_a_first_month_that_is_mostly_missing_is_left_out(cli, write_log):
+    log = service(write_log, lambda time: time >= "2025-01-30")
+    assert periods(cli, log)[0] == periods(cli, log, "--cohorts")[0] == "2025-02"
+    assert "--recorded 2025-01-01..2025-01-29" in cli("tcw", log).stderr
+    assert revisits(cli, log, "--recorded", "2025-01-01..2025-01-29")["2025-01"] == 94.57
+
+
+@pytest.mark.parametrize("table", ["--lifecycle", "--cohorts"])
+def test_events_before_since_tell_who_is_new(cli, table):
+    rows = cli.rows("tcw", SERVICE, table, "--by", "plan")
+    later = [row for row in rows if row.get("cohort", row["period"]) >= "2025-04"]
+    assert cli.rows("tcw", SERVICE, table, "--by", "plan", "--since", "2025-04-01") == later
+
+
+def test_but_they_enter_no_other_table(cli):
+    asked = "tcw", SERVICE, "--since", "2025-04-01", "--totals", "--sweep"
+    alone = cli(*asked).stdout.strip().split("\n\n")
+    assert set(alone) < set(cli(*asked, "--cohorts").stdout.strip().split("\n\n"))
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "rows"),
+    [
+        ("travel_se", "2011-07", 72),
+        ("collegemsg", "2004-04", 5),
+        ("online_retail", "2010-12", 11),
+        ("course", "2015-07", 33),
+    ],
 )
-def test_bounds_that_settle_the_end_give_the_true_one(days):
-    least, true, most = (Counter({day: sorted(n)[i] for day, n in days.items()}) for i in range(3))
-    if DailyEventBounds(least, most).settles_the_end:
-        assert DailyEventBounds(least, most).last_day == DailyEventBounds(true, true).last_day
+def test_holidays_and_quiet_seasons_cost_no_rows(cli, shared, name, first, rows):
+    found = cli.rows("tcw", shared / "data" / f"{name}.parquet")
+    assert (found[0]["period"], len(found), found[0]["outages"]) == (first, rows, None)
 
 
 @BOTH_WAYS
@@ -71,7 +126,7 @@ def test_an_empty_month_is_a_gap(cli, write_log, way):
     assert periods(cli, log, *way) == ["2025-01", "2025-05"]
     result = cli("tcw", log, *way)
     assert "gap in the data: no events in 2025-03 to 2025-04" in result.stderr
-    assert "2025-03 to 2025-04 gap" in " ".join(result.stdout.split())
+    assert "2025-03 to 2025-04 gap" in " ".join(result.stdout.strip().split())
 
 
 def test_a_dead_feed_is_a_gap_too(cli, write_log):
@@ -82,8 +137,10 @@ def test_a_dead_feed_is_a_gap_too(cli, write_log):
 
 def test_nothing_is_inferred_across_a_gap(cli, write_log, listed):
     log = write_log(daily("2025-01-01", "2025-01-31") + daily("2025-03-01", "2025-04-30"))
-    lifecycle = [(row["period"], row["returning"]) for row in cli.rows("tcw", log, "--lifecycle")]
-    assert lifecycle == [("2025-01", 0), ("2025-03", None), ("2025-04", 1)]
+    lifecycle = [
+        (r["period"], r["new"], r["returning"]) for r in cli.rows("tcw", log, "--lifecycle")
+    ]
+    assert lifecycle == [("2025-01", 1, 0), ("2025-03", None, None), ("2025-04", 0, 1)]
     assert [row["age"] for row in cli.rows("tcw", log, "--cohorts")] == [0, 2, 3]
     assert [row["returned"] for row in listed("--users", log)] == [None, True, None]
 
@@ -107,11 +164,11 @@ def test_next_to_nothing_gives_empty_tables(cli, write_log, listed, rows, by):
         assert [row["score"] for row in found] == [None] * len(rows)
 
 
-def test_a_month_that_since_cuts_short_is_pointed_out(cli, write_log):
-    log = write_log(daily("2025-01-01", "2025-02-28"))
-    note = cli("tcw", log, "--since", "2025-01-30").stderr
-    assert "2025-01 rests on its last 2 of 31 days; --since 2025-01-01" in note
-    assert "rests on" not in cli("tcw", log, "--since", "2025-01-01").stderr
+def test_a_month_that_since_cuts_short_is_left_out(cli, write_log):
+    log = write_log(daily("2025-01-01", "2025-03-31"))
+    assert periods(cli, log, "--since", "2025-01-30") == ["2025-02"]
+    assert "--since 2025-01-01 takes in" in cli("tcw", log, "--since", "2025-01-30").stderr
+    assert periods(cli, log, "--since", "2025-01-02") == ["2025-01", "2025-02"]
 
 
 def test_a_rule_that_no_period_has_room_for_is_pointed_out(cli, write_log):

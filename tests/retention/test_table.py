@@ -47,6 +47,7 @@ def test_counts_equal_a_literal_transcription(cli, log, events, window, slot):
     for split in False, True:
         unit, threshold = rng.choice(["month", "week", "day"]), rng.choice([2, 3 - split])
         options = ["--window", window, "--slot", slot, "--threshold", threshold, "--period", unit]
+        options += ["--recorded", "all"]
         found = cli.rows("tcw", log, "--until", "2025-06-30", *options, *["--split"] * split)
         rule = parse_duration(window), parse_duration(slot), threshold, split
         assert counts_of(found) == literal.counts(events, date(2025, 6, 30), unit, *rule)
@@ -71,6 +72,7 @@ def test_events_on_the_edges_of_slots(cli, tmp_path_factory, marks, start, unit,
     log.write_text("user,app,time\n" + "".join(f"{u},{a},{t}\n" for u, a, t in events))
     until = first.date() + timedelta(days=95)
     options = ["--window", shape[0], "--slot", shape[1], "--period", unit, "--min-year", 1960]
+    options += ["--recorded", "all"]
     expected = literal.counts(events, until, unit, *map(parse_duration, shape), 2, False)
     assert counts_of(cli.rows("tcw", log, "--until", until, *options)) == expected
 
@@ -101,7 +103,7 @@ def test_derived_figures(cli, log):
 
 
 def test_undefined_figures_are_null(cli, write_log):
-    log = write_log(daily("2025-01-30", "2025-02-28"))
+    log = write_log(daily("2025-01-01", "2025-02-28"))
     [row] = cli.rows("tcw", log)
     assert row["r_all"] == 1 and row["significance"] == ""
     assert {row[name] for name in ("r_tcw", "t", "df", "p", "lift", "r_tcw_low")} == {None}
@@ -116,6 +118,7 @@ def test_totals_count_each_event_once(cli, write_log, events):
         "events": len(set(events)),
         "user_periods": len({(user, time.month) for user, _, time in events}),
         "users": len({user for user, _, _ in events}),
+        "outages": None,
     }
 
 
@@ -131,7 +134,7 @@ def test_each_group_is_counted_as_a_log_of_its_own(cli, write_log, log, events, 
 
 
 def test_groups_of_any_name_and_value(cli, write_log):
-    rows = [(*row, "") for row in daily("2025-01-30", "2025-02-28")]
+    rows = [(*row, "") for row in daily("2025-01-01", "2025-02-28")]
     rows += [(*at("2025-01-05")[0], "=1\x1b[2J")]
     log = write_log(rows, header=("user", "app", "time", "users"))
     found = [(row["by_users"], row["r_all"]) for row in cli.rows("tcw", log, "--by", "users")]

@@ -8,7 +8,7 @@ from appusage_cli.core.util.settings import parse_duration
 from tests.retention import literal
 from tests.retention.logs import COUNTS
 
-WHOLE = ["--until", "2025-06-30"]
+WHOLE = ["--until", "2025-06-30", "--recorded", "all"]
 
 
 def pooled(rows):
@@ -68,7 +68,7 @@ def test_lifecycle_and_cohorts_equal_their_definitions(cli, log, events, unit):
         seen, before = seen | now, now
     for view, expected in {"--lifecycle": lifecycle, "--cohorts": cohorts}.items():
         rows = cli.rows("tcw", log, view, "--period", unit, "--until", "2025-06-20")
-        assert [tuple(row.values()) for row in rows] == expected
+        assert [tuple(row.values())[:-1] for row in rows] == expected
 
 
 @pytest.mark.parametrize("unit", ["month", "week"])

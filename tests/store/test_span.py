@@ -18,6 +18,8 @@ def last_hour_of_march(monkeypatch):
     [
         ("2024-01-05", "2024-1-5", None, date(2024, 1, 5), date(2024, 1, 5)),
         ("30d", "0d", None, date(2024, 3, 1), date(2024, 3, 31)),
+        ("last-week", "yesterday", None, date(2024, 3, 18), date(2024, 3, 30)),
+        ("last-week", "last-week", "+02:00", date(2024, 3, 25), date(2024, 3, 31)),
         ("2w", None, "Asia/Tokyo", date(2024, 3, 18), None),
         ("last-month", "last-month", None, date(2024, 2, 1), date(2024, 2, 29)),
         ("last-month", "last-month", "+02:00", date(2024, 3, 1), date(2024, 3, 31)),
@@ -60,6 +62,14 @@ def test_max_age_looks_past_the_span_and_past_a_wrong_clock(log_of, read):
     assert len(read(log, span=Span(until="2024-03-01", max_age=timedelta(hours=3)))) == 1
     with pytest.raises(DataError, match=r"3\.0 hours old"):
         read(log, span=Span(max_age=timedelta(hours=2.9)))
+
+
+def test_a_stray_row_does_not_hide_a_dead_feed(cli, log_of):
+    log = log_of(
+        *(f"2023-01-{day:02} 08:00:00" for day in range(1, 29)), *["2024-03-31 22:00:00"] * 60
+    )
+    assert "2023-01-28" in cli.error("tcw", log, "--max-age", "2d")
+    cli("tcw", log, "--max-age", "2d", "--recorded", "2024-03-31")
 
 
 def test_an_empty_log_is_a_dead_feed(cli, log_of):

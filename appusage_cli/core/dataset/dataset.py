@@ -10,10 +10,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from appusage_cli.core.database import Database, open_database
+from appusage_cli.core.dataset.recorded import DailyCounts, RecordedDays
 from appusage_cli.core.dataset.span import Span
 from appusage_cli.core.dataset.staged import StagedLog, reads_as_stored
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike, no_more_readable_than, scratch_folder, storage_for
+from appusage_cli.core.store.segment import Part, Segment
 from appusage_cli.core.store.store import Store, is_store, open_store
 from appusage_cli.core.util.errors import DataError, NoTimeOfDayError, SettingError, require
 from appusage_cli.core.util.feedback import note
@@ -45,6 +47,8 @@ class Dataset:
         self.resources = resources or Resources()
         self._default_zone = default_zone
         self._opened = ExitStack()
+        self._recorded: RecordedDays | None = None
+        self._planned: dict[tuple[str, ...], tuple[ShardPlanner, list[Shard]]] = {}
 
     def __enter__(self) -> Self:
         self._opened.enter_context(no_more_readable_than(self.logs))
@@ -86,6 +90,27 @@ class Dataset:
     def workers(self) -> Workers:
         return self._opened.enter_context(start_workers(self.resources))
 
+    @property
+    def recorded(self) -> RecordedDays:
+        """The days that the log recorded. The first pass over its events tells."""
+        if self._recorded is None:
+            self.shards(needs_apps=False, needs_time_of_day=False)
+        assert self._recorded
+        return self._recorded
+
+    def judge(self, counts: DailyCounts) -> RecordedDays:
+        """Settle `recorded` from an analysis's own pass over all events."""
+        if self._recorded is None:
+            self._recorded = RecordedDays.judge(counts, self.span, self.zone)
+            self._recorded.explain()
+        return self._recorded
+
+    def with_history(self) -> Dataset:
+        """The same log with the days before `--since`. It closes with this one."""
+        span = replace(self.span, since=None)
+        history = Dataset(self.logs, self.reading, span, self.resources, default_zone=self.zone)
+        return self._opened.enter_context(history)
+
     def check_outputs(
         self, outputs: Iterable[PathLike | None], other_inputs: Iterable[PathLike] = ()
     ) -> None:
@@ -95,9 +120,10 @@ class Dataset:
     def stage(self, database: Database, keep: Sequence[str] = ()) -> StagedLog:
         """The events as SQL, with these kept columns too."""
         reading = self._reading(keep)
-        staged = StagedLog(database, self.stores, self.files, reading, self.span.clock(self.zone))
+        clock, left_out = self.span.clock(self.zone), self.span.outage_days
+        staged = StagedLog(database, self.stores, self.files, reading, clock, left_out)
         if self.span.max_age:
-            self.span.check_age(staged.newest_instant(), self.zone)
+            self.span.check_age(staged.newest_instant(self.span), self.zone)
         return staged
 
     def scan(
@@ -115,8 +141,11 @@ class Dataset:
         """The events as ranges of users, in order; none if there is no event.
 
         Their bounds depend on the events alone, not on files, ingests or workers.
+        Rows from a wrong clock are left out.
         """
-        planner = self._plan_shards(keep)
+        if tuple(keep) not in self._planned:
+            self._planned[tuple(keep)] = self._recorded_shards(self._plan_shards(keep))
+        planner, shards = self._planned[tuple(keep)]
         if needs_apps and planner.lacks_apps:
             raise DataError(
                 f"{self.name}: the log has events with no app, which only tcw can use; "
@@ -124,7 +153,7 @@ class Dataset:
             )
         if needs_time_of_day and planner.lacks_time_of_day:
             raise NoTimeOfDayError(self.name)
-        return planner.shards
+        return shards
 
     def launch_shards(self) -> list[Shard]:
         """`shards`, for an analysis that has no answer without launches."""
@@ -133,12 +162,46 @@ class Dataset:
         others = " or the other logs" if len(self.logs) > 1 else ""
         raise DataError(f"there are no launches to analyse in {self.logs[0]}{others}")
 
+    def sorted_launches(self) -> list[Segment]:
+        """A lone store's files of launches, if they hold the log just as it is to be read."""
+        if not (store := self._lone_store(self._reading(()))):
+            return []
+        segments = store.within(self.span.clock(self.zone), None)
+        return [segment for segment in segments if segment.part == Part.LAUNCHES]
+
+    def check_age(self) -> None:
+        """For a pass that does not `stage` the log."""
+        if self.span.max_age:
+            with open_database(self.resources) as database:
+                self.stage(database)
+
     def _reading(self, keep: Sequence[str]) -> Reading:
         reading = replace(self.reading, tz=self.zone, keep=(*self.reading.keep, *keep))
         for store in self.stores:
             for name in reading.keep:
                 store.require_column(name)
         return reading
+
+    def _recorded_shards(self, planner: ShardPlanner) -> tuple[ShardPlanner, list[Shard]]:
+        """Judge the planned events, and plan again if some come from a wrong clock."""
+        from appusage_cli.core.dataset.shards import Shard, ShardPlanner
+
+        cluster = self.workers if self.resources.scheduler else None
+        shards = [replace(shard, left_out=self.span.outage_days) for shard in planner.shards]
+        counts, kept = DailyCounts(), []
+        parts = (cluster or Workers()).map(Shard.daily_counts, shards, "Counting days")
+        for shard, part in zip(shards, parts, strict=True):
+            counts.add(part)
+            if part.rows:
+                kept.append(shard)
+        recorded = self.judge(counts)
+        if counts.users.keys() <= recorded.users.keys():
+            return planner, [replace(shard, recorded=recorded) for shard in kept]
+        first, last = planner.clock, recorded.clock
+        clock = range(max(first.start, last.start), min(first.stop, last.stop))
+        credible = ShardPlanner(clock, planner.keep)
+        credible.count(list(planner.groups), cluster)
+        return self._recorded_shards(credible)
 
     def _plan_shards(self, keep: Sequence[str]) -> ShardPlanner:
         """Straight from a store if that is possible and pays, else from a sorted copy."""
@@ -148,9 +211,7 @@ class Dataset:
         reading = self._reading(keep)
         planner = ShardPlanner(self.span.clock(self.zone), reading.keep)
         if store := self._lone_store(reading):
-            if self.span.max_age:
-                with open_database(self.resources) as database:
-                    self.stage(database)
+            self.check_age()
             segments = store.within(planner.clock, None)
             planner.count(segments, self.workers if self.resources.scheduler else None)
             if not planner.is_scattered():

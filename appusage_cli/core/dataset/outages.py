@@ -32,6 +32,8 @@ LONG_WEEKEND_DAYS = 2.5
 YEAR_END_DAYS = 17
 # The last days of a month count as one date, since not every month has them.
 MONTH_END, FEWEST_MONTHS = 29, 3
+# With more, the log is no steady feed, and only a month with no event counts as a gap.
+MOST_QUIET_DATES = 12
 
 # Shares of the usual number of users. A trickle starts under the first and ends over the second.
 TRICKLE, RECOVERY = 0.2, 0.4
@@ -77,6 +79,8 @@ class UsualActivity:
         """The silence may also lie before the first active day, or after the last."""
         missed = self._missed(silence)
         if missed < SHORTEST_SILENCE or self._is_holiday(silence):
+            return False
+        if len(self._quiet_dates) > MOST_QUIET_DATES:
             return False
         at = bisect_left(self.active_days, silence.start)
         before = self._intervals[max(at - 1 - NEARBY_INTERVALS, 0) : max(at - 1, 0)]

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.dataset.span import ALL_TIME, latest_credible
+from appusage_cli.core.dataset.recorded import DailyCounts, credible_days
+from appusage_cli.core.dataset.span import ALL_TIME, Span, latest_credible
 from appusage_cli.core.events.schema import (
     INSTANT,
     IS_LAUNCH,
@@ -22,6 +23,7 @@ from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike
 from appusage_cli.core.store.segment import Part, Segment, StoreSchema, select_segments
 from appusage_cli.core.store.store import Store
+from appusage_cli.core.util.clock import DAY, day_of
 from appusage_cli.core.util.sql import union_all
 
 T = TypeVar("T")
@@ -43,8 +45,11 @@ class StagedLog:
         files: Sequence[PathLike],
         reading: Reading,
         clock: range,
+        left_out: Sequence[range] = (),
     ) -> None:
         self.database, self.stores, self.reading, self.clock = database, stores, reading, clock
+        self.left_out = left_out
+        """The days of `--outage`."""
         self._segments = [store.within(clock, reading.tz) for store in stores]
         self._files = StagedFiles(database, files, reading) if files else None
         self.fields = optional_fields(
@@ -80,14 +85,16 @@ class StagedLog:
             lambda files: query(self._within_span(self._joined(files, Part.LAUNCHES)))
         )
 
+    @property
+    def is_distinct(self) -> bool:
+        """Whether the log is one store, which holds each event once."""
+        lone_store = len(self.stores) == 1 and not self._files
+        return lone_store and reads_as_stored(self.stores[0], self.reading)
+
     @cached_property
     def distinct(self) -> str:
-        """`select` without duplicates. It costs a sort, unless the log is one store."""
-        if (
-            len(self.stores) == 1
-            and not self._files
-            and reads_as_stored(self.stores[0], self.reading)
-        ):
+        """`select` without duplicates. It costs a sort, unless it `is_distinct`."""
+        if self.is_distinct:
             return self.select()
         copies = self.write_sorted(self.database.scratch)
         launches = [copy for copy in copies if copy.part == Part.LAUNCHES]
@@ -125,23 +132,27 @@ class StagedLog:
         events = self._within_span(self._joined(dated, Part.LAUNCHES))
         return self.database.value(f"select exists (from ({events}) where date_only)")
 
-    def newest_instant(self) -> int | None:
-        """Of the whole log, whatever the span, but for times that only a wrong clock gives."""
-        limit = latest_credible()
-        newest = []
+    def newest_instant(self, span: Span) -> int | None:
+        """Of the whole log, whatever the span's days, but for rows from a wrong clock."""
         selects = [self._in_zone(self._files.select(ordered=False))] if self._files else []
         for store in self.stores:
-            # What the manifest says of a file spares reading it.
-            as_stored = reads_as_stored(store, self.reading)
-            segments = store.of_part(Part.LAUNCHES, Part.CONTEXT)
-            known = {s for s in segments if as_stored and s.instants.stop <= limit}
-            newest += [segment.instants[-1] for segment in known if segment.rows]
-            selects.append(self._select_store(store, [s for s in segments if s not in known]))
-        query = f"select max({INSTANT}) from ({union_all(selects)}) where {INSTANT} < {limit}"
-        return max(filter(None, [*newest, self.database.value(query)]), default=None)
+            selects.append(self._select_store(store, store.of_part(Part.LAUNCHES, Part.CONTEXT)))
+        query = f"""select "time"::date, max({INSTANT}), count(EVENT) from ({union_all(selects)})
+                    where {INSTANT} < {latest_credible()} group by 1"""
+        days = self.database.connection.sql(query.replace("EVENT", "*", 1)).fetchall()
+        counts = DailyCounts.of((day, 1, rows) for day, _, rows in days)
+        if counts.hinges_on_duplicates(span):
+            query = query.replace("EVENT", f'distinct ("user", app, {INSTANT})', 1)
+            days = self.database.connection.sql(query).fetchall()
+            counts = DailyCounts.of((day, 1, rows) for day, _, rows in days)
+        credible = credible_days(counts.rows, counts.rows, span)
+        return max((newest for day, newest, _ in days if day_of(day) in credible), default=None)
 
     def _within_span(self, events: str) -> str:
-        return events if self.clock == ALL_TIME else f"from ({events}) where {during(self.clock)}"
+        tests = [f"not ({during(range(d.start * DAY, d.stop * DAY))})" for d in self.left_out]
+        if self.clock != ALL_TIME:
+            tests.append(during(self.clock))
+        return f"from ({events}) where {' and '.join(tests)}" if tests else events
 
     def _select_files(self) -> str | None:
         return self._files.select() if self._files else None

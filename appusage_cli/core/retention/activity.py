@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from appusage_cli.core.retention.counts import Label
 from appusage_cli.core.retention.periods import Calendar
 from appusage_cli.core.retention.settings import ONE_SECOND
 from appusage_cli.core.util.arrays import Bools, Ints, as_numpy, run_starts
-from appusage_cli.core.util.arrow import numbers
+from appusage_cli.core.util.arrow import flags, numbers
 
 DAY_SECONDS = 86_400
 
@@ -38,6 +38,10 @@ class Activity:
     """Per tick, its start on the local clock."""
     events: Ints
     """Per tick, a share of its day's events; only whole days add up."""
+    is_return: Bools | None
+    """Per tick, whether its day has an event that meets `--return-where`; None without that."""
+    seen_before: Bools
+    """Per member, whether they were active before `--since`."""
 
     @classmethod
     def from_bitmap(cls, bitmap: pa.Table, grain: timedelta, calendar: Calendar) -> Activity:
@@ -51,6 +55,7 @@ class Activity:
         row, bit = _set_bits(as_numpy(bitmap["bits"]))
         day = as_numpy(bitmap["day"].cast("int32")).astype(np.int64)
         tick = as_numpy(bitmap["word"])[row] * WORD + bit
+        conditional = "returns" in bitmap.column_names
         return cls(
             calendar=calendar,
             users=bitmap["user"].combine_chunks().take(numbers(np.flatnonzero(starts))),
@@ -58,7 +63,26 @@ class Activity:
             group=group[starts],
             member=(np.cumsum(starts) - 1)[row],
             second=day[row] * DAY_SECONDS + tick * (grain // ONE_SECOND),
-            events=as_numpy(bitmap["most"])[row] * run_starts(row),
+            events=as_numpy(bitmap["events"])[row] * run_starts(row),
+            is_return=_whole_days(flags(bitmap["returns"]), starts, day)[row]
+            if conditional
+            else None,
+            seen_before=np.zeros(starts.sum(), bool),
+        )
+
+    def since(self, day: int) -> Activity:
+        """The ticks from this day on, and the members who have any."""
+        kept = self.day >= day
+        members, member = np.unique(self.member[kept], return_inverse=True)
+        return replace(
+            self,
+            users=self.users.take(numbers(members)),
+            group=self.group[members],
+            member=member,
+            second=self.second[kept],
+            events=self.events[kept],
+            is_return=None if self.is_return is None else self.is_return[kept],
+            seen_before=~kept[run_starts(self.member)][members],
         )
 
     @cached_property
@@ -75,7 +99,10 @@ class Activity:
         period = periods[self.day - first]
         starts = run_starts(self.member, period)
         elapsed = self.second - openings[self.day - first] * DAY_SECONDS
-        return UserPeriods(self.member[starts], period[starts], starts, elapsed)
+        returns = np.ones(starts.sum(), bool)
+        if self.is_return is not None:
+            returns = np.logical_or.reduceat(self.is_return, np.flatnonzero(starts))
+        return UserPeriods(self.member[starts], period[starts], returns, starts, elapsed)
 
     @cached_property
     def opens_day(self) -> Bools:
@@ -103,6 +130,8 @@ class Activity:
 class UserPeriods:
     member: Ints
     period: Ints
+    returns: Bools
+    """Whether it holds an event that counts as a return."""
     starts: Bools
     """Per tick, whether it is the first of its user-period."""
     elapsed: Ints
@@ -114,8 +143,8 @@ class UserPeriods:
 
     @cached_property
     def back(self) -> Bools:
-        """Whether the member is active in the next period."""
-        return np.append(~self.new[1:] & (np.diff(self.period) == 1), False)
+        """Whether the member returns in the next period."""
+        return np.append(~self.new[1:] & (np.diff(self.period) == 1) & self.returns[1:], False)
 
     @cached_property
     def first_period(self) -> Ints:
@@ -129,6 +158,12 @@ class UserPeriods:
     @cached_property
     def _keys(self) -> Ints:
         return (self.member << 32) + self.period
+
+
+def _whole_days(marked: Bools, opens_member: Bools, day: Ints) -> Bools:
+    """Per word, whether any word of the member's day is marked."""
+    opens_day = opens_member | run_starts(day)
+    return np.logical_or.reduceat(marked, np.flatnonzero(opens_day))[np.cumsum(opens_day) - 1]
 
 
 def _set_bits(words: Ints) -> tuple[Ints, Ints]:

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 
 from appusage_cli.core.database import open_database
 from appusage_cli.core.retention.activity import Activity
-from appusage_cli.core.retention.bitmap import ActivityBitmap, BitmapReader
+from appusage_cli.core.retention.bitmap import ActivityBitmap, BitmapReader, DayScan
 from appusage_cli.core.retention.counts import RetentionCounts
-from appusage_cli.core.retention.periods import Calendar, DailyEventBounds
+from appusage_cli.core.retention.periods import Calendar
 from appusage_cli.core.retention.settings import Returns, Rule
 from appusage_cli.core.storage import scratch_folder
 from appusage_cli.core.util.arrow import first_row, user_chunks
@@ -31,7 +31,6 @@ T = TypeVar("T")
 
 BATCH_ROWS = 2**17
 ORDER = 'order by "user", label, day, word'
-DAYS = "select day, sum(least::bigint), sum(most) from ({}) group by all"
 
 
 class OverBatches(Protocol):
@@ -40,33 +39,30 @@ class OverBatches(Protocol):
 
 
 @contextmanager
-def open_batches(
-    reader: BitmapReader, calendar: Calendar
-) -> Iterator[tuple[DailyEventBounds, OverBatches]]:
+def open_batches(reader: BitmapReader, calendar: Calendar) -> Iterator[OverBatches]:
     if reader.dataset.resources.scheduler:
         with reader.on_cluster() as over_shards:
-            bounds = DailyEventBounds()
-            for part in over_shards(_event_bounds, "Reading"):
-                bounds.add(part)
-            yield (
-                bounds,
-                lambda work, label: chain.from_iterable(
-                    over_shards(partial(_work_on_shard, work, calendar), label)
-                ),
+            yield lambda work, label: chain.from_iterable(
+                over_shards(partial(_work_on_shard, work, calendar), label)
             )
         return
     with scratch_folder() as scratch:
         path = scratch / "bitmap.parquet"
         # The database gives its memory back before the arrays take theirs.
         with open_database(reader.dataset.resources) as database:
-            bounds, _ = reader.scan(database, partial(_save, path))
-        yield bounds, partial(_work_on_file, path, reader.bitmap, calendar)
+            reader.scan(database, partial(_save, path))
+        yield partial(_work_on_file, path, reader.bitmap, calendar)
 
 
-def _event_bounds(
-    connection: DuckDBPyConnection, bitmap: ActivityBitmap, events: str
-) -> DailyEventBounds:
-    return DailyEventBounds.of(connection.execute(DAYS.format(bitmap.select(events))).fetchall())
+def batches_since(
+    day: int, over_batches: OverBatches, work: Callable[[Activity], T], label: str
+) -> Iterator[T]:
+    """`over_batches`, on the activity from this day on."""
+    return chain.from_iterable(over_batches(partial(_work_since, day, work), label))
+
+
+def _work_since(day: int, work: Callable[[Activity], T], activity: Activity) -> list[T]:
+    return [work(activity.since(day))] if activity.day.max() >= day else []
 
 
 def _work_on_shard(
@@ -85,10 +81,10 @@ def _work_on_shard(
 
 def _save(
     path: Path, connection: DuckDBPyConnection, bitmap: ActivityBitmap, events: str
-) -> tuple[DailyEventBounds, None]:
+) -> tuple[DayScan, None]:
     connection.execute(f"copy ({bitmap.select(events)} {ORDER}) to {literal(path)}")
-    days = connection.execute(DAYS.format(f"from read_parquet({literal(path)})")).fetchall()
-    return DailyEventBounds.of(days), None
+    days = bitmap.select_days(f"from read_parquet({literal(path)})")
+    return DayScan.of(connection.execute(days).fetchall()), None
 
 
 def _work_on_file(
@@ -130,17 +126,17 @@ def count_batch(
     ):
         counts.users[labels[g], period, bool(flags[0]), bool(flags[1]), bool(flags[2])] = users
     if returns.totals:
-        events = np.bincount(activity.group[activity.member], activity.events)
+        events = np.bincount(activity.group[activity.member], activity.events, len(labels))
         counts.events = Counter(dict(zip(labels, map(int, events), strict=True)))
     if returns.scored:
         counts.daily_users.update(
             {day: n for (day,), n in _count_rows(activity.day[activity.opens_day])}
         )
     if returns.cohorts:
-        for (g, first, now), users in _count_rows(
-            group, user_periods.first_period[user_periods.member], user_periods.period
-        ):
-            counts.cohorts[labels[g], first, now] = users
+        first, now = user_periods.first_period[user_periods.member], user_periods.period
+        counted = user_periods.new | user_periods.returns
+        for (g, *periods), users in _count_rows(group[counted], first[counted], now[counted]):
+            counts.cohorts[labels[g], periods[0], periods[1]] = users
     known = np.isin(user_periods.period, list(reported))
     if returns.sweep and known.any():
         for window, slot in rule.sweep_shapes:

@@ -9,61 +9,95 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import timedelta
-from functools import partial
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from datetime import date, timedelta
+from functools import partial, reduce
+from operator import or_
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from duckdb import DuckDBPyConnection
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.dataset import Dataset
-from appusage_cli.core.events.schema import kept_column
-from appusage_cli.core.retention.periods import DailyEventBounds
+from appusage_cli.core.dataset.recorded import DailyCounts
+from appusage_cli.core.dataset.staged import StagedLog
+from appusage_cli.core.events.schema import INSTANT, ROLES, during
+from appusage_cli.core.retention.returning import column_of, return_columns, return_sql
+from appusage_cli.core.retention.settings import Returns
 from appusage_cli.core.util.clock import MICROSECOND
 from appusage_cli.core.util.sql import identifier
 from appusage_cli.core.util.workers import Resources
 
+if TYPE_CHECKING:
+    from appusage_cli.core.dataset.shards import Shard
+
+T = TypeVar("T")
+
 ONE_DAY = timedelta(days=1)
 WORD = 63
 """Ticks in a word: the bits of a BIGINT but for its sign."""
+# A bit for each quarter of an hour east of UTC, wrapped round.
+OFFSET_BITS = f"bit_or(1::bigint << ((utc_offset // 900 + 2 * {WORD}) % {WORD}))"
 
 
 @dataclass(frozen=True)
 class ActivityBitmap:
     grain: timedelta
     """The length of a tick. It divides a day."""
-    by: str | None
-    exact: bool
+    returns: Returns
+    distinct: bool
     """The events hold no duplicates."""
 
     @property
     def keep(self) -> list[str]:
         """The user's columns that it reads."""
-        return [self.by] if self.by and self.by.lower() != "app" else []
+        by, others = self.returns.by, return_columns(self.returns)
+        if by is None or by.lower() in (*ROLES, *map(str.lower, others)):
+            return others
+        return [by, *others]
 
     @property
-    def fit_one_word(self) -> bool:
+    def fits_one_word(self) -> bool:
         return ONE_DAY // self.grain <= WORD
 
     def select(self, events: str) -> str:
-        """A row per `label` (the group), `user`, `day` and `word`, with its `bits` and with
-        `least` and `most`, which bound its distinct events."""
-        label = "null::varchar"
-        if self.by:
-            label = identifier(kept_column(self.by)) if self.keep else "app"
+        """A row per `label` (the group), `user`, `day` and `word`, with its `bits`, its number of
+        `events`, and under `--return-where` whether any of them `returns`."""
+        by = self.returns.by
         tick = f'epoch_us("time"::time) // {self.grain // MICROSECOND}'
-        word, bit = ("0", tick) if self.fit_one_word else (f"{tick} // {WORD}", f"{tick} % {WORD}")
-        return f"""
-            select *, {"most" if self.exact else "bit_count(bits)"} as least
-            from (select {label}, "user", "time"::date, ({word})::integer,
-                         bit_or(1::bigint << ({bit})), count(*)
-                  from ({events}) group by all) bitmap(label, "user", day, word, bits, most)"""
+        word, bit = ("0", tick) if self.fits_one_word else (f"{tick} // {WORD}", f"{tick} % {WORD}")
+        columns = {
+            "label": identifier(column_of(by)) if by else "null::varchar",
+            '"user"': '"user"',
+            "day": '"time"::date',
+            "word": f"({word})::integer",
+            "bits": f"bit_or(1::bigint << ({bit}))",
+            "events": "count(*)",
+            "offsets": "0" if self.distinct else OFFSET_BITS,
+        }
+        if self.returns.return_where:
+            columns["returns"] = f"bool_or({return_sql(self.returns)})"
+        return f"""from (select {", ".join(columns.values())} from ({events}) group by all)
+                   bitmap({", ".join(columns)})"""
+
+    def select_days(self, bitmap: str) -> str:
+        """What `DayScan.of` takes, from a select of the bitmap."""
+        one_row_each = self.fits_one_word and not self.returns.by
+        users = "count(*)" if one_row_each else 'count(distinct "user")'
+        return f"""select day, {users} as users, sum(events) as events, bit_or(offsets) as offsets
+                   from ({bitmap}) group by day"""
 
 
-if TYPE_CHECKING:
-    from appusage_cli.core.dataset.shards import Shard
+class DayScan(NamedTuple):
+    """What the pass over the events tells of the log's days."""
 
-T = TypeVar("T")
+    counts: DailyCounts
+    has_mixed_offsets: bool
+
+    @classmethod
+    def of(cls, days: list[tuple[date, int, int, int | None]]) -> DayScan:
+        offsets = reduce(or_, (day[-1] or 0 for day in days), 0)
+        return cls(DailyCounts.of(day[:-1] for day in days), offsets.bit_count() > 1)
+
 
 Query = Callable[[DuckDBPyConnection, ActivityBitmap, str], T]
 """Runs SQL on the bitmap of a `select` of events."""
@@ -75,29 +109,39 @@ class OverShards(Protocol):
 
 @dataclass(frozen=True)
 class BitmapReader:
-    """Runs queries on the bitmap: in one pass on this machine, or by shard on a cluster."""
+    """Runs queries on the bitmap: in one pass on this machine, or by shard on a cluster.
+
+    Either way, the dataset then knows its recorded days.
+    """
 
     dataset: Dataset
     bitmap: ActivityBitmap
     needs_time_of_day: bool
 
-    def scan(
-        self, database: Database, query: Query[tuple[DailyEventBounds, T]]
-    ) -> tuple[DailyEventBounds, T]:
-        """One pass, and a second only if duplicates decide whether the last rows are strays."""
-        staged = self.dataset.scan(
-            database, self.bitmap.keep, needs_time_of_day=self.needs_time_of_day
-        )
+    def scan(self, database: Database, query: Query[tuple[DayScan, T]]) -> T:
+        """One pass on a clean log. Another follows where duplicates matter or a clock is wrong."""
+        dataset, bitmap, connection = self.dataset, self.bitmap, database.connection
+        staged = dataset.scan(database, bitmap.keep, needs_time_of_day=self.needs_time_of_day)
+        distinct = bitmap.distinct or staged.is_distinct
         with database.progress("Counting"):
-            if not self.bitmap.exact:
-                bounds, result = staged.scan(partial(query, database.connection, self.bitmap))
-                if self.dataset.span.until or bounds.settles_the_end:
-                    return bounds, result
-            return query(database.connection, replace(self.bitmap, exact=True), staged.distinct)
+            if not distinct:
+                days, result = staged.scan(partial(query, connection, bitmap))
+                distinct = days.counts.hinges_on_duplicates(dataset.span) or (
+                    days.has_mixed_offsets and _has_shifted_duplicates(staged)
+                )
+            if distinct:
+                bitmap = replace(bitmap, distinct=True)
+                days, result = query(connection, bitmap, staged.distinct)
+            recorded = dataset.judge(days.counts)
+            if recorded.wrong_clock:
+                events = staged.distinct if distinct else staged.select()
+                credible = f"from ({events}) where {during(recorded.clock)}"
+                _, result = query(connection, bitmap, credible)
+        return result
 
     @contextmanager
     def on_cluster(self) -> Iterator[OverShards]:
-        dataset, bitmap = self.dataset, replace(self.bitmap, exact=True)
+        dataset, bitmap = self.dataset, replace(self.bitmap, distinct=True)
         shards = dataset.shards(
             bitmap.keep, needs_apps=False, needs_time_of_day=self.needs_time_of_day
         )
@@ -106,7 +150,15 @@ class BitmapReader:
         )
 
 
+def _has_shifted_duplicates(staged: StagedLog) -> bool:
+    """Whether an event may be given twice with different offsets, and so set two bits."""
+    shifted = f'group by hash("user", {INSTANT}) having min(utc_offset) < max(utc_offset)'
+    return staged.scan(
+        lambda events: staged.database.value(f"select exists (select 1 from ({events}) {shifted})")
+    )
+
+
 def _on_shard(query: Query[T], bitmap: ActivityBitmap, shard: Shard) -> T:
     with open_database(Resources(jobs=1)) as database:
-        database.connection.register("shard", shard.events())
+        database.connection.register("shard", shard.launch_rows())
         return query(database.connection, bitmap, "select * from shard")

@@ -5,14 +5,15 @@ Periods are counted before it is known where the log ends; `Coverage` later pick
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from typing import Self
 
 from duckdb import DuckDBPyConnection
 
-from appusage_cli.core.retention.bitmap import ONE_DAY, WORD, ActivityBitmap
-from appusage_cli.core.retention.periods import Calendar, DailyEventBounds
+from appusage_cli.core.retention.bitmap import ONE_DAY, WORD, ActivityBitmap, DayScan
+from appusage_cli.core.retention.periods import Calendar
 from appusage_cli.core.retention.settings import Rule
 
 Label = str | None
@@ -40,13 +41,17 @@ class RetentionCounts:
     events: Counter[Label] = field(default_factory=Counter)
     daily_users: Counter[int] = field(default_factory=Counter)
     cohorts: Counter[tuple[Label, int, int]] = field(default_factory=Counter)
-    """Users by group, first period and period."""
+    """Users by group, first period and period; in later periods, those who return."""
     sweep: Counter[tuple[timedelta, timedelta, Label, int, bool]] = field(default_factory=Counter)
     """Reported user-periods by window, slot, group, their best window's count, and being back."""
 
-    def add(self, other: Self) -> None:
-        for counter in fields(self):
-            getattr(self, counter.name).update(getattr(other, counter.name))
+    @classmethod
+    def total(cls, parts: Iterable[Self]) -> Self:
+        total = cls()
+        for part in parts:
+            for counter in fields(cls):
+                getattr(total, counter.name).update(getattr(part, counter.name))
+        return total
 
     def groups(self) -> GroupCounts:
         """Each group's active periods, both in order."""
@@ -71,7 +76,7 @@ select {label} as label, "user", period >> 5 as block,
        bit_or(({regular})::bigint << (period & 31)) as regular
 from (select *, {period} as period from bitmap) group by all
 union all by name
-select day, sum(least::bigint) as least, sum(most) as most from bitmap group by day
+({days})
 """
 
 USERS = """
@@ -87,7 +92,7 @@ from alike, (select range as place, 1 << range as bit from range(32))
 where (active & bit) > 0 group by all
 """
 
-DAYS = "select day, least, most from blocks where day is not null"
+DAYS = "select day, users, events, offsets from blocks where day is not null"
 
 
 def fits_sql(rule: Rule) -> bool:
@@ -101,23 +106,28 @@ def count_in_sql(
     connection: DuckDBPyConnection,
     bitmap: ActivityBitmap,
     events: str,
-) -> tuple[DailyEventBounds, RetentionCounts]:
+) -> tuple[DayScan, RetentionCounts]:
     """Count from a bitmap whose ticks are the rule's slots."""
     connection.execute(
         BLOCKS.format(
-            label="label" if bitmap.by else "null::varchar",
+            label="label" if bitmap.returns.by else "null::varchar",
             regular=_regular_day(rule),
             period=calendar.period_sql("day"),
             bitmap=bitmap.select(events),
+            days=bitmap.select_days("from bitmap"),
         )
     )
     users = Counter({row[:-1]: row[-1] for row in connection.execute(USERS).fetchall()})
-    return DailyEventBounds.of(connection.execute(DAYS).fetchall()), RetentionCounts(users)
+    return DayScan.of(connection.execute(DAYS).fetchall()), RetentionCounts(users)
+
+
+def window_masks(rule: Rule) -> list[int]:
+    """The bits of each of a day's windows."""
+    return [(2**rule.slots - 1) << start for start in range(0, ONE_DAY // rule.slot, rule.slots)]
 
 
 def _regular_day(rule: Rule) -> str:
-    masks = [(2**rule.slots - 1) << start for start in range(0, ONE_DAY // rule.slot, rule.slots)]
-    windows = [f"(bits & {mask}::bigint)" for mask in masks]
+    windows = [f"(bits & {mask}::bigint)" for mask in window_masks(rule)]
     # A run ends at each active slot that the next one does not continue.
     counted = [f"{bits} & ~({bits} >> 1)" if rule.split else bits for bits in windows]
     return " or ".join(f"bit_count({bits}) >= {rule.threshold}" for bits in counted)

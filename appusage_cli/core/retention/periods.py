@@ -3,28 +3,22 @@
 A day is its distance from 1970-01-01.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import date, timedelta
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
-from itertools import pairwise
-from typing import Self
 
+from appusage_cli.core.dataset.recorded import RecordedDays, listed, runs_of
+from appusage_cli.core.dataset.span import days_text
 from appusage_cli.core.retention.settings import Period
+from appusage_cli.core.util.clock import date_of, day_of
 from appusage_cli.core.util.feedback import note
 
-DAY_ZERO = date(1970, 1, 1)
 # Weeks count from this many days before day zero: a Monday, and earlier than any log.
-FIRST_MONDAY = DAY_ZERO.toordinal() - 1
-
-
-def date_of(day: int) -> date:
-    return DAY_ZERO + timedelta(days=day)
-
-
-def day_of(moment: date) -> int:
-    return (moment - DAY_ZERO).days
+FIRST_MONDAY = date_of(0).toordinal() - 1
+# The share of a period's activity that may be missing. The ratios of public logs then stay within
+# about 3 points. A month's own users are a fair sample for longer than its returns are complete.
+MOST_MISSING, MOST_MISSING_OF_USERS = 0.08, 0.15
 
 
 @dataclass(frozen=True)
@@ -48,8 +42,11 @@ class Calendar:
             return day_of(date(period // 12, period % 12 + 1, 1))
         return period * self._days - FIRST_MONDAY
 
+    def days(self, period: int) -> range:
+        return range(self.first_day(period), self.first_day(period + 1))
+
     def length(self, period: int) -> int:
-        return self.first_day(period + 1) - self.first_day(period)
+        return len(self.days(period))
 
     def name(self, period: int) -> str:
         """`2025-02`, `2025-W07` or `2025-02-10`."""
@@ -61,61 +58,24 @@ class Calendar:
         return 7 if self.unit == "week" else 1
 
 
-SILENCE_DAYS = 7
-STRAY_SHARE = 0.1
-MOST_NAMED = 6
-
-
-@dataclass
-class DailyEventBounds:
-    """Bounds on each active day's distinct events. Telling duplicates apart costs more than all
-    the rest, and the bounds nearly always settle where the log ends."""
-
-    least: Counter[int] = field(default_factory=Counter)
-    most: Counter[int] = field(default_factory=Counter)
-
-    @classmethod
-    def of(cls, days: Iterable[tuple[date, int, int]]) -> Self:
-        """From rows of a day, its least and its most."""
-        bounds = cls()
-        for day, least, most in days:
-            bounds.least[day_of(day)], bounds.most[day_of(day)] = least, most
-        return bounds
-
-    def add(self, other: Self) -> None:
-        self.least.update(other.least)
-        self.most.update(other.most)
-
-    @property
-    def last_day(self) -> int:
-        return _last_day(self.most, self.least)
-
-    @property
-    def settles_the_end(self) -> bool:
-        return self.last_day == _last_day(self.least, self.most)
-
-
-def _last_day(tail_events: Mapping[int, int], usual_events: Mapping[int, int]) -> int:
-    """The last active day, but for strays: a last few events after more than a week of silence."""
-    if not tail_events:
-        return 0
-    usual = sorted(usual_events.values())
-    median = (usual[len(usual) // 2] + usual[(len(usual) - 1) // 2]) / 2
-    days = sorted(tail_events, reverse=True)
-    last, tail = days[0], 0
-    for later, earlier in pairwise(days):
-        tail += tail_events[later]
-        if later - earlier > SILENCE_DAYS and (tail == 1 or tail < STRAY_SHARE * median):
-            last = earlier
-    return last
-
-
 @dataclass(frozen=True)
 class Coverage:
+    """Which periods were recorded well enough for their figures to hold."""
+
     calendar: Calendar
-    active_days: Sequence[int]
-    """In order, strays included."""
-    last_day: int
+    recorded: RecordedDays
+    since: int | None = None
+    """The day of `--since`. The log may reach further back."""
+
+    @cached_property
+    def active_days(self) -> list[int]:
+        return [day for day in self.recorded.users if self.since is None or day >= self.since]
+
+    @cached_property
+    def last_day(self) -> int:
+        """The last recorded day, or the end of its period if that lacks too little to matter."""
+        period = self.calendar.period_of(self.recorded.last)
+        return self.calendar.days(period)[-1] if period in self.whole else self.recorded.last
 
     @cached_property
     def observed(self) -> list[int]:
@@ -125,76 +85,93 @@ class Coverage:
 
     @cached_property
     def whole(self) -> frozenset[int]:
-        """The observed periods that are over."""
-        next_open = self.calendar.period_of(self.last_day + 1)
-        return frozenset(period for period in self.observed if period < next_open)
+        """The periods that are over, and in which it is known who was active."""
+        return frozenset(p for p, share in self._missing_shares.items() if share <= MOST_MISSING)
 
     @cached_property
     def reported(self) -> frozenset[int]:
-        """The periods whose outcome is known."""
-        return frozenset(period for period in self.whole if period + 1 in self.whole)
+        """The periods whose revisit ratios are known."""
+        return frozenset(
+            period
+            for period, share in self._missing_shares.items()
+            if share <= MOST_MISSING_OF_USERS and period + 1 in self.whole
+        )
 
     @cached_property
-    def gaps(self) -> list[range]:
-        """Runs of periods that are over and have no event at all."""
-        edges = [*sorted(self.whole), self.calendar.period_of(self.last_day + 1)]
-        return [range(a + 1, b) for a, b in pairwise(edges) if b > a + 1]
+    def spoiled(self) -> frozenset[int]:
+        """The periods that are over, but have no event or miss too many days."""
+        if not self.active_days:
+            return frozenset()
+        first, stop = map(self.calendar.period_of, (self.active_days[0], self.recorded.end + 1))
+        return frozenset(range(first, stop)) - self.whole
 
     @property
     def days_under_way(self) -> int | None:
         """How many days of the last observed period are covered, unless all are."""
-        if not self.observed or self.observed[-1] in self.whole:
+        if not self.observed or self.last_day >= self.calendar.days(self.observed[-1])[-1]:
             return None
         return self.last_day + 1 - self.calendar.first_day(self.observed[-1])
 
-    def span_name(self, periods: Sequence[int]) -> str:
-        ends = dict.fromkeys([periods[0], periods[-1]])
-        return " to ".join(map(self.calendar.name, ends))
+    def missing_days(self, period: int) -> int:
+        days = self.calendar.days(period)
+        return len(self.recorded.missing(days, self.since))
 
+    def names(self, periods: Iterable[int]) -> list[str]:
+        """Consecutive periods share a name, such as `2025-03 to 2025-04`."""
+        return [
+            " to ".join(map(self.calendar.name, dict.fromkeys([run[0], run[-1]])))
+            for run in runs_of(periods)
+        ]
 
-def explain(coverage: Coverage, *, needs_outcomes: bool, end_given: bool) -> None:
-    """Note what is left out of the tables, and why."""
-    if not coverage.active_days:
-        note("there are no events to count")
-        return
-    unit, name, end = coverage.calendar.unit, coverage.calendar.name, date_of(coverage.last_day)
-    if (newest := coverage.active_days[-1]) > coverage.last_day:
-        note(
-            f"the last few events, up to {date_of(newest)}, follow more than a week of silence "
-            "and count as strays; --until DAY takes them in"
-        )
-    if coverage.gaps:
-        before = _listed([name(gap.start - 1) for gap in coverage.gaps])
-        note(
-            f"gap in the data: no events in {_listed(list(map(coverage.span_name, coverage.gaps)))}"
-            f", so who returned after {before} is unknown and left out"
-        )
-    shown = coverage.reported if needs_outcomes else coverage.whole
-    before_gaps = {gap.start - 1 for gap in coverage.gaps}
-    if unfinished := list(map(name, sorted(set(coverage.observed) - shown - before_gaps))):
-        early = f"{end}, before the {'next ' if needs_outcomes else ''}{unit} is over"
-        ends = f"the log ends on {early}; --until DAY names its last day"
-        note(f"left out {' and '.join(unfinished)}: {f'--until is {early}' if end_given else ends}")
-    if not shown:
-        shorter = {"month": "--period week or --period day", "week": "--period day"}.get(unit)
-        note(
-            f"the log is too short for a row, which needs a {unit} with events"
-            f"{f' and the whole next {unit}' if needs_outcomes else ' that is over'}"
-            f"{f'; try {shorter}' if shorter else ''}"
-        )
+    def explain(self, *, needs_outcomes: bool, end_given: bool) -> None:
+        """Note what is left out of the tables, and why."""
+        if not self.active_days:
+            note("there are no events to count")
+            return
+        unit, shown = self.calendar.unit, self.reported if needs_outcomes else self.whole
+        left_out = set(map(self.calendar.period_of, self.active_days)) - shown
+        empty = self.spoiled - self._missing_shares.keys()
+        if gaps := self.names(empty):
+            note(f"gap in the data: no events in {listed(gaps)}")
+        spoiled = {p for p in left_out if {p, p + needs_outcomes} & self.spoiled}
+        if spoiled:
+            causes = {p + (p not in self.spoiled) for p in spoiled}
+            note(
+                f"left out {listed(self.names(spoiled))}: too little of "
+                f"{listed(self.names(causes))} was recorded{self._advice(min(causes))}"
+            )
+        if unfinished := list(map(self.calendar.name, sorted(left_out - spoiled))):
+            early = f"{date_of(self.recorded.end)}, before the {'next ' * needs_outcomes}{unit}"
+            cause = f"the log ends on {early} is over; --until DAY names its last day"
+            if end_given:
+                cause = f"--until is {early} is over"
+            note(f"left out {' and '.join(unfinished)}: {cause}")
+        if not shown and not spoiled - {self.calendar.period_of(self.active_days[0])}:
+            shorter = {"month": "--period week or --period day", "week": "--period day"}.get(unit)
+            note(
+                f"the log is too short for a row, which needs a whole {unit}"
+                f"{f' and the next {unit}' if needs_outcomes else ''}"
+                f"{f'; try {shorter}' if shorter else ''}"
+            )
 
+    def _advice(self, period: int) -> str:
+        """For a first period that is cut short."""
+        first = self.calendar.first_day(period)
+        if self.since is not None and first < self.since:
+            return f"; --since {date_of(first)} takes in all of {self.calendar.name(period)}"
+        if first < self.recorded.first:
+            days = days_text(range(first, self.recorded.first))
+            return f"; if nobody was active before the log's first day, give --recorded {days}"
+        return ""
 
-def explain_start(coverage: Coverage, since: int) -> None:
-    """Note a first period that `--since` cuts short: its few users are the most active ones."""
-    calendar = coverage.calendar
-    period = calendar.period_of(since)
-    if period in coverage.whole and (first := calendar.first_day(period)) < since:
-        note(
-            f"{calendar.name(period)} rests on its last {calendar.first_day(period + 1) - since} "
-            f"of {calendar.length(period)} days; --since {date_of(first)} takes in all of it"
-        )
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+    @cached_property
+    def _missing_shares(self) -> dict[int, float]:
+        """Of each period that is over and has events. One day of a week or a month is let pass."""
+        shares = {}
+        for period in set(map(self.calendar.period_of, self.active_days)):
+            days = self.calendar.days(period)
+            if days[-1] <= self.recorded.end:
+                seen = range(max(days.start, self.since or days.start), days.stop)
+                nearly_all = 1 < len(days) <= self.recorded.count(seen) + 1
+                shares[period] = 0 if nearly_all else self.recorded.missing_share(days, self.since)
+        return shares

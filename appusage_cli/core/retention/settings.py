@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from appusage_cli.core.events.schema import ROLES
+from appusage_cli.core.readers.where import Condition, parse_condition
 from appusage_cli.core.tables import check_format, chosen_tables, table_option
 from appusage_cli.core.util.errors import require
 from appusage_cli.core.util.settings import check_types, format_duration, option
@@ -80,6 +81,10 @@ class Returns:
     sweep: bool = table_option("Try a grid of windows, slots and thresholds.")
     lifecycle: bool = table_option("Count new, returning, resurrected and dormant users.")
     cohorts: bool = table_option("Show retention by first period.")
+    gaps: bool = table_option("List the days that were not recorded.")
+    return_where: str | None = option(
+        None, "Only events that meet this count as a return: \"app = 'buy'\".", metavar="CONDITION"
+    )
     users: Path | None = option(
         None, "Write each user's active periods and scores (.parquet or .csv).", metavar="FILE"
     )
@@ -94,12 +99,23 @@ class Returns:
         check_types(self)
         check_format("--users", self.users)
         check_format("--audience", self.audience)
+        require(
+            not (self.return_condition and self.lifecycle),
+            "--lifecycle counts all activity; choose its events with --where, not --return-where",
+        )
         if self.by is not None:
             require(self.by.strip(), "--by needs the name of a column")
             require(
                 self.by.lower() == "app" or self.by.lower() not in ROLES,
                 f"--by {self.by}: that name is reserved; give the column another one",
             )
+
+    @property
+    def return_condition(self) -> Condition:
+        """Empty if every event counts."""
+        if self.return_where is None:
+            return []
+        return parse_condition(self.return_where, "--return-where")
 
     @property
     def tables(self) -> list[str]:
@@ -111,6 +127,11 @@ class Returns:
         return bool(self.compare or self.users or self.audience)
 
     @property
+    def tells_who_is_new(self) -> bool:
+        """That takes the events before `--since` too."""
+        return bool(self.lifecycle or self.cohorts or self.audience)
+
+    @property
     def applies_rule(self) -> bool:
-        """Totals, lifecycle and cohorts do not, so they take logs with no time of day."""
+        """The other tables do not, so they take logs with no time of day."""
         return bool(not chosen_tables(self) or self.compare or self.sweep or self.users)

@@ -2,15 +2,19 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any
 
+from appusage_cli.core.dataset.recorded import RecordedDays, runs_of
 from appusage_cli.core.retention.counts import GroupCounts, Label, PeriodCounts, RetentionCounts
 from appusage_cli.core.retention.periods import Coverage
 from appusage_cli.core.retention.settings import Returns, Rule, most_countable
 from appusage_cli.core.retention.statistics import ratio, welch, wilson
 from appusage_cli.core.tables import Table, TableRegistry
+from appusage_cli.core.util.clock import date_of
 from appusage_cli.core.util.feedback import note
 from appusage_cli.core.util.settings import format_duration
 
@@ -24,15 +28,23 @@ class TcwResult:
     rule: Rule
     returns: Returns
     gaps: list[str]
-    """The runs of periods that have no event at all, such as `2025-03 to 2025-04`."""
+    """The runs of periods that were not recorded well enough, such as `2025-03 to 2025-04`."""
+    recorded: RecordedDays
     tables: dict[str, Table]
-    """Those that were asked for, `totals`, and those that judge the score.
+    """Those that were asked for, `totals`, `gaps`, and those that judge the score.
     Under `--by`, each starts with the group's column."""
 
     @property
     def table(self) -> Table:
-        """The first table that was asked for, or else the paper's."""
-        return self.tables[self.returns.tables[0]]
+        """The first table that was asked for, or else the paper's, as scripts get it.
+
+        Every row names the log's outages, which explain the rows that are left out.
+        """
+        name = self.returns.tables[0]
+        table, outages = self.tables[name], self.recorded.outages_text
+        if name == "gaps":
+            return table
+        return Table({**table.columns, "outages": str}, [(*row, outages) for row in table.rows])
 
 
 @dataclass(frozen=True)
@@ -41,12 +53,24 @@ class CountedLog:
 
     rule: Rule
     returns: Returns
-    counts: RetentionCounts
     coverage: Coverage
+    counts: RetentionCounts
+    history: RetentionCounts
+    """The `counts` with the events before `--since`, for the tables that tell who is new."""
 
     @cached_property
     def groups(self) -> GroupCounts:
         return self.counts.groups()
+
+    @cached_property
+    def known(self) -> frozenset[int]:
+        """The whole periods, also before `--since`."""
+        return replace(self.coverage, since=None).whole
+
+    def knows_who_is_new(self, period: int) -> bool:
+        """Those who first came during an outage look new in the period after it."""
+        first = self.coverage.calendar.period_of(self.coverage.recorded.first)
+        return period - 1 in self.known or period - 1 <= first
 
 
 TABLES = TableRegistry[CountedLog]()
@@ -56,16 +80,17 @@ def build_tables(log: CountedLog) -> TcwResult:
     returns, coverage = log.returns, log.coverage
     if returns.by and list(log.groups) == [None]:
         note(f"no event has a value in the column {returns.by!r}, so --by makes one group")
-    wanted = {"totals", *returns.tables}
+    wanted = {"totals", "gaps", *returns.tables}
     if returns.applies_rule:
         wanted.add("ratios")
     tables = {name: build(log) for name, build in TABLES.items() if name in wanted}
-    return TcwResult(log.rule, returns, list(map(coverage.span_name, coverage.gaps)), tables)
+    gaps = coverage.names(coverage.spoiled - coverage.reported)
+    return TcwResult(log.rule, returns, gaps, coverage.recorded, tables)
 
 
 def group_column(by: str, others: Collection[str]) -> str:
     """The `--by` column keeps its name, unless one of ours has it."""
-    return f"by_{by}" if by.lower() in others else by
+    return f"by_{by}" if by.lower() in {*others, "outages"} else by
 
 
 def grouped_table(by: str | None, columns: Mapping[str, type], rows: Rows) -> Table:
@@ -87,9 +112,11 @@ def ratios(log: CountedLog) -> Table:
         **dict.fromkeys(["r_all_low", "r_all_high", "r_tcw_low", "r_tcw_high"], float),
         **dict.fromkeys(["r_rest", "t_rest", "df_rest", "p_rest"], float),
         "significance_rest": str,
+        "missing_days": int,
     }
+    name, missing = log.coverage.calendar.name, cache(log.coverage.missing_days)
     rows = [
-        (label, log.coverage.calendar.name(period), *_ratio_figures(counts))
+        (label, name(period), *_ratio_figures(counts), missing(period) + missing(period + 1))
         for label, periods in log.groups.items()
         for period, counts in periods.items()
         if period in log.coverage.reported
@@ -139,19 +166,22 @@ def lifecycle(log: CountedLog) -> Table:
     It covers whole periods only, since a part of one understates returns. So do the cohorts.
     """
     columns = {"period": str, **dict.fromkeys(["users", *STATUSES], int)}
-    coverage, whole, rows = log.coverage, sorted(log.coverage.whole), []
-    for label, periods in log.groups.items():
-        seen = 0
-        for period in whole[bisect_left(whole, min(periods)) :]:
+    name, whole, rows = log.coverage.calendar.name, sorted(log.coverage.whole), []
+    first = log.coverage.calendar.period_of(log.coverage.recorded.first)
+    for label, periods in log.history.groups().items():
+        active = list(periods)
+        seen_before = [0, *accumulate(counts.new for counts in periods.values())]
+        for period in whole[bisect_left(whole, active[0]) :]:
             now = periods.get(period, PeriodCounts())
             before = periods.get(period - 1, PeriodCounts())
             resurrected = now.users - now.new - before.returned
-            dormant, lapsed = before.users - before.returned, seen - before.users - resurrected
+            lapsed = seen_before[bisect_left(active, period)] - before.users - resurrected
+            new = now.new if log.knows_who_is_new(period) else None
             # After a gap, nobody can tell who was active in the period before.
-            known = period - 1 in coverage.whole or not seen
-            others = (before.returned, resurrected, dormant, lapsed) if known else (None,) * 4
-            rows.append((label, coverage.calendar.name(period), now.users, now.new, *others))
-            seen += now.new
+            others: Iterable[int | None] = [None] * 4
+            if period - 1 in log.known or period == first:
+                others = before.returned, resurrected, before.users - before.returned, lapsed
+            rows.append((label, name(period), now.users, new, *others))
     return grouped_table(log.returns.by, columns, rows)
 
 
@@ -164,13 +194,28 @@ def cohorts(log: CountedLog) -> Table:
     }
     whole, rows = sorted(log.coverage.whole), []
     names = {period: log.coverage.calendar.name(period) for period in whole}
-    for label, periods in log.groups.items():
-        sizes = {first: counts.new for first, counts in periods.items() if counts.new}
+    cohorts = {period for period in whole if log.knows_who_is_new(period)}
+    for label, periods in log.history.groups().items():
+        sizes = {first: n.new for first, n in periods.items() if n.new and first in cohorts}
         for first, size in sizes.items():
             for period in whole[bisect_left(whole, first) :]:
-                age, active = period - first, log.counts.cohorts[label, first, period]
+                age, active = period - first, log.history.cohorts[label, first, period]
                 rows.append((label, names[first], names[period], age, size, active, active / size))
     return grouped_table(log.returns.by, columns, rows)
+
+
+@TABLES.register("gaps")
+def gaps(log: CountedLog) -> Table:
+    """The outages of the whole log, and the days whose rows come from a wrong clock."""
+    columns = {"first_day": date, "last_day": date, "days": int, "cause": str, "usual_users": int}
+    recorded = log.coverage.recorded
+    found: list[tuple[range, str, int | None]] = [
+        *((days, cause, round(recorded.usual_users(days))) for days, cause in recorded.outages),
+        *((days, "wrong clock", None) for days in runs_of(recorded.wrong_clock)),
+    ]
+    found.sort(key=lambda gap: gap[0].start)
+    rows = [(date_of(days[0]), date_of(days[-1]), len(days), *rest) for days, *rest in found]
+    return Table(columns, rows)
 
 
 @TABLES.register("sweep")

@@ -78,7 +78,7 @@ def read_days(flag: str, text: str | date, zone: str | None) -> tuple[date, date
             day = datetime.strptime(spelled, "%Y-%m-%d").date()
     except ValueError:
         raise SettingError(
-            f"{flag} {text!r} is not a day such as 2025-03-01, 90d, yesterday, last-week or last-month"
+            f"{flag} {text!r} is not a day such as 2025-03-01, 90d, yesterday or last-month"
         ) from None
     require(FIRST_DAY <= day <= LAST_DAY, f"{flag} {text} is out of range")
     return day, day

@@ -11,7 +11,7 @@ from appusage_cli.report.display import number, percent
 from appusage_cli.report.plots import charts
 from appusage_cli.report.plots.canvas import Canvas, Plot
 from appusage_cli.report.plots.charts import Record, Row
-from appusage_cli.report.plots.styles import BLUE, GREEN, INK, ORANGE, SKY, Style
+from appusage_cli.report.plots.styles import BLUE, GREEN, GREY, INK, ORANGE, SKY, Style
 from appusage_cli.report.tcw.plots import PeriodAxis, PlotGroups
 
 ACTIVE = {"returning": BLUE, "resurrected": SKY, "new": GREEN}
@@ -31,11 +31,11 @@ def cohorts(result: TcwResult, groups: PlotGroups) -> Plot:
     # A few tiny cohorts that all came back would otherwise bleach the rest.
     most = max(float(np.ceil(10 * np.quantile(shares, 0.98, method="higher")) / 10), 0.1)
 
-    def draw(sheet: Canvas) -> None:
+    def draw(canvas: Canvas) -> None:
         for title, cells in zip(groups.titles, grids, strict=True):
-            sheet.paragraph(title, INK, bold=True)
-            _cohorts(sheet, cells, names, most, unit)
-        charts.heat_key(sheet, charts.share(most) + "+" * bool(most < shares.max()), "active")
+            canvas.paragraph(title, INK, bold=True)
+            _cohorts(canvas, cells, names, most, unit)
+        charts.heat_key(canvas, charts.share(most) + "+" * bool(most < shares.max()), "active")
 
     cut = f" At most {MOST_COHORTS} cohorts and {unit}s are drawn." * (oldest > MOST_COHORTS)
     first = " The first also holds those who began before the log." * (names == every)
@@ -57,17 +57,17 @@ def _cells(rows: Sequence[Record], names: list[str], ages: int) -> Floats:
     return cells
 
 
-def _cohorts(sheet: Canvas, cells: Floats, names: list[str], most: float, unit: str) -> None:
+def _cohorts(canvas: Canvas, cells: Floats, names: list[str], most: float, unit: str) -> None:
     (size, ages), ruled = cells.shape, max(cells.shape) <= MOST_RULED
-    sheet.top += 4
-    height = min(CELL_HEIGHT * size, CELL_HEIGHT * MOST_RULED if ruled else sheet.width / 2 + 40)
-    axes = sheet.axes(height, sheet.lettering.width(names[0]) + 4, right=10, below=32)
+    canvas.top += 4
+    height = min(CELL_HEIGHT * size, CELL_HEIGHT * MOST_RULED if ruled else canvas.width / 2 + 40)
+    axes = canvas.axes(height, canvas.lettering.width(names[0]) + 4, right=10, below=32)
     charts.heat(axes, cells, most, ruled)
     step = int(np.ceil(size * 14 / height))
     axes.set_yticks(np.arange(0, size, step) + 0.5, names[::step])
     axes.set_xlabel(f"{unit}s after the first")
-    charts.name_ticks(sheet, axes, {age - 0.5: f"+{age}" for age in range(1, ages + 1)})
-    if ruled and sheet.place_of(axes)[2] / ages >= LEAST_CELL_WIDTH:
+    charts.name_ticks(canvas, axes, {age - 0.5: f"+{age}" for age in range(1, ages + 1)})
+    if ruled and canvas.place_of(axes)[2] / ages >= LEAST_CELL_WIDTH:
         for row, column in np.argwhere(~np.isnan(cells)):
             share = cells[row, column]
             colour = "white" if share > 0.6 * most else "black"
@@ -77,27 +77,31 @@ def _cohorts(sheet: Canvas, cells: Floats, names: list[str], most: float, unit: 
 
 def lifecycle(result: TcwResult, groups: PlotGroups) -> Plot:
     unit, timeline = result.returns.period, PeriodAxis(result, (r["period"] for r in groups.every))
+    unknown = any(row["returning"] is None for row in groups.every)
 
-    def draw(sheet: Canvas) -> None:
+    def draw(canvas: Canvas) -> None:
         colours = ACTIVE | {"dormant": ORANGE}
-        sheet.key({status: Style(colour, "s") for status, colour in colours.items()})
-        for axes, rows in groups.panels(sheet):
+        key = colours | {"unknown": GREY} if unknown else colours
+        canvas.key({status: Style(colour, "s") for status, colour in key.items()})
+        for axes, rows in groups.panels(canvas):
             aligned, floor = timeline.aligned(rows), np.zeros(len(timeline.x))
             counts = {s: np.array([row.get(s) or 0 for row in aligned], float) for s in colours}
             for status, colour in ACTIVE.items():
                 _columns(axes, floor, floor + counts[status], colour)
                 floor = floor + counts[status]
+            users = np.array([row.get("users", 0) for row in aligned], float)
+            if unknown:
+                _columns(axes, floor, users, GREY)
             _columns(axes, 0 * floor, -counts["dormant"], ORANGE)
-            low, high = -1.05 * counts["dormant"].max(), 1.05 * floor.max()
+            low, high = -1.05 * counts["dormant"].max(), 1.05 * users.max()
             charts.scale(axes, low, high, lambda users: charts.amount(abs(users)), whole=True)
-            timeline.lay_out(sheet, axes)
+            timeline.lay_out(canvas, axes)
 
-    unknown = any(row["returning"] is None for row in groups.every)
     return Plot(
         "Lifecycle",
         f"Each {unit}'s active users, and below them those of the {unit} before who stayed away."
         + timeline.note
-        + " Just after a gap, only the new can be told." * unknown
+        + " Just after a gap, the active users cannot be told apart." * unknown
         + groups.note,
         f"New, returning, resurrected and dormant users, {timeline.names[0]} to "
         f"{timeline.names[-1]}.",
@@ -128,5 +132,5 @@ def totals(result: TcwResult, groups: PlotGroups) -> Plot:
         title,
         f"Over the whole log.{groups.note}",
         "Bars: " + ", ".join(f"{row.name} {row.label}" for row in rows) + ".",
-        lambda sheet: charts.bars(sheet, {"": rows}, max(row.value for row in rows)),
+        lambda canvas: charts.bars(canvas, {"": rows}, max(row.value for row in rows)),
     )

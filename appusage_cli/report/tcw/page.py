@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from appusage_cli.core.retention.periods import Calendar
 from appusage_cli.core.retention.statistics import ratio
 from appusage_cli.core.retention.tables import TcwResult
 from appusage_cli.report.display import count, number, percent
@@ -14,7 +15,7 @@ from appusage_cli.report.plots.charts import Record
 from appusage_cli.report.tcw import cohort_plots, plots
 from appusage_cli.report.tcw.plots import PlotGroups, is_chosen, rule_name
 from appusage_cli.report.tcw.scores import audience
-from appusage_cli.report.tcw.tables import displays_of
+from appusage_cli.report.tcw.tables import displays_of, outage_notes
 
 LEVEL = 0.05
 
@@ -106,7 +107,9 @@ def _standing(row: Record) -> str:
 
 def lifecycle(result: TcwResult, rows: Rows) -> str:
     last = rows[-1]
-    told = f"{last['period']} had {count(last['users'], 'active user')}: {last['new']:,} new"
+    told = f"{last['period']} had {count(last['users'], 'active user')}"
+    if last["new"] is not None:
+        told += f": {last['new']:,} new"
     if last["returning"] is None:
         return f"{told}."
     return (
@@ -117,7 +120,8 @@ def lifecycle(result: TcwResult, rows: Rows) -> str:
 
 def cohorts(result: TcwResult, rows: Rows) -> str:
     """The first cohort is left out, since it also holds those who began before the log."""
-    first, unit = min(result.tables["totals"].column("first_period")), result.returns.period
+    calendar, unit = Calendar(result.returns.period), result.returns.period
+    first = calendar.name(calendar.period_of(result.recorded.first))
     newcomers = [row for row in rows if row["cohort"] != first]
     parts: list[str] = []
     for age in 1, 3, 6:
@@ -165,6 +169,9 @@ def story(result: TcwResult) -> Report:
 
 
 def _section(result: TcwResult, name: str) -> Section:
+    if name == "gaps":
+        picture = plots.recorded_days(result)
+        return Section("What was recorded", pictures=[picture], tables=displays_of(result, name))
     if name not in SECTIONS:
         return Section(name.capitalize(), tables=displays_of(result, name))
     spec, table, unit = SECTIONS[name], result.tables[name], result.returns.period
@@ -194,4 +201,5 @@ def _subtitle(result: TcwResult) -> str:
         return "There are no events to count."
     ends = min(totals.column("first_period")), max(totals.column("last_period"))
     groups = f", in {number(len(totals.rows))} groups" * (len(totals.rows) > 1)
-    return f"{unit.capitalize()} by {unit}, {' to '.join(dict.fromkeys(ends))}{groups}."
+    span = f"{unit.capitalize()} by {unit}, {' to '.join(dict.fromkeys(ends))}{groups}."
+    return " ".join([span, *outage_notes(result)])

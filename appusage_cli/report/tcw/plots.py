@@ -7,18 +7,30 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from appusage_cli.core.retention.periods import Calendar, day_of
+from appusage_cli.core.retention.periods import Calendar
 from appusage_cli.core.retention.tables import TcwResult
 from appusage_cli.core.tables import Table
 from appusage_cli.core.util.arrays import Floats
+from appusage_cli.core.util.clock import date_of, day_of
 from appusage_cli.core.util.settings import format_duration
 from appusage_cli.report.display import count, percent
 from appusage_cli.report.plots import charts
 from appusage_cli.report.plots.canvas import Canvas, Plot
 from appusage_cli.report.plots.charts import Estimates, Record, Row, name_ticks
 from appusage_cli.report.plots.labels import short
-from appusage_cli.report.plots.styles import EVERYONE, GREY, INK, LOOKS, MUTED, WASH, Style
+from appusage_cli.report.plots.styles import (
+    BLUE,
+    EVERYONE,
+    GREY,
+    INK,
+    LOOKS,
+    MUTED,
+    ORANGE,
+    WASH,
+    Style,
+)
 from appusage_cli.report.tcw.groups import by_label, label_name
+from appusage_cli.report.tcw.tables import returning
 
 MOST_GROUPS = 6
 
@@ -39,9 +51,9 @@ class PlotGroups:
         rest = len(groups) - len(largest)
         self.note = f" Not drawn: {count(rest, 'smaller group')}." if rest else ""
 
-    def panels(self, sheet: Canvas, right: float = 22) -> Iterable[tuple[Axes, Sequence[Record]]]:
-        height = 190 if len(self.rows) == 1 and not sheet.narrow else 130
-        return zip(sheet.panels(self.titles, height, right), self.rows, strict=True)
+    def panels(self, canvas: Canvas, right: float = 22) -> Iterable[tuple[Axes, Sequence[Record]]]:
+        height = 190 if len(self.rows) == 1 and not canvas.narrow else 130
+        return zip(canvas.panels(self.titles, height, right), self.rows, strict=True)
 
 
 class PeriodAxis:
@@ -60,9 +72,9 @@ class PeriodAxis:
         by_period = {row["period"]: row for row in rows}
         return [by_period.get(name, {}) for name in self.names]
 
-    def lay_out(self, sheet: Canvas, axes: Axes) -> None:
+    def lay_out(self, canvas: Canvas, axes: Axes) -> None:
         axes.set_xlim(-0.5, len(self.names) - 0.5)
-        name_ticks(sheet, axes, dict(enumerate(self.names)))
+        name_ticks(canvas, axes, dict(enumerate(self.names)))
         starts, stops = np.flatnonzero(np.diff(np.pad(self.missing, 1))).reshape(-1, 2).T
         gaps = list(zip(starts - 0.5, stops - starts, strict=True))
         axes.broken_barh(gaps, (0, 1), transform=axes.get_xaxis_transform(), color=WASH, zorder=0)
@@ -86,20 +98,43 @@ def ratios(result: TcwResult, groups: PlotGroups) -> Plot:
     unit, timeline = result.returns.period, PeriodAxis(result, (r["period"] for r in groups.every))
     lines = {"r_all": EVERYONE, "r_tcw": _look(result)}
 
-    def draw(sheet: Canvas) -> None:
-        sheet.key({"regular users": lines["r_tcw"], "all users": lines["r_all"]})
-        for axes, rows in groups.panels(sheet):
+    def draw(canvas: Canvas) -> None:
+        canvas.key({"regular users": lines["r_tcw"], "all users": lines["r_all"]})
+        for axes, rows in groups.panels(canvas):
             charts.scale(axes, 0, 1, charts.share)
-            timeline.lay_out(sheet, axes)
+            timeline.lay_out(canvas, axes)
             for column, look in lines.items():
                 charts.trace(axes, timeline.x, Estimates.of(timeline.aligned(rows), column), look)
 
     return Plot(
         f"Who comes back the next {unit}",
-        f"The share of each {unit}'s users who were active again in the next, with 95% intervals."
-        + timeline.note
-        + groups.note,
+        f"The share of each {unit}'s users who were {returning(result)} in the next, "
+        "with 95% intervals." + timeline.note + groups.note,
         f"Revisit ratios of regular and of all users, {timeline.names[0]} to {timeline.names[-1]}.",
+        draw,
+    )
+
+
+def recorded_days(result: TcwResult) -> Plot:
+    recorded = result.recorded
+    if not recorded.users:
+        return Plot.absent("There are no events to count.")
+    days = range(recorded.first, recorded.end + 1)
+    users, names = [recorded.users.get(day, 0) for day in days], [str(date_of(d)) for d in days]
+    outages = [(lost.start - days.start - 0.5, len(lost)) for lost, _ in recorded.outages]
+
+    def draw(canvas: Canvas) -> None:
+        [axes] = canvas.panels([""], 190, 22)
+        axes.stairs(users, np.arange(len(days) + 1) - 0.5, fill=True, color=BLUE)
+        axes.broken_barh(outages, (0, 1.05 * max(users)), color=ORANGE, alpha=0.25, zorder=0)
+        axes.set_xlim(-0.5, len(days) - 0.5)
+        charts.scale(axes, 0, 1.05 * max(users), charts.amount, whole=True)
+        name_ticks(canvas, axes, dict(enumerate(names)))
+
+    return Plot(
+        "Active users by day",
+        "Shaded days were not recorded." if outages else "Every day was recorded.",
+        f"Active users from {names[0]} to {names[-1]}, with {count(len(outages), 'outage')}.",
         draw,
     )
 
@@ -117,10 +152,10 @@ def is_chosen(result: TcwResult, row: Record) -> bool:
 def rules(result: TcwResult, groups: PlotGroups) -> Plot:
     look = _look(result)
 
-    def draw(sheet: Canvas) -> None:
-        sheet.key({"unbeaten": look, "beaten on both": BEATEN, "the rule in use": CHOSEN})
-        sheet.top += 4  # for the name of a rule at the very top
-        for axes, rows in groups.panels(sheet, right=12):
+    def draw(canvas: Canvas) -> None:
+        canvas.key({"unbeaten": look, "beaten on both": BEATEN, "the rule in use": CHOSEN})
+        canvas.top += 4  # for the name of a rule at the very top
+        for axes, rows in groups.panels(canvas, right=12):
             everyone = rows[0]["returned"] / rows[0]["users"]
             judged = [row for row in rows if None not in (row["recall"], row["revisit"])]
             best = sorted((row for row in judged if row["best"]), key=lambda row: row["recall"])
@@ -128,7 +163,7 @@ def rules(result: TcwResult, groups: PlotGroups) -> Plot:
             _points(axes, judged, BEATEN, 7)
             _points(axes, best, look, 5, joined=True)
             _points(axes, [row for row in judged if is_chosen(result, row)], CHOSEN, 11)
-            _name_rules(sheet, axes, best)
+            _name_rules(canvas, axes, best)
 
     counted = "separate runs of slots" if result.rule.split else "active slots"
     return Plot(
@@ -165,16 +200,16 @@ def _points(
     axes.plot(x, y, look.marker + "-" * joined, color=look.colour, ms=size, lw=1, clip_on=False)
 
 
-def _name_rules(sheet: Canvas, axes: Axes, best: Sequence[Record]) -> None:
+def _name_rules(canvas: Canvas, axes: Axes, best: Sequence[Record]) -> None:
     """Above and to the right of an unbeaten rule there is no other point."""
-    (left, top, width, height), (low, high) = sheet.place_of(axes), axes.get_ylim()
+    (left, top, width, height), (low, high) = canvas.place_of(axes), axes.get_ylim()
     free_x, free_y = -np.inf, -np.inf
     for row in best:
         x = row["recall"] / axes.get_xlim()[1] * width + 5
         y = (high - row["revisit"]) / (high - low) * height - 4
-        length = sheet.lettering.width(rule_name(row)) * LABEL_SIZE / sheet.lettering.size
+        length = canvas.lettering.width(rule_name(row)) * LABEL_SIZE / canvas.lettering.size
         if (x > free_x or y > free_y) and x + length < width + 12:
-            sheet.write(rule_name(row), left + x, top + y, width, size=LABEL_SIZE)
+            canvas.write(rule_name(row), left + x, top + y, width, size=LABEL_SIZE)
             free_x, free_y = x + length + 6, y + charts.LABEL_HEIGHT
 
 
@@ -188,13 +223,13 @@ def classifiers(result: TcwResult, groups: PlotGroups) -> Plot:
         "How many of those picked came back",
         "Each classifier's revisit ratio, and the share of all users that it picked." + groups.note,
         "Bars: " + ", ".join(f"{row.name} {row.label}" for row in map(bar, groups.rows[0])) + ".",
-        lambda sheet: charts.bars(sheet, bars, 1),
+        lambda canvas: charts.bars(canvas, bars, 1),
     )
 
 
 def calibration(result: TcwResult, groups: PlotGroups, subject: str = "the score") -> Plot:
-    def draw(sheet: Canvas) -> None:
-        for axes, rows in groups.panels(sheet):
+    def draw(canvas: Canvas) -> None:
+        for axes, rows in groups.panels(canvas):
             charts.scale(axes, 0, 1, charts.share)
             _shares_across(axes, "expected to come back")
             axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.9, dashes=EVERYONE.dashes)

@@ -1,9 +1,12 @@
 """The tables of `tcw` as people read them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from appusage_cli.core.dataset.recorded import listed
+from appusage_cli.core.dataset.span import days_text
 from appusage_cli.core.retention.counts import Label
 from appusage_cli.core.retention.statistics import ratio
 from appusage_cli.core.retention.tables import STATUSES, TcwResult
@@ -39,7 +42,7 @@ def _revisits(result: TcwResult, label: Label, rows: Rows) -> Iterator[Display]:
         gaps = [[gap, "gap", *[""] * 8] for gap in result.gaps]
         lines = sorted(lines + gaps) + [_pooled(rows)] * (len(rows) > 1)
     meaning = (
-        f"R is the percentage active in the next {unit}. Regular: at least "
+        f"R is the percentage {returning(result)} in the next {unit}. Regular: at least "
         f"{count(rule.threshold, 'separate run' if rule.split else 'active slot')} of "
         f"{format_duration(rule.slot)} in a window of {format_duration(rule.window)}."
     )
@@ -142,7 +145,7 @@ def cohorts(result: TcwResult) -> list[Display]:
             for row in rows
             if row["age"] == 0
         ]
-        title = f"Share of each cohort that is active so many {unit}s after its first"
+        title = f"Share of each cohort that is {returning(result)} so many {unit}s after its first"
         header = ["cohort", "users", *(f"+{age}" for age in ages)]
         return [Display(title, header, lines, "lr" + "r" * len(ages), notes)]
 
@@ -168,6 +171,27 @@ def sweep(result: TcwResult) -> list[Display]:
     return per_group(result, result.tables["sweep"], draw)
 
 
+def gaps(result: TcwResult) -> list[Display]:
+    lines = [
+        [str(first), str(last), number(days), cause, number(users)]
+        for first, last, days, cause, users in result.tables["gaps"].rows
+    ]
+    header = ["first day", "last day", "days", "cause", "usual users a day"]
+    notes = [] if lines else ["Every day from the log's first to its last was recorded."]
+    return [Display("Days that no figure counts", header, lines, "llrlr", notes)]
+
+
+def outage_notes(result: TcwResult) -> list[str]:
+    days = [days_text(outage.days) for outage in result.recorded.outages]
+    return [f"Not recorded: {listed(days)}."] if days else []
+
+
+def returning(result: TcwResult) -> str:
+    """What counts as coming back."""
+    condition = result.returns.return_where
+    return f"active with {condition}" if condition else "active"
+
+
 DISPLAYS = {
     "ratios": ratios,
     "totals": totals,
@@ -175,6 +199,7 @@ DISPLAYS = {
     "sweep": sweep,
     "lifecycle": lifecycle,
     "cohorts": cohorts,
+    "gaps": gaps,
 }
 
 
@@ -186,7 +211,10 @@ def displays(result: TcwResult) -> list[Display]:
 def displays_of(result: TcwResult, name: str) -> list[Display]:
     """A table with no layout of its own is shown as it is."""
     if name in DISPLAYS:
-        return DISPLAYS[name](result)
+        shown = DISPLAYS[name](result)
+        if shown and name != "gaps":
+            shown[0] = replace(shown[0], notes=[*shown[0].notes, *outage_notes(result)])
+        return shown
     table = result.tables[name]
     rows = [[MISSING if value is None else str(value) for value in row] for row in table.rows]
     align = "".join("l" if kind is str else "r" for kind in table.columns.values())

@@ -1,0 +1,58 @@
+"""Outages of 1 to 25 days cut out of the public logs, and what `tcw` still reports."""
+
+import logging
+import random
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from appusage_cli import core
+from benchmarks.harness import Result, argument_parser, print_results
+
+LOGS = ("travel_se", "collegemsg", "online_retail")
+LENGTHS = range(1, 26)
+RATIOS = ("r_all", "r_tcw")
+POINTS, WITHIN = 3, 0.95
+
+
+def ratios(log: Path, where: str | None = None) -> dict[tuple[str, str], float]:
+    rows = core.tcw(log, reading=core.Reading(where=where)).to_pylist()
+    return {(row["period"], r): row[r] for row in rows for r in RATIOS if row[r] is not None}
+
+
+def results(log: Path, places: int) -> Iterator[Result]:
+    times = pq.read_table(log, columns=["time"])["time"]
+    first, last = pc.min(times).as_py().date(), pc.max(times).as_py().date()
+    true, rng = ratios(log), random.Random(log.stem)
+    errors, lost = [], dict.fromkeys(LENGTHS, 0)
+    for days in [*LENGTHS] * places:
+        start = first + timedelta(days=rng.randrange(1, (last - first).days - days))
+        found = ratios(log, f"time < {start} or time >= {start + timedelta(days=days)}")
+        errors += [100 * abs(found[key] - true[key]) for key in found.keys() & true.keys()]
+        lost[days] += len({period for period, _ in true.keys() - found.keys()})
+    within = sum(error <= POINTS for error in errors) / len(errors)
+    what = f"{log.stem}: ratios within {POINTS} points"
+    yield Result(what, f"{within:.1%} of {len(errors):,}", f">= {WITHIN:.0%}", within >= WITHIN)
+    moved = [error for error in errors if error]
+    close = sum(error <= POINTS for error in moved)
+    yield Result(f"{log.stem}: the same, of those that a cut moved", f"{close} of {len(moved)}")
+    yield Result(f"{log.stem}: largest error", f"{max(errors):.1f} points")
+    yield Result(f"{log.stem}: rows lost to a cut of one day", str(lost[1]), "0", not lost[1])
+    mean = sum(lost.values()) / len(LENGTHS) / places
+    yield Result(f"{log.stem}: rows lost to a cut, on average", f"{mean:.1f}")
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--places", type=int, default=4, help="cuts of each length in each log")
+    arguments = parser.parse_args()
+    logging.disable()
+    logs = [arguments.shared / "data" / f"{name}.parquet" for name in LOGS]
+    print_results([result for log in logs for result in results(log, arguments.places)])
+
+
+if __name__ == "__main__":
+    main()
