@@ -4,15 +4,14 @@ import atexit
 import gc
 import os
 import resource
-import signal
 import sys
 from importlib import import_module
-from types import FrameType
 from typing import Any, NoReturn
 
 import click
 
 from appusage_cli import __version__
+from appusage_cli.core.util import signals
 from appusage_cli.core.util.errors import AppusageError, SettingError
 
 COMMANDS = {
@@ -31,8 +30,6 @@ Examples:
   appusage evaluate phone.csv
   appusage tcw events.parquet --compare
 """
-
-_signals: list[int] = []
 
 
 class Commands(click.Group):
@@ -53,8 +50,7 @@ class Commands(click.Group):
             result = super().invoke(ctx)
             sys.stdout.flush()
         except KeyboardInterrupt:
-            # DuckDB turns every signal into this.
-            _end(128 + (_signals[0] if _signals else signal.SIGINT))
+            _end(signals.exit_status())
         except BrokenPipeError:
             _discard_output()
             _end(0)
@@ -93,20 +89,10 @@ def main() -> None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    for number in signal.SIGTERM, signal.SIGHUP:
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, _unwind)
+    signals.unwind_on_signals()
     # Collecting the libraries' objects at exit would add a tenth to a short job.
     atexit.register(gc.freeze)
     appusage(prog_name="appusage")
-
-
-def _unwind(number: int, frame: FrameType | None) -> None:
-    """End by an exception, so that drafts and scratch folders are removed."""
-    _signals.append(number)
-    # A closing terminal sends a second one, which would cut the cleaning short.
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    sys.exit(128 + number)
 
 
 def _discard_output() -> None:

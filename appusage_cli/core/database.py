@@ -13,6 +13,7 @@ import duckdb
 from appusage_cli.core.storage import scratch_folder
 from appusage_cli.core.util import feedback
 from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.signals import on_signal
 from appusage_cli.core.util.sql import literal
 from appusage_cli.core.util.workers import Resources
 
@@ -110,7 +111,8 @@ def open_database(resources: Resources) -> Iterator[Database]:
             connection.execute(
                 "set enable_progress_bar = true; set enable_progress_bar_print = false"
             )
-            yield Database(connection, scratch, resources.database_memory)
+            with on_signal(connection.interrupt):
+                yield Database(connection, scratch, resources.database_memory)
 
 
 @contextmanager

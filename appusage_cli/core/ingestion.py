@@ -52,7 +52,7 @@ def ingest(
     with open_database(resources) as database, Dataset(files, reading) as dataset:
         # Files are read before the lock is taken, so a bad one leaves no trace and holds up no one.
         staged = dataset.stage(database, _columns_to_keep(database, dataset, folder))
-        rows = union_all(filter(None, [staged.rows(), staged.links()]))
+        rows = staged.as_written()
         schema = _delivered_schema(staged, rows)
         return change_store(
             folder, database, lambda revision: _add(revision, staged, rows, schema, forgetting)

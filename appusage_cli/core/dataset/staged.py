@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from appusage_cli.core.database import Database
+from appusage_cli.core.dataset.people import People
 from appusage_cli.core.dataset.recorded import DailyCounts, credible_days
 from appusage_cli.core.dataset.span import ALL_TIME, Span, latest_credible
 from appusage_cli.core.events.schema import (
@@ -62,11 +63,12 @@ class StagedLog:
 
     def select(self) -> str:
         """The launches within the span, duplicates included."""
-        return self._within_span(self._joined(self._select_files(), Part.LAUNCHES))
+        return self._within_span(self._by_person(self._select_files(), Part.LAUNCHES))
 
-    def rows(self) -> str:
-        """`select`, with the context rows too."""
-        return self._within_span(self._joined(self._select_files(), Part.LAUNCHES, Part.CONTEXT))
+    def as_written(self) -> str:
+        """Rows of every kind for a store, which keeps each id as it was written."""
+        rows = self._joined(self._select_files(), Part.LAUNCHES, Part.CONTEXT)
+        return union_all(filter(None, [rows, self.links()]))
 
     def links(self) -> str | None:
         """Every link row, whatever the span and the filters. None, at no cost, if there is none."""
@@ -79,7 +81,7 @@ class StagedLog:
     def scan(self, query: Callable[[str], T]) -> T:
         """Hand `query` the `select`, to run once and without `position`. It may be called again
         after a failure: see `StagedFiles.scan`."""
-        if not self._files:
+        if not self._files or self._people:
             return query(self.select())
         return self._files.scan(
             lambda files: query(self._within_span(self._joined(files, Part.LAUNCHES)))
@@ -113,13 +115,13 @@ class StagedLog:
         return counts + (self._files.counts if self._files else [])
 
     def write_sorted(self, folder: Path) -> list[Segment]:
-        """Write each of the `rows` once, as a store would. Some may lie outside the span."""
+        """Write each launch and context row once, as a store would. Some may lie outside the span."""
         # These load pyarrow, which an analysis in SQL does without.
         from appusage_cli.core.events.duplicates import without_duplicates
         from appusage_cli.core.events.sorting import sorted_rows
         from appusage_cli.core.store.parquet import numbered, write_segments
 
-        select = self._joined(self._select_files(), Part.LAUNCHES, Part.CONTEXT)
+        select = self._by_person(self._select_files(), Part.LAUNCHES, Part.CONTEXT)
         size = sum(counts.rows for counts in self.counts)
         with sorted_rows(self.database, select, self.schema.columns, size) as rows:
             batches = numbered(without_duplicates(rows), 0)
@@ -157,6 +159,15 @@ class StagedLog:
     def _select_files(self) -> str | None:
         return self._files.select() if self._files else None
 
+    @cached_property
+    def _people(self) -> People | None:
+        links = self.links()
+        return People(self.database, links, {}) if links else None
+
+    def _by_person(self, files: str | None, *parts: Part) -> str:
+        rows = self._joined(files, *parts)
+        return self._people.linked(rows) if self._people else rows
+
     def _joined(self, files: str | None, *parts: Part) -> str:
         """The rows of these parts, from the stores and from a select of the files."""
         selects = []
@@ -184,4 +195,5 @@ class StagedLog:
 def reads_as_stored(store: Store, reading: Reading) -> bool:
     """Whether the store's files hold the events just as they are to be read."""
     in_its_zone = bool(store.schema.zone or not reading.tz)
-    return in_its_zone and store.settled and not has_filters(reading)
+    linked = store.of_part(Part.LINKS)
+    return in_its_zone and store.settled and not (linked or has_filters(reading))
