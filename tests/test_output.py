@@ -4,12 +4,15 @@ import os
 import signal
 import subprocess
 import sys
+from datetime import date, datetime
+from io import StringIO
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
+from appusage_cli.core.tables import Table, write_arrow_csv, write_csv
 from appusage_cli.report.display import Display
 from appusage_cli.report.markup import latex, markdown
 from appusage_cli.report.terminal import terminal
@@ -137,3 +140,21 @@ def test_candidates_and_rankings_may_be_piped(cli, tmp_path):
         "evaluate", PHONES, "--method", "gfp", "-k", 1, "--external", "-", stdin=ranking
     )
     assert [row["method"] for row in rows] == ["gfp", "own"]
+
+
+CELLS = {
+    str: st.text('=+1a ,"\r\n微', max_size=4),
+    int: st.integers(-(10**12), 10**12),
+    float: st.floats(allow_nan=False),
+    bool: st.booleans(),
+    date: st.dates(),
+    datetime: st.datetimes() | st.just(datetime(2025, 3, 3)),
+}
+
+
+@given(st.lists(st.tuples(*(st.none() | cells for cells in CELLS.values())), max_size=8))
+def test_arrow_parts_are_written_as_the_same_csv_as_rows(rows):
+    plain, fast = StringIO(), StringIO()
+    write_csv(plain, rows)
+    write_arrow_csv(fast, Table({kind.__name__: kind for kind in CELLS}, rows).to_arrow())
+    assert fast.getvalue() == plain.getvalue()

@@ -8,14 +8,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from appusage_cli.core.tables import Table, write_csv
+from appusage_cli.core.tables import CSV_BATCH_ROWS, Table, write_arrow_csv, write_csv
 from appusage_cli.core.util import feedback
 from appusage_cli.core.util.settings import option
 from appusage_cli.report.display import Display, printable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,19 @@ class Output:
             _print_json(parts)
         else:
             print("\n\n".join(map(self._typesetter(), for_people())))
+
+    def show_arrow(
+        self, parts: "Iterator[pa.Table]", for_people: Callable[[], Iterable[Display]]
+    ) -> None:
+        """`show`, for a table that may be too long to turn into Python rows."""
+        if self.format != "csv" or sys.stdout.isatty():
+            batches = (batch for part in parts for batch in part.to_batches(CSV_BATCH_ROWS))
+            self.show(map(Table.from_arrow, batches), for_people)
+            return
+        for number, part in enumerate(parts):
+            if number == 0:
+                write_csv(sys.stdout, [part.column_names])
+            write_arrow_csv(sys.stdout, part)
 
     def _typesetter(self) -> Callable[[Display], str]:
         if self.format == "table":

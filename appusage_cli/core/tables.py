@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Generic, TextIO, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TextIO, TypeVar, cast
 
 from appusage_cli.core.storage import PathLike, atomic_write
 from appusage_cli.core.util.errors import require
@@ -44,6 +44,14 @@ class Table:
 
     def records(self) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    @classmethod
+    def from_arrow(cls, rows: pa.RecordBatch) -> Table:
+        import pyarrow as pa
+
+        kinds = {pa.type_for_alias(name): kind for kind, name in ARROW_TYPES.items()}
+        values = zip(*(column.to_pylist() for column in rows.columns), strict=True)
+        return cls({each.name: kinds[each.type] for each in rows.schema}, list(values))
 
     def to_arrow(self) -> pa.Table:
         import pyarrow as pa
@@ -137,9 +145,35 @@ def _start_parquet(stack: ExitStack, draft: Path, schema: pa.Schema) -> Callable
 def _start_csv(stack: ExitStack, draft: Path, schema: pa.Schema) -> Callable[[pa.Table], None]:
     stream = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
     write_csv(stream, [schema.names])
+    return lambda part: write_arrow_csv(stream, part)
 
-    def append(part: pa.Table) -> None:
-        for batch in part.to_batches(CSV_BATCH_ROWS):
-            write_csv(stream, zip(*(column.to_pylist() for column in batch.columns), strict=True))
 
-    return append
+def write_arrow_csv(stream: TextIO, part: pa.Table) -> None:
+    """The text of `write_csv`, many times faster: only a column's distinct values reach Python."""
+    import pyarrow.compute as pc
+
+    from appusage_cli.core.util.arrow import texts
+
+    comma, blank = texts([",", ""])
+    for batch in part.to_batches(CSV_BATCH_ROWS):
+        cells = [pc.coalesce(_csv_cells(column), blank) for column in batch.columns]
+        if lines := pc.binary_join_element_wise(*cells, comma).to_pylist():
+            stream.write("\n".join(lines) + "\n")
+
+
+def _csv_cells(column: pa.Array) -> pa.Array:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from appusage_cli.core.util.arrow import TIME, texts
+
+    if column.type == TIME:
+        return pc.replace_substring(column.cast("string"), ".000000", "")
+    encoded = column.dictionary_encode()
+    values = encoded.dictionary.to_pylist()
+    if pa.types.is_floating(column.type):
+        return texts(list(map(str, values))).take(encoded.indices)
+    # A second cell keeps an empty text from being quoted as a row of its own would be.
+    lines: list[str] = []
+    write_csv(cast(TextIO, SimpleNamespace(write=lines.append)), ([value, ""] for value in values))
+    return texts([line[: -len(",\n")] for line in lines]).take(encoded.indices)
