@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from appusage_cli.core.dataset.recorded import DailyCounts, RecordedDays, credible_days
 from appusage_cli.core.dataset.span import Span, days_text
-from appusage_cli.core.util.clock import day_of, weekday_of
+from appusage_cli.core.util.clock import day_of, today, weekday_of
 from appusage_cli.core.util.errors import SettingError
 
 YEAR = range(day_of(date(2024, 7, 1)), day_of(date(2025, 7, 1)))
@@ -75,6 +75,7 @@ def test_a_monthly_pattern_is_no_outage(dates):
 def test_until_cannot_vouch_for_a_dead_feed():
     dead = judged(users(), until="2025-07-20")
     assert (dead.outages_text, dead.last) == ("2025-07-01..2025-07-20", YEAR[-1])
+    assert judged(users(), until="8999-01-01").end == day_of(today(None))
     weekend = judged(users(week=OFFICE, days=YEAR[:-3]), until="2025-06-29")
     assert not weekend.outages and weekend.last == weekend.end
 

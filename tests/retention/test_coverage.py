@@ -84,6 +84,8 @@ def test_a_feed_that_died_reports_nothing_of_the_dead_days(cli, write_log):
     log = service(write_log, lambda time: time < "2025-08-06")
     assert periods(cli, log, "--until", "2025-08-31")[-1] == "2025-06"
     assert periods(cli, log, "--until", "2025-08-31", "--lifecycle")[-1] == "2025-07"
+    span = "--since", "2025-07-01", "--until", "2025-08-31"
+    assert "2025-08-06..2025-08-31" in cli("tcw", log, *span, "--format", "csv", "--quiet").stderr
 
 
 def test_a_first_month_that_is_mostly_missing_is_left_out(cli, write_log):

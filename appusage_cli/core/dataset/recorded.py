@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple, Self
 
 from appusage_cli.core.dataset.outages import UsualActivity
 from appusage_cli.core.dataset.span import ALL_DAYS, Span, days_text, latest_credible
-from appusage_cli.core.util.clock import DAY, day_of
+from appusage_cli.core.util.clock import DAY, day_of, today
 from appusage_cli.core.util.feedback import note
 
 # Rows are far outside the log beyond this many days, and this many usual intervals.
@@ -77,7 +77,7 @@ class RecordedDays:
     users: Mapping[int, int] = field(default_factory=dict)
     """The number of users on each active day, but for those of a wrong clock."""
     end: int = -1
-    """The day of `--until`, or else of the last event."""
+    """The day of `--until` but at most today, or else of the last event."""
     outages: tuple[Outage, ...] = ()
     """In order and apart. The last one reaches `end` if the feed has died."""
     credible: range = ALL_DAYS
@@ -94,8 +94,9 @@ class RecordedDays:
         wrong_clock = tuple(day for day in sorted(counts.users) if day not in credible)
         if not users:
             return cls(credible=credible, wrong_clock=wrong_clock, vouched=vouched)
-        until = span.days(zone)[1]
-        end, usual = day_of(until) if until else max(users), UsualActivity(users)
+        end, usual = max(users), UsualActivity(users)
+        if until := span.days(zone)[1]:
+            end = max(end, day_of(min(until, today(zone))))
         causes: dict[int, Cause] = {}
         causes |= dict.fromkeys(chain(*usual.silences(end)), "silence")
         causes |= dict.fromkeys(chain(*usual.trickles(end)), "trickle")
@@ -188,7 +189,7 @@ class RecordedDays:
         if found := [days_text(days) for days, cause in self.outages if cause != "--outage"]:
             note(
                 f"outage: the log has no or hardly any events on {listed(found)}; these days "
-                "count as unknown, unless you give --recorded FIRST..LAST"
+                f"count as unknown. If they were only quiet, give --recorded {found[0]}"
             )
 
     @cached_property

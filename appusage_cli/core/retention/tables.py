@@ -10,12 +10,12 @@ from typing import Any
 
 from appusage_cli.core.dataset.recorded import RecordedDays, runs_of
 from appusage_cli.core.retention.counts import GroupCounts, Label, PeriodCounts, RetentionCounts
-from appusage_cli.core.retention.periods import Coverage
+from appusage_cli.core.retention.periods import Calendar, Coverage
 from appusage_cli.core.retention.settings import Returns, Rule, most_countable
 from appusage_cli.core.retention.statistics import ratio, welch, wilson
 from appusage_cli.core.tables import Table, TableRegistry
 from appusage_cli.core.util.clock import date_of
-from appusage_cli.core.util.feedback import note
+from appusage_cli.core.util.feedback import note, warn
 from appusage_cli.core.util.settings import format_duration
 
 STATUSES = ("new", "returning", "resurrected", "dormant", "lapsed")
@@ -33,6 +33,12 @@ class TcwResult:
     tables: dict[str, Table]
     """Those that were asked for, `totals`, `gaps`, and those that judge the score.
     Under `--by`, each starts with the group's column."""
+
+    @property
+    def first_period(self) -> str:
+        """The name of the log's first period, in which old users look new."""
+        calendar = Calendar(self.returns.period)
+        return calendar.name(calendar.period_of(self.recorded.first))
 
     @property
     def table(self) -> Table:
@@ -69,8 +75,10 @@ class CountedLog:
 
     def knows_who_is_new(self, period: int) -> bool:
         """Those who first came during an outage look new in the period after it."""
-        first = self.coverage.calendar.period_of(self.coverage.recorded.first)
-        return period - 1 in self.known or period - 1 <= first
+        days, recorded = self.coverage.calendar.days(period - 1), self.coverage.recorded
+        return (
+            period - 1 in self.known or days.start <= recorded.first or not recorded.missing(days)
+        )
 
 
 TABLES = TableRegistry[CountedLog]()
@@ -84,6 +92,10 @@ def build_tables(log: CountedLog) -> TcwResult:
     if returns.applies_rule:
         wanted.add("ratios")
     tables = {name: build(log) for name, build in TABLES.items() if name in wanted}
+    outages = coverage.recorded.outages_text
+    if outages and returns.tables[0] in tables and not tables[returns.tables[0]].rows:
+        # No row is left to say so.
+        warn(f"the table is empty, and these days were not recorded: {outages}")
     gaps = coverage.names(coverage.spoiled - coverage.reported)
     return TcwResult(log.rule, returns, gaps, coverage.recorded, tables)
 

@@ -13,6 +13,7 @@ from appusage_cli.report.plots.canvas import Canvas, Plot
 from appusage_cli.report.plots.charts import Record, Row
 from appusage_cli.report.plots.styles import BLUE, GREEN, GREY, INK, ORANGE, SKY, Style
 from appusage_cli.report.tcw.plots import PeriodAxis, PlotGroups
+from appusage_cli.report.tcw.tables import returning
 
 ACTIVE = {"returning": BLUE, "resurrected": SKY, "new": GREEN}
 MOST_BARS, MOST_COHORTS = 40, 120
@@ -38,11 +39,12 @@ def cohorts(result: TcwResult, groups: PlotGroups) -> Plot:
         charts.heat_key(canvas, charts.share(most) + "+" * bool(most < shares.max()), "active")
 
     cut = f" At most {MOST_COHORTS} cohorts and {unit}s are drawn." * (oldest > MOST_COHORTS)
-    first = " The first also holds those who began before the log." * (names == every)
+    from_the_start = names[0] == result.first_period
+    first = " The first also holds those who began before the log." * from_the_start
     return Plot(
         "Cohorts",
         f"Each row holds the users first seen in one {unit}, and shows how many of them were "
-        f"active later.{first}{cut}{groups.note}",
+        f"{returning(result)} later.{first}{cut}{groups.note}",
         f"A heat map of the share of each cohort that was active in each later {unit}.",
         draw,
     )

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from appusage_cli.core.retention.periods import Calendar
 from appusage_cli.core.retention.statistics import ratio
 from appusage_cli.core.retention.tables import TcwResult
 from appusage_cli.report.display import count, number, percent
@@ -120,8 +119,7 @@ def lifecycle(result: TcwResult, rows: Rows) -> str:
 
 def cohorts(result: TcwResult, rows: Rows) -> str:
     """The first cohort is left out, since it also holds those who began before the log."""
-    calendar, unit = Calendar(result.returns.period), result.returns.period
-    first = calendar.name(calendar.period_of(result.recorded.first))
+    first, unit = result.first_period, result.returns.period
     newcomers = [row for row in rows if row["cohort"] != first]
     parts: list[str] = []
     for age in 1, 3, 6:
@@ -131,7 +129,7 @@ def cohorts(result: TcwResult, rows: Rows) -> str:
     if not parts:
         return ""
     return (
-        f"Of the users first seen later than {first}, {listed(parts)}. "
+        f"Of the users first seen in {newcomers[0]['cohort']} or later, {listed(parts)}. "
         "Each figure pools the cohorts that are old enough."
     )
 

@@ -130,7 +130,9 @@ def cohorts(result: TcwResult) -> list[Display]:
     young = [
         row for row, age in zip(table.rows, table.column("age"), strict=True) if age <= MOST_AGES
     ]
-    notes = [f"The first cohort also holds those who began before the log's first {unit}."]
+    notes = []
+    if result.first_period in table.column("cohort"):
+        notes.append(f"The first cohort also holds those who began before the log's first {unit}.")
     notes += [f"--format csv gives the later {unit}s too."] * (len(young) < len(table.rows))
 
     def draw(label: Label, rows: Rows) -> list[Display]:
