@@ -1,80 +1,80 @@
 """Train the weights that `blend` starts from, and write them into the package.
 
-They learn from the first 60% of each user's launches in the given logs, and from altered copies
-that stand for other kinds of log. MethodRun it after any change to the signals:
+They learn from generated logs alone, and from altered copies that stand for poorer loggers. Run it
+after any change to the signals; it takes a few minutes:
 
-    python -m benchmarks.blend_prior ../shared/data/{vizhabits.csv,desktop.parquet} \\
-        sample_data/phones.csv
+    python -m benchmarks.blend_prior
 """
 
-import argparse
 import json
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 
 import numpy as np
 
-from appusage_cli.core.dataset.dataset import Dataset
-from appusage_cli.core.events.launches import Launches, union
+from appusage_cli.core.events.context import Context
+from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.blend.network import PRIOR, Network
+from appusage_cli.core.predictors.blend.network import PRIOR, Network, SignalNames
+from appusage_cli.core.predictors.blend.signals import Evidence
 from appusage_cli.core.predictors.blend.training import BATCH, TrainingExamples, examples, train
-from appusage_cli.core.util.arrays import offsets, run_starts
-from appusage_cli.core.util.clock import DAY, HOUR, MINUTE, SECOND
+from appusage_cli.core.predictors.population import fit_population
+from appusage_cli.core.predictors.protocol import Weights
+from appusage_cli.core.util.clock import DAY, HOUR, MINUTE
+from benchmarks.generated_logs import KINDS_OF_LOG, GeneratedLog, generate
 
-HIDDEN, PASSES, RATE = 40, 3, 0.006
-EXAMPLES_PER_LOG, EXAMPLES_PER_COPY = 16_000, 2_000
-MERGE_GAP, UNMERGED = Mining().merge_gap, timedelta(0)
-
-
-def training_launches(path: Path) -> Launches:
-    with Dataset([path]) as dataset:
-        shards = dataset.shards()
-        log = union([Launches.from_events(shard.events()) for shard in shards])[0].merged(MERGE_GAP)
-    return log.where(log.position < (np.diff(log.first_launch) * 6 // 10)[log.user])
+HIDDEN, PASSES, RATE = 40, 4, 0.006
+LOGS = {"phone": 60, "desktop": 30, "browser": 18, "product": 24}
+LAUNCHES_PER_LOG, EXAMPLES_PER_LOG = 6_000, 1_000
 
 
-def copies(log: Launches, random: np.random.Generator) -> Iterator[tuple[Launches, timedelta]]:
-    """Altered logs, each with its merge gap."""
-    for unit in MINUTE, HOUR, DAY:
-        coarse = replace(log, wall=log.wall // unit * unit, instant=log.instant // unit * unit)
-        yield coarse.merged(MERGE_GAP), MERGE_GAP
-    for length in 12, 60, 300:
-        yield as_newcomers(log, length), MERGE_GAP
-    yield log.where(random.random(len(log)) < 0.3).merged(MERGE_GAP), MERGE_GAP
-    yield log.where(run_starts(log.instant // (20 * MINUTE))).merged(MERGE_GAP), MERGE_GAP
-    yield log.where(run_starts(log.series)), MERGE_GAP
-    shuffled = replace(log, series=log.series[np.lexsort((random.random(len(log)), log.user))])
-    yield shuffled.merged(MERGE_GAP), MERGE_GAP
-    yield as_newcomers(shuffled, 100).merged(MERGE_GAP), MERGE_GAP
-    echoed = log.where(np.repeat(np.arange(len(log)), random.geometric(0.7, len(log))))
-    delay = echoed.position * SECOND
-    yield replace(echoed, wall=echoed.wall + delay, instant=echoed.instant + delay), UNMERGED
+def corpus(random: np.random.Generator) -> Iterator[Evidence]:
+    for name, count in LOGS.items():
+        for _ in range(count):
+            yield as_logged(generate(KINDS_OF_LOG[name], LAUNCHES_PER_LOG, random), name, random)
 
 
-def as_newcomers(log: Launches, length: int) -> Launches:
-    """Every run of `length` launches as a user of its own."""
-    user = np.cumsum(log.position % length == 0) - 1
-    pairs, series = np.unique(user * len(log.apps) + log.series, return_inverse=True)
-    owner, origin = np.divmod(pairs, len(log.apps))
-    users, apps = list(map(str, range(user[-1] + 1))), [log.apps[index] for index in origin]
-    first_series = offsets(np.bincount(owner))
-    return Launches(users, [None] * len(users), first_series, apps, series, log.wall, log.instant)
+def as_logged(log: GeneratedLog, kind: str, random: np.random.Generator) -> Evidence:
+    """Loggers differ in what they record, and how well."""
+    rows, context, merge_gap = log.rows, log.context, Mining().merge_gap
+    if kind != "phone" or random.random() < 0.5:
+        context, rows = Context.none(), replace(rows, separate=None)
+    if not len(context) and random.random() < 0.8:
+        rows = replace(rows, length=None, spent=None)
+        fault = random.random()
+        if fault < 0.1:
+            unit = random.choice([MINUTE, MINUTE, HOUR, DAY])
+            rows = replace(rows, wall=rows.wall // unit * unit, instant=rows.instant // unit * unit)
+        elif fault < 0.15:
+            rows = rows.where(random.random(len(rows)) < 0.3)
+        elif fault < 0.2:
+            merge_gap = timedelta(0)
+    if random.random() < 0.07:
+        rows = _shuffled(rows, random)
+    launches = rows.merged(merge_gap)
+    return Evidence(launches, context, fit_population(launches), merge_gap, ahead=False)
 
 
-def corpus(log: Launches, random: np.random.Generator) -> Iterator[TrainingExamples]:
-    yield from examples(log, random.random(len(log)) < EXAMPLES_PER_LOG / len(log), MERGE_GAP)
-    for copy, merge_gap in copies(log, random):
-        chosen = random.random(len(copy)) < EXAMPLES_PER_COPY / len(copy)
-        yield from examples(copy, chosen, merge_gap)
+def _shuffled(rows: Launches, random: np.random.Generator) -> Launches:
+    """So that the weights also know what noise looks like."""
+    return replace(rows, series=rows.series[np.lexsort((random.random(len(rows)), rows.user))])
 
 
-def pretrain(logs: list[Launches]) -> Network:
+def pretrain(logs: list[Evidence], ahead: bool) -> Weights:
     random = np.random.default_rng(0)
-    blocks = [block for log in logs for block in corpus(log, random)]
-    of_apps, of_moments = blocks[0].of_apps.shape[2], blocks[0].of_moments.shape[1]
+    described = []
+    for log in logs:
+        chosen = random.random(len(log.launches)) < EXAMPLES_PER_LOG / len(log.launches)
+        described.append(examples(replace(log, ahead=ahead), chosen))
+    names = SignalNames(
+        *(tuple(dict.fromkeys(n for own, _ in described for n in own[side])) for side in (0, 1))
+    )
+    blocks = []
+    while described:
+        own, parts = described.pop()
+        blocks += [_with_all_signals(part, own, names) for part in parts]
+    of_apps, of_moments = map(len, names)
     layers = (
         random.normal(0, 0.5 / of_apps**0.5, (of_apps, HIDDEN)),
         random.normal(0, 0.5 / of_moments**0.5, (of_moments, HIDDEN)),
@@ -83,16 +83,22 @@ def pretrain(logs: list[Launches]) -> Network:
     )
     steps = PASSES * sum(len(block.launched) for block in blocks) // BATCH
     start = Network(*(layer.astype(np.float32) for layer in layers))
-    return train(start, blocks, steps, RATE, random)
+    return train(start, blocks, steps, RATE, random).weights(names, {})
+
+
+def _with_all_signals(block: TrainingExamples, own: SignalNames, names: SignalNames) -> TrainingExamples:
+    """The signals that a log does not have are 0."""
+    widened = []
+    for signals, present, wanted in zip(block[:2], own, names, strict=True):
+        widened.append(np.zeros((*signals.shape[:-1], len(wanted)), signals.dtype))
+        widened[-1][..., [wanted.index(name) for name in present]] = signals
+    return block._replace(of_apps=widened[0], of_moments=widened[1])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("logs", nargs="+", type=Path, metavar="LOG")
-    network = pretrain([training_launches(path) for path in parser.parse_args().logs])
-    PRIOR.write_text(json.dumps(network.weights(), separators=(",", ":")) + "\n", encoding="utf-8")
+    logs = list(corpus(np.random.default_rng(0)))
+    weights = {"at launch": pretrain(logs, ahead=False), "ahead": pretrain(logs, ahead=True)}
+    PRIOR.write_text(json.dumps(weights, separators=(",", ":")) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

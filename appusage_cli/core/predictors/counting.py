@@ -33,6 +33,34 @@ class KeyIndex:
         kind = np.minimum(np.searchsorted(self.keys, key), len(self.keys) - 1)
         return self.first[kind], self.count(kind, before) * (self.keys[kind] == key)
 
+    def first_position(self, key: Ints) -> Ints:
+        """Where each key first occurs, or -1."""
+        return np.append(self.order[self.first[:-1]], -1)[find(self.keys, key)]
+
+
+class InstantIndex:
+    """An index of rows that are in order of user and instant."""
+
+    def __init__(self, user: Ints, instant: Ints) -> None:
+        # A user and an instant do not fit in one integer, but a user and an instant's rank do.
+        self._instants = np.sort(instant)
+        self._marks = self._mark(user, instant)
+
+    def before(self, user: Ints, instant: Ints) -> Ints:
+        """How many rows come strictly before each instant of a user, earlier users' included."""
+        return np.searchsorted(self._marks, self._mark(user, instant))
+
+    def _mark(self, user: Ints, instant: Ints) -> Ints:
+        return user * (len(self._instants) + 1) + np.searchsorted(self._instants, instant)
+
+
+def find(keys: Ints, wanted: Ints) -> Ints:
+    """The index of each wanted key among sorted ones, or -1."""
+    if not len(keys):
+        return np.full(wanted.shape, -1)
+    found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[found] == wanted, found, -1)
+
 
 def leaders(launches: Launches, ascending: Ints, after: Ints, depth: int) -> Ints:
     """For each launch in `after`, the last launches of the apps that then lead, best first.

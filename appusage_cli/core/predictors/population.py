@@ -1,63 +1,330 @@
-"""What people in general open at each hour: the list for a user of whom nothing is known."""
+"""What other people opened in each situation, as it was known on any day.
 
-from collections.abc import Iterator
+Two rules hold for everything here. A query sees launches of earlier days only, by UTC. An app is
+named only once `LEAST_USERS` have opened it, as an answer and as part of a situation.
+"""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.predictors.counting import KeyIndex, find
 from appusage_cli.core.predictors.lists import blocks
 from appusage_cli.core.predictors.protocol import Queries, Scores, Weights
-from appusage_cli.core.util.arrays import Floats, Ints
-from appusage_cli.core.util.clock import DAY, HOUR
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, ranges, run_starts
+from appusage_cli.core.util.clock import DAY, HOUR, SECOND
 
 POPULATION = "population"
 
-MOST_APPS = 100
-# An hour's own launches outweigh the whole day's once there are more than this many.
-PRIOR_LAUNCHES = 100
+LEAST_USERS = 3
+MOST_APPS = 30_000
+PRIVATE = -1
+"""The code of an app that is not shared, and the key of a situation that involves one."""
+
+# How many apps each situation's lists hold. The last three serve a user with no launch yet.
+LIST_LENGTHS = {
+    "app": 20,
+    "two apps": 8,
+    "app and gap": 8,
+    "app before": 12,
+    "newest app": 12,
+    "any": 100,
+    "hour": 100,
+    "first launch": 100,
+}
+PAUSE_EDGES = np.array([0.5, 2.5, 10.5, 60.5, 600, 4 * 3600])
+# A list is made anew when its launches have grown by this factor, so that all days' lists together
+# cost a few passes over the sample.
+GROWTH = 1.2
+# Later launches count more, so that the lists follow a product that changes.
+HALF_LIFE_LAUNCHES = {"any": 20_000, "hour": 2_000}
+USUAL_HALF_LIFE = 500
+# A narrow list outweighs the broader one behind it once it rests on this many launches.
+PRIOR_LAUNCHES = {"hour": 100, "first launch": 20}
+# A patterns file keeps this many entries of each situation's lists, the best supported first.
+MOST_STORED = 50_000
+# Marks are key * DAYS + day, with days counted from before the year 1.
+DAYS, DAY_ZERO = 2**22, 2**20
 
 
-def fit_population(sample: Launches) -> Weights:
-    """Every user counts alike, so that one heavy user's taste does not pass for everyone's."""
-    names = sorted(set(sample.apps))
-    number = {name: index for index, name in enumerate(names)}
-    series_app = np.array([number[name] for name in sample.apps], np.int64)
-    app, hour = series_app[sample.series], sample.wall % DAY // HOUR
-    weight = len(sample) / max(len(sample.users), 1) / np.diff(sample.first_launch)[sample.user]
-    counts = np.bincount(hour * len(names) + app, weight, 24 * len(names)).reshape(24, len(names))
-    overall = counts.sum(axis=0) / max(len(sample), 1)
-    shares = (counts + PRIOR_LAUNCHES * overall) / (counts.sum(1, keepdims=True) + PRIOR_LAUNCHES)
-    # Good-Turing: a newcomer strays beyond the known apps about as often as a known user does.
-    unshared = np.bincount(series_app, minlength=len(names)) == 1
-    novelty = np.clip(overall[unshared].sum(), 0.01, 0.5)
-    top = np.argsort(-overall, kind="stable")[:MOST_APPS]
-    return {
-        "apps": [names[index] for index in top],
-        "by_hour": (shares[:, top] * (1 - novelty)).astype(np.float32).tolist(),
-        "unlisted": float(novelty) / max(len(names), MOST_APPS),
-    }
+class Borrowed(NamedTuple):
+    """The lists that some queries see. Arrays are queries by places, padded with `PRIVATE`."""
+
+    app: Ints
+    share: Floats
+    support: Floats
+    """Per query, the weight of the launches behind its list; 0 if there is none."""
+
+
+class SharedLists(NamedTuple):
+    """One situation's lists of apps, by the situation's key and the last day that they count."""
+
+    marks: Ints
+    support: Floats
+    first_entry: Ints
+    app: Ints
+    share: Floats
+
+    def before(self, key: Ints, day: Ints, length: int) -> Borrowed:
+        """The newest list of each key that counts no launch of `day` or later."""
+        found = np.searchsorted(self.marks, key * DAYS + day) - 1
+        asked = np.flatnonzero(found >= 0)
+        asked = asked[self.marks[found[asked]] // DAYS == key[asked]]
+        found = found[asked]
+        first = self.first_entry[found]
+        sizes = np.minimum(self.first_entry[found + 1] - first, length)
+        app, share = np.full((len(key), max(sizes.max(initial=0), 1)), PRIVATE), np.zeros(len(key))
+        support, share = share, np.zeros(app.shape)
+        entry, cell = ranges(first, sizes), ranges(asked * app.shape[1], sizes)
+        app.ravel()[cell], share.ravel()[cell] = self.app[entry], self.share[entry]
+        support[asked] = self.support[found]
+        return Borrowed(app, share, support)
+
+    def latest(self, last_day: int) -> SharedLists:
+        """What queries of `last_day` and later can see, up to `MOST_STORED` entries.
+
+        Each key's older list loses its date, so that it also answers for any earlier day.
+        """
+        key, day = np.divmod(self.marks, DAYS)
+        newest = np.flatnonzero(np.roll(run_starts(key, day >= last_day), -1))
+        sizes = np.diff(self.first_entry)
+        by_support = newest[np.argsort(-self.support[newest], kind="stable")]
+        kept = np.sort(by_support[np.cumsum(sizes[by_support]) <= MOST_STORED])
+        marks = key[kept] * DAYS + np.where(day[kept] >= last_day, day[kept], 0)
+        entry = ranges(self.first_entry[kept], sizes[kept])
+        return SharedLists(
+            marks, self.support[kept], offsets(sizes[kept]), self.app[entry], self.share[entry]
+        )
+
+
+STORED_TYPES = dict(zip(SharedLists._fields, ["<i8", "<f4", "<i4", "<i2", "<f2"], strict=True))
 
 
 @dataclass(frozen=True)
 class Population:
     apps: list[str]
-    by_hour: Floats
-    """Hours by apps: probabilities."""
-    unlisted: float
+    """The shared apps. An app's *code* is its index here."""
+    lists: Mapping[str, SharedLists]
+    """By situation. Any may be missing."""
+
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self.apps)}
+
+    def codes(self, launches: Launches) -> Ints:
+        """Per series."""
+        return np.array([self._code_of.get(name, PRIVATE) for name in launches.apps], np.int64)
+
+    def borrow(self, situation: str, key: Ints, instant: Ints, length: int = 0) -> Borrowed:
+        lists = self.lists.get(situation, NO_LISTS)
+        return lists.before(key, _day(instant), length or LIST_LENGTHS[situation])
+
+    def score(
+        self, launches: Launches, queries: Queries, asked: Ints, first_launch: bool
+    ) -> Iterator[Scores]:
+        """Probabilities for users of whom nothing is known, but perhaps that they are new."""
+        shared = SharedSeries(self, launches)
+        for rows in blocks(np.full(len(asked), 3 * LIST_LENGTHS["any"])):
+            own = queries.where(asked[rows])
+            keys = {"hour": own.wall % DAY // HOUR, "first launch": np.full(len(own), first_launch - 1)}
+            app, share, _ = self.borrow("any", np.zeros(len(own), np.int64), own.instant)
+            for situation, key in keys.items():
+                narrow = self.borrow(situation, key, own.instant)
+                trust = (narrow.support / (narrow.support + PRIOR_LAUNCHES[situation]))[:, None]
+                app, share = added(app, share * (1 - trust), narrow.app, narrow.share * trust)
+            unlisted = np.maximum(1 - share.sum(axis=1), 0.01) / LIST_LENGTHS["any"]
+            yield Scores(asked[rows], shared.series(own.user[:, None], app), share, unlisted)
+
+    def to_weights(self) -> Weights:
+        """For the patterns file, which needs no list that a later one has replaced."""
+        last_day = max((own.marks % DAYS).max(initial=0) for own in (NO_LISTS, *self.lists.values()))
+        return {
+            "apps": self.apps,
+            "lists": {
+                situation: {
+                    name: _packed(array.astype(STORED_TYPES[name]))
+                    for name, array in own.latest(last_day)._asdict().items()
+                }
+                for situation, own in self.lists.items()
+            },
+        }
 
     @classmethod
-    def from_weights(cls, weights: Weights) -> "Population":
-        return cls(weights["apps"], np.array(weights["by_hour"]), weights["unlisted"])
+    def from_weights(cls, weights: Weights) -> Population:
+        lists = {
+            situation: SharedLists(*(_unpacked(own[n], kind) for n, kind in STORED_TYPES.items()))
+            for situation, own in weights["lists"].items()
+        }
+        return cls(weights["apps"], lists)
 
-    def score(self, launches: Launches, queries: Queries, asked: Ints) -> Iterator[Scores]:
-        """An app that is no series of the query's user is numbered after all the series."""
-        number = {name: index for index, name in enumerate(self.apps)}
-        app = np.array([number.get(name, -1) for name in launches.apps], np.int64)
-        series = np.tile(len(app) + np.arange(len(number)), (len(launches.users), 1))
-        series[launches.series_user[app >= 0], app[app >= 0]] = np.flatnonzero(app >= 0)
-        for rows in blocks(np.full(len(asked), len(number))):
-            block = asked[rows]
-            shares = self.by_hour[queries.wall[block] % DAY // HOUR]
-            unlisted = np.full(len(block), self.unlisted)
-            yield Scores(block, series[queries.user[block]], shares, unlisted)
+    @classmethod
+    def by_hour(cls, apps: list[str], shares: Floats) -> Population:
+        """One certain list for each hour, from probabilities by hours and apps."""
+        hours = np.arange(24)
+        codes = np.tile(np.arange(len(apps)), 24)
+        first_entry = np.arange(25) * len(apps)
+        certain = np.full(24, np.finfo(np.float32).max)
+        return cls(apps, {"hour": SharedLists(hours * DAYS, certain, first_entry, codes, shares.ravel())})
+
+
+NO_LISTS = SharedLists(*(np.zeros(int(name == "first_entry"), kind) for name, kind in STORED_TYPES.items()))
+
+
+class SharedSeries:
+    """Numbers the shared apps for a batch: by the user's own series, or else after all series."""
+
+    def __init__(self, population: Population, launches: Launches) -> None:
+        self.code = population.codes(launches)
+        """Per series."""
+        self._stride = len(population.apps) + 1
+        self._keys = KeyIndex(launches.series_user * self._stride + self.code + 1)
+
+    def series(self, user: Ints, code: Ints) -> Ints:
+        own = self._keys.first_position(user * self._stride + code + 1)
+        return np.where(code == PRIVATE, -1, np.where(own >= 0, own, len(self.code) + code))
+
+
+def situations(
+    launches: Launches, code: Ints, newest: Ints, last: Ints, gap: Floats | None
+) -> dict[str, Ints]:
+    """The keys of the moments that follow the `last` launches, `gap` seconds later if known.
+
+    `code` and `newest` are given per launch: its app, and the last launch of an app new to its user.
+    """
+    app = code[last]
+    before = np.where(launches.position[last] > 0, code[last - 1], PRIVATE)
+    keys = {
+        "app": app,
+        "two apps": np.where(np.minimum(app, before) >= 0, before * MOST_APPS + app, PRIVATE),
+        "app before": before,
+        "newest app": code[newest[last]],
+        "any": np.zeros_like(app),
+    }
+    if gap is not None:
+        pause = np.searchsorted(PAUSE_EDGES, gap)
+        keys["app and gap"] = np.where(app >= 0, app * (len(PAUSE_EDGES) + 1) + pause, PRIVATE)
+    return keys
+
+
+def fit_population(sample: Launches) -> Population:
+    is_new = KeyIndex(sample.series).nth == 0
+    apps, series_code, shared_from = _shared_apps(sample, is_new)
+    if not apps:
+        return Population([], {})
+    code, day = series_code[sample.series], _day(sample.instant)
+    shared_from = np.append(shared_from, DAYS)[code]
+    launch = np.arange(len(sample))
+    newest = np.maximum.accumulate(np.where(is_new, launch, 0))
+    gap = (sample.instant - sample.instant[launch - 1]) / SECOND
+    keys = situations(sample, code, newest, launch - 1, gap)
+    for key in keys.values():
+        key[sample.position == 0] = PRIVATE
+    keys["newest app"][~is_new] = PRIVATE
+    keys["any"] = np.zeros_like(code)
+    keys["hour"] = sample.wall % DAY // HOUR
+    keys["first launch"] = np.where(sample.position == 0, 0, PRIVATE)
+    # A situation counts from the day on which its own apps are shared.
+    one_back, two_back = shared_from[launch - 1], np.roll(shared_from, 2)
+    known_from = dict.fromkeys(keys, day) | {
+        "app": one_back,
+        "app and gap": one_back,
+        "two apps": np.maximum(one_back, two_back),
+        "app before": two_back,
+        "newest app": shared_from[newest[launch - 1]],
+    }
+    lists = {}
+    for situation, key in keys.items():
+        own = np.flatnonzero(key != PRIVATE)
+        if len(own):
+            counted = np.maximum(day, known_from[situation])[own]
+            lists[situation] = _count(
+                situation, key[own], sample.series[own], code[own], counted, shared_from[own]
+            )
+    return Population(apps, lists)
+
+
+def _shared_apps(sample: Launches, is_new: Bools) -> tuple[list[str], Ints, Ints]:
+    """The apps that enough users open, each series' code, and the day on which each got there."""
+    names = sorted(set(sample.apps))
+    number = {name: index for index, name in enumerate(names)}
+    series_app = np.array([number[name] for name in sample.apps], np.int64)
+    app = series_app[sample.series[is_new]]
+    debuts = np.sort(app * DAYS + _day(sample.instant[is_new]))
+    users = np.bincount(app, minlength=len(names))
+    commonest = np.argsort(-users, kind="stable")[:MOST_APPS]
+    shared = np.sort(commonest[users[commonest] >= LEAST_USERS])
+    shared_from = debuts[offsets(users)[shared] + LEAST_USERS - 1] % DAYS
+    return [names[index] for index in shared], find(shared, series_app), shared_from
+
+
+def _count(
+    situation: str, key: Ints, series: Ints, app: Ints, day: Ints, shared_from: Ints
+) -> SharedLists:
+    """The lists of one situation, from its launches in order of user and time."""
+    # One person's nth launch of an app in a situation counts 1/n, so a heavy user cannot pass for
+    # everyone.
+    weight = 1 / (KeyIndex(series * (key.max() + 1) + key).nth + 1)
+    # A launch of an app that is still private counts as that, and again once the app is shared.
+    private, shared = np.flatnonzero(shared_from > day), np.flatnonzero(app != PRIVATE)
+    launch = np.append(private, shared)
+    app = np.append(np.full(len(private), PRIVATE), app[shared])
+    marks = key[launch] * DAYS + np.append(day[private], np.maximum(day, shared_from)[shared])
+    order = np.argsort(marks, kind="stable")
+    marks, app, weight = marks[order], app[order], weight[launch[order]]
+
+    day_start = np.flatnonzero(run_starts(marks))
+    day_end = np.append(day_start[1:], len(marks))
+    key_start = np.searchsorted(marks, marks[day_start] // DAYS * DAYS)
+    half_life = HALF_LIFE_LAUNCHES.get(situation, USUAL_HALF_LIFE)
+    count = day_end - key_start
+    age = np.floor(np.log(np.minimum(count, 4 * half_life)) / np.log(GROWTH)) + count // half_life
+    renewed = np.flatnonzero(run_starts(key_start, age))
+    # A day's launches are all of one age, as they come in order of user.
+    clock = np.repeat(day_end, day_end - day_start)
+    end = day_end[renewed]
+    start = np.maximum(key_start[renewed], np.searchsorted(clock, end - 5 * half_life))
+    row, own = ranges(start, end - start), group_index(offsets(end - start))
+    weight = weight[row] * np.exp2((clock[row] - end[own]) / half_life)
+    support = np.bincount(own, weight)
+    cells, cell = np.unique(own * (MOST_APPS + 1) + app[row] + 1, return_inverse=True)
+    own, app = np.divmod(cells, MOST_APPS + 1)
+    share = (np.bincount(cell, weight) / (support[own] + 1) * 0.99).astype(np.float16)
+    # Positive floats are in the order of their bits.
+    best = np.argsort(own * 2**16 - share.view(np.int16), kind="stable")
+    best = best[app[best] > 0]
+    best = best[np.arange(len(best)) - np.searchsorted(own[best], own[best]) < LIST_LENGTHS[situation]]
+    first_entry = offsets(np.bincount(own[best], minlength=len(end)))
+    return SharedLists(
+        marks[end - 1], support.astype(np.float32), first_entry, (app[best] - 1).astype(np.int16), share[best]
+    )
+
+
+def added(app: Ints, share: Floats, more_app: Ints, more_share: Floats) -> tuple[Ints, Floats]:
+    """Two lists for each query as one, in order of app, with the shares of each app summed."""
+    app, share = np.hstack([app, more_app]), np.hstack([share, more_share])
+    order = np.argsort(app, axis=1, kind="stable")
+    app, share = np.take_along_axis(app, order, 1), np.take_along_axis(share, order, 1)
+    again = app[:, 1:] == app[:, :-1]
+    share[:, :-1] += share[:, 1:] * again
+    app[:, 1:][again], share[:, 1:][again] = PRIVATE, 0
+    return app, share
+
+
+def _day(instant: Ints) -> Ints:
+    return instant // DAY + DAY_ZERO
+
+
+def _packed(array: Ints | Floats) -> str:
+    return base64.b64encode(zlib.compress(array.tobytes())).decode()
+
+
+def _unpacked(text: str, kind: str) -> Ints | Floats:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), kind)

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.settings import Rounds
 from appusage_cli.core.util.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from appusage_cli.core.predictors.population import Population
 
 Weights = Mapping[str, Any]
 """What a method's users share, as JSON data."""
@@ -28,6 +32,12 @@ class KnownUsage:
     """Per user, how many of `launches` are training launches."""
     mining: Mining
     rounds: Rounds
+    population: Population
+    """What other people opened. Its apps are numbered after all series, unless the user has one."""
+    context: Context
+    """Notifications and the screen, for a method that sees `recent`."""
+    ahead: bool = False
+    """Whether queries are asked at their last known launch, with the next one's time unknown."""
 
     def last_known(self, queries: Queries) -> tuple[Ints, Ints]:
         """The queries that know a launch, and the last launch that each of them knows."""
@@ -43,7 +53,7 @@ class Queries:
     wall: Ints
     instant: Ints
     known: Ints
-    """How many of its user's launches in `Past.launches` the query may see; it can be 0.
+    """How many of its user's launches in `KnownUsage.launches` the query may see; it can be 0.
 
     In `evaluate` a query has the time of the next launch. In `predict` it can have any time, even
     one before the last known launch, and many queries can share one `known`."""
@@ -70,6 +80,16 @@ class Scores:
 
 
 @dataclass(frozen=True)
+class TrainingSample:
+    """What shared weights learn from: some users' training launches, which may be none."""
+
+    launches: Launches
+    context: Context
+    population: Population
+    ahead: bool = False
+
+
+@dataclass(frozen=True)
 class Predictor:
     name: str
     sees: Literal["time", "recent"]
@@ -77,14 +97,15 @@ class Predictor:
     """Covers each query at most once, with at least its best `depth` apps (the third argument).
 
     A query's scores depend on neither the other queries, the other users nor `depth`."""
+    needs_time: bool = True
     needs_periods: bool = False
     needs_buckets: bool = False
     needs_rounds: bool = False
     """What it reads, so that `evaluate` mines no more than that, and sweeps nothing in vain."""
-    fit: Callable[[Sequence[Launches], Mining], Weights] | None = None
-    """Learns the shared weights from a sample of users' training launches, which may be empty.
-
-    The scores of a method that learns are probabilities."""
+    fit: Callable[[TrainingSample, Mining], Weights] | None = None
+    """Learns the shared weights. The scores of a method that learns are probabilities."""
+    fits_ahead: bool = False
+    """Whether it learns other weights for being asked ahead."""
     explain: Callable[[KnownUsage, Queries, Ints, Weights], list[list[str]]] | None = None
     """Given each query's listed series (-1 pads), says in words why each is there."""
 

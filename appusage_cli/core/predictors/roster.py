@@ -31,6 +31,7 @@ class KnownApps:
             return launches.series_user * self._stride + known
 
         once = reached(1)
+        self._known_from = np.append(once, np.iinfo(np.int64).max)
         self._series = np.lexsort((-earlier, once))
         self._once, self._twice = once[self._series], np.sort(reached(2))
 
@@ -40,7 +41,9 @@ class KnownApps:
         first, now = self._first[user], user * self._stride + known
         apps, repeated = (m.searchsorted(now, "right") - first for m in (self._once, self._twice))
         series, other, chances = series[:, 1:], chances[:, 0], chances[:, 1:]
-        listed, wanted = (series >= 0).sum(axis=1), np.minimum(apps, self._depth)
+        # Padding, and the population's apps beyond all series, are never known.
+        own = self._known_from[np.minimum(series, len(self._known_from) - 1)] <= now[:, None]
+        listed, wanted = own.sum(axis=1), np.minimum(apps, self._depth)
         unlisted = other / (apps - listed + 1 + NEW_APPS * (1 - repeated / apps))
         # A listed app is lifted above the unlisted ones, at their expense.
         lift = (_lifted(chances, unlisted) - chances) * (series >= 0)

@@ -23,7 +23,7 @@ HARMONICS = 4
 
 # A user's launches are cut every STRETCH, and each stretch starts with RUN_UP earlier ones.
 STRETCH, RUN_UP = 30_000, 10_000
-PIECE_LAUNCHES = 20_000
+CHUNK_LAUNCHES = 20_000
 
 
 class AppTraits(NamedTuple):
@@ -139,6 +139,8 @@ class HistoryChunk:
 
     launches: Launches
     """Each stretch is a user here, and its series are numbered in order of their first launch."""
+    users: Ints
+    """Per stretch, its user in the whole batch."""
     origin: Ints
     """Per series, its number in the whole batch."""
     queries: Ints
@@ -158,11 +160,12 @@ def history_chunks(launches: Launches, queries: Queries) -> Iterator[HistoryChun
     last += user_start - start
     sizes = np.maximum.reduceat(last, np.flatnonzero(opens)) + 1
     before = offsets(sizes)[:-1]
-    cuts = np.append(np.flatnonzero(run_starts(before // PIECE_LAUNCHES)), len(sizes))
+    cuts = np.append(np.flatnonzero(run_starts(before // CHUNK_LAUNCHES)), len(sizes))
     for low, high in pairwise(cuts):
         own = slice(*np.searchsorted(stretch, [low, high]))
         own_last = last[own] + before[stretch[own]] - before[low]
-        yield HistoryChunk(*_cut(launches, starts[low:high], sizes[low:high]), asked[own], own_last)
+        cut, origin = _cut(launches, starts[low:high], sizes[low:high])
+        yield HistoryChunk(cut, launches.user[starts[low:high]], origin, asked[own], own_last)
 
 
 def _cut(launches: Launches, starts: Ints, sizes: Ints) -> tuple[Launches, Ints]:
@@ -180,5 +183,6 @@ def _cut(launches: Launches, starts: Ints, sizes: Ints) -> tuple[Launches, Ints]
         series=np.searchsorted(debuts, first)[kind],
         wall=launches.wall[kept],
         instant=launches.instant[kept],
+        length=None if launches.length is None else launches.length[kept],
     )
     return cut, origin

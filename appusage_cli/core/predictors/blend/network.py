@@ -3,6 +3,9 @@
     hidden = relu(app @ app_in + moment @ moment_in)
     logit  = app @ direct + hidden . (moment @ gate)
 
+Weights are stored by the name of their signal. A signal with no weights counts for nothing, so a
+patterns file gives the same answers when signals are added later.
+
 Signals and weights lie on binary grids, so their products add up exactly in float32. A query's
 scores are then the same to the last bit however BLAS splits the block that it is in.
 """
@@ -22,6 +25,11 @@ SIGNAL_GRID, WEIGHT_GRID = 64, 256
 PRIOR = Path(__file__).with_name("prior.json")
 
 
+class SignalNames(NamedTuple):
+    of_apps: tuple[str, ...]
+    of_moments: tuple[str, ...]
+
+
 class NetworkInputs(NamedTuple):
     of_apps: Floats
     """Signals by shortlist rows by moments."""
@@ -29,23 +37,33 @@ class NetworkInputs(NamedTuple):
     """Signals by moments."""
     possible: Bools
     """Shortlist rows by moments: false for padding."""
+    names: SignalNames
 
 
 class Network(NamedTuple):
+    """Each layer has a row per signal."""
+
     app_in: Floats
     moment_in: Floats
     gate: Floats
     direct: Floats
 
     @classmethod
-    def from_weights(cls, weights: Weights) -> "Network":
-        """With no weights, the built-in ones."""
-        weights = weights or built_in_weights()
-        return cls(*(np.array(weights[name], np.float32) / WEIGHT_GRID for name in cls._fields))
+    def from_weights(cls, weights: Weights, names: SignalNames) -> "Network":
+        def layer(name: str, signals: tuple[str, ...]) -> Floats:
+            rows = weights[name]
+            nothing = np.zeros_like(next(iter(rows.values())))
+            return np.array([rows.get(each, nothing) for each in signals], np.float32) / WEIGHT_GRID
 
-    def weights(self) -> Weights:
-        steps = (np.rint(layer * WEIGHT_GRID).astype(int).tolist() for layer in self)
-        return dict(zip(self._fields, steps, strict=True))
+        return cls(*(layer(name, signals) for name, signals in _signals_of_layers(names).items()))
+
+    def weights(self, names: SignalNames, others: Weights) -> Weights:
+        """These weights, and those in `others` of the signals that the network lacks."""
+        weights = {}
+        for name, signals in _signals_of_layers(names).items():
+            steps = np.rint(getattr(self, name) * WEIGHT_GRID).astype(int).tolist()
+            weights[name] = others.get(name, {}) | dict(zip(signals, steps, strict=True))
+        return weights
 
     def probabilities(self, inputs: NetworkInputs) -> Floats:
         """Shortlist rows by moments."""
@@ -60,6 +78,11 @@ class Network(NamedTuple):
         return odds / total(odds)
 
 
+def _signals_of_layers(names: SignalNames) -> dict[str, tuple[str, ...]]:
+    apps, moments = names
+    return {"app_in": apps, "moment_in": moments, "gate": moments, "direct": apps}
+
+
 def on_grid(signals: Floats) -> Floats:
     """Round in place."""
     signals *= SIGNAL_GRID
@@ -69,5 +92,6 @@ def on_grid(signals: Floats) -> Floats:
 
 
 @cache
-def built_in_weights() -> Weights:
-    return json.loads(PRIOR.read_text(encoding="utf-8"))
+def built_in_weights(ahead: bool) -> Weights:
+    """From generated logs alone; `benchmarks/blend_prior.py` writes them."""
+    return json.loads(PRIOR.read_text(encoding="utf-8"))["ahead" if ahead else "at launch"]

@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.predictors.blend.history import RECENT_APPS, LaunchFeatures
+from appusage_cli.core.predictors.blend.context import NOT_LOGGED, ContextFeatures
+from appusage_cli.core.predictors.blend.history import RECENT_APPS, LaunchFeatures, seconds
+from appusage_cli.core.predictors.counting import KeyIndex
 from appusage_cli.core.predictors.lists import repeats
+from appusage_cli.core.predictors.population import PRIVATE, Borrowed
 from appusage_cli.core.util.arrays import Floats, Ints
 from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK
 
@@ -26,19 +29,44 @@ RECALLED = {
     "ten minutes": 24,
     "hour": 48,
 }
+RECALLED_BY_CONTEXT = {"app and screen": 32, "screen and gap": 48, "notifier": 32}
 
-LENGTH = 24
 OTHER, OPEN_APP = 0, 1
 """Rows: any app that is not on the list, then the recent apps in order, then the rest."""
+LENGTH = 24
 NOMINATIONS = {"two apps": 4, "app and gap": 6, "ten minutes": 4, "app": 10}
+# After those come apps that have notified the user, and those that other people open.
+EXTRA_LENGTH = 10
+BORROWED = {"two apps": 3, "app and gap": 3, "app": 8, "newest app": 4, "app before": 4, "any": 6}
+LEAST_SHARE = 0.015
 
 
 class Moments(NamedTuple):
     last: Ints
     """The last launch known."""
-    gap: Floats
-    """The seconds since then."""
     wall: Ints
+    instant: Ints
+    gap: Floats
+    """The seconds since the last launch."""
+    known_gap: Floats
+    """The latest gap between launches that is known: `gap`, or the one before when asked ahead."""
+    cursor: Ints
+    """Into the context, if there is one."""
+
+    @classmethod
+    def at(
+        cls,
+        history: LaunchFeatures,
+        context: ContextFeatures | None,
+        last: Ints,
+        times: tuple[Ints, Ints] | None,
+    ) -> "Moments":
+        """At clock times and instants or, with none, ahead: at the last launches themselves."""
+        launches = history.launches
+        wall, instant = times or (launches.wall[last], launches.instant[last])
+        gap = seconds(instant - launches.instant[last])
+        cursor = context.cursor(last, instant) if context else np.zeros_like(last)
+        return cls(last, wall, instant, gap, gap if times else history.gap[last], cursor)
 
 
 class Recalled(NamedTuple):
@@ -50,19 +78,19 @@ class Recalled(NamedTuple):
 
 
 class Precedents:
-    def __init__(self, history: LaunchFeatures) -> None:
-        self._launches, before = history.launches, history.before
-        self._stride = len(before) + 1
-        self._two_apps = _joined(history.launches.series, history.app[before])
+    def __init__(self, history: LaunchFeatures, context: ContextFeatures | None, ahead: bool) -> None:
+        launches, before = history.launches, history.before
+        self._launches, self._context, self._stride = launches, context, len(before) + 1
+        self._two_apps = _joined(launches.series, history.app[before])
         self._three_apps = _joined(self._two_apps, history.app[before[before]])
         move = np.minimum(history.depth, 3)
-        self._moves = (history.launches.user * 4 + move) * 4 + move[before]
+        self._moves = (launches.user * 4 + move) * 4 + move[before]
         later = np.flatnonzero(~history.opening)
-        moments = Moments(later - 1, history.gap[later], history.launches.wall[later])
+        times = None if ahead else (launches.wall[later], launches.instant[later])
         # The -1 keeps the marks from being empty.
         self._marks = {
-            name: np.sort(np.append(key * self._stride + later, -1))
-            for name, key in self._situations(moments).items()
+            name: np.sort(np.append((key * self._stride + later)[key >= 0], -1))
+            for name, key in self._situations(Moments.at(history, context, later - 1, times)).items()
         }
         self._marked = {
             name: np.maximum(marks, 0) % self._stride for name, marks in self._marks.items()
@@ -73,18 +101,19 @@ class Precedents:
         for name, key in self._situations(moments).items():
             start = key * self._stride
             first, end = np.searchsorted(self._marks[name], [start, start + moments.last + 1])
-            fades = np.exp2(np.linspace(0, -2.5, RECALLED[name]), dtype=np.float32)
-            back = np.arange(np.clip((end - first).max(), 1, len(fades)))[:, None]
+            fades = FADES[name]
+            back = np.arange(min(max((end - first).max(), 1), len(fades)))[:, None]
             launch = self._marked[name].take(end - 1 - back, mode="clip")
             recalled[name] = Recalled(launch, fades[back] * (back < end - first))
         return recalled
 
     def _situations(self, moments: Moments) -> dict[str, Ints]:
-        last, gap, wall = moments
+        """A key for each; -1 where it does not arise."""
+        last, wall = moments.last, moments.wall
         user, app = self._launches.user[last], self._launches.series[last]
-        pause, pauses = np.searchsorted(GAP_EDGES, gap), len(GAP_EDGES) + 1
+        pause, pauses = np.searchsorted(GAP_EDGES, moments.known_gap), len(GAP_EDGES) + 1
         weekend = (wall - FIRST_MONDAY) % WEEK >= 5 * DAY
-        return {
+        keys = {
             "app": app,
             "two apps": self._two_apps[last],
             "three apps": self._three_apps[last],
@@ -95,6 +124,19 @@ class Precedents:
             "ten minutes": user * 144 + wall % DAY // (10 * MINUTE),
             "hour": (user * 24 + wall % DAY // HOUR) * 2 + weekend,
         }
+        if self._context:
+            screen = self._context.screen(last, moments.instant, moments.cursor)
+            logged = screen != NOT_LOGGED
+            keys["app and screen"] = np.where(logged, app * 4 + screen, -1)
+            keys["screen and gap"] = np.where(logged, keys["gap"] * 4 + screen, -1)
+            keys["notifier"] = self._context.notifier(last, moments.cursor)
+        return keys
+
+
+FADES = {
+    name: np.exp2(np.linspace(0, -2.5, count), dtype=np.float32)
+    for name, count in (RECALLED | RECALLED_BY_CONTEXT).items()
+}
 
 
 def _joined(first: Ints, second: Ints) -> Ints:
@@ -102,46 +144,100 @@ def _joined(first: Ints, second: Ints) -> Ints:
     return np.unique(first * len(first) + second, return_inverse=True)[1]
 
 
+class AppSlots:
+    """One number for an app, whoever nominates it: its shared code, or else one after all those."""
+
+    def __init__(self, history: LaunchFeatures, code: Ints, shared_apps: int) -> None:
+        """`code` is given per series."""
+        launches = history.launches
+        own = np.arange(len(code)) - launches.first_series[launches.series_user]
+        self.of_series = np.append(np.where(code == PRIVATE, shared_apps + own, code), -1)
+        self.of_launch = self.of_series[launches.series].astype(np.int32)
+        self.count = shared_apps + int(own.max()) + 1
+        self._series = KeyIndex(launches.series_user * self.count + self.of_series[:-1])
+
+    def series(self, user: Ints, slot: Ints) -> Ints:
+        """-1 where the user has none."""
+        return self._series.first_position(user * self.count + slot)
+
+
 class Shortlist:
     """Arrays of rows by moments."""
 
-    def __init__(self, history: LaunchFeatures, last: Ints, recalled: dict[str, Recalled]) -> None:
-        nominees = _nominees(history, last, recalled).T
-        fresh = (nominees >= 0) & ~repeats(nominees)
-        place = np.cumsum(fresh, axis=1)
-        fresh &= place <= LENGTH
-        moment, row, app = fresh.nonzero()[0], place[fresh], nominees[fresh]
-        launches, self._app = history.launches, history.app
-        self.series = np.full((row.max() + 1, len(last)), -1)
+    def __init__(
+        self, history: LaunchFeatures, slots: AppSlots, last: Ints, own: Ints, extra: Ints
+    ) -> None:
+        """Nominees are slots by moments, in order of their claim and with repeats; -1 pads."""
+        launches, self._slot_of_launch = history.launches, slots.of_launch
+        self._moment, self._apps_seen = np.arange(len(last)), history.apps_seen[last]
+        # The last slot takes the -1 that pads.
+        self._row_of = np.zeros((slots.count + 1, len(last)), np.int8)
+        self.slot = np.full((1 + LENGTH + EXTRA_LENGTH, len(last)), -1)
         """-1 for `OTHER` and for padding."""
-        self.series[row, moment] = app + launches.first_series[launches.user[last]][moment]
-        self.real = self.series >= 0
-        self._moment = np.arange(len(last))
-        self._row_of = np.full((history.app.max() + 1, len(last)), OTHER, np.int8)
-        self._row_of[app, moment] = row
+        filled = self._enter(own, np.zeros_like(last), LENGTH)
+        if len(extra):
+            unlisted = self._row_of[extra, self._moment] == OTHER
+            filled = self._enter(np.where(unlisted, extra, -1), filled, EXTRA_LENGTH)
+        self.slot = self.slot[: filled.max() + 1]
+        self.listed = self.slot >= 0
+        user = launches.user[last]
+        series = slots.series(user, self.slot)
+        self.opened = self.listed & (series >= 0)
+        self.opened &= series < launches.first_series[user] + self._apps_seen
+        self.series = np.where(self.opened, series, -1)
+        """-1 also for an app that the user has not yet opened."""
+
+    def cells_of_slots(self, slot: Ints) -> Ints:
+        """For slots by moments, where their rows are in a flattened array."""
+        return self._cells(self._row_of.take(self._cells(slot)))
 
     def cells_of_apps(self, launch: Ints) -> Ints:
-        """For launches by moments, where their apps are in a flattened array."""
-        return self._cells(self._row_of.take(self._cells(self._app.take(launch))))
+        """Likewise, for the apps of launches."""
+        return self.cells_of_slots(self._slot_of_launch.take(launch))
 
     def cells_of_depths(self, depth: Ints) -> Ints:
-        """Likewise, where the apps are that are now at those depths among the recent ones."""
-        there = (depth < RECENT_APPS) & (depth < self.real.sum(axis=0))
+        """Likewise, for the apps that are now at those depths among the recent ones."""
+        there = depth < np.minimum(self._apps_seen, RECENT_APPS)
         return self._cells(np.where(there, OPEN_APP + depth, OTHER))
 
     def votes(self, cells: Ints, weight: Floats) -> Floats:
-        sums = np.bincount(cells.ravel(), weight.ravel(), self.series.size)
-        return sums.reshape(self.series.shape).astype(np.float32)
+        sums = np.bincount(cells.ravel(), weight.ravel(), self.slot.size)
+        return sums.reshape(self.slot.shape).astype(np.float32)
+
+    def _enter(self, nominees: Ints, filled: Ints, room: int) -> Ints:
+        """List nominees below the `filled` rows, and say how many are filled then."""
+        nominees = nominees.T
+        fresh = (nominees >= 0) & ~repeats(nominees)
+        place = np.cumsum(fresh, axis=1)
+        fresh &= place <= room
+        moment, slot = fresh.nonzero()[0], nominees[fresh]
+        row = filled[moment] + place[fresh]
+        self.slot[row, moment], self._row_of[slot, moment] = slot, row
+        return filled + np.minimum(place[:, -1], room)
 
     def _cells(self, row: Ints) -> Ints:
         return np.multiply(row, len(self._moment), dtype=np.int64) + self._moment
 
 
-def _nominees(history: LaunchFeatures, last: Ints, recalled: dict[str, Recalled]) -> Ints:
-    """Apps in order of their claim to a place, with repeats; -1 pads."""
+def own_nominees(
+    history: LaunchFeatures, slots: AppSlots, last: Ints, recalled: dict[str, Recalled]
+) -> Ints:
+    def leading(apps: Ints) -> Ints:
+        first = history.launches.first_series[history.launches.user[last]]
+        return slots.of_series[np.where(apps >= 0, first + apps, -1)]
+
     followers = [
-        np.where(recalled[name].weight[:count] > 0, history.app[recalled[name].launch[:count]], -1)
+        np.where(recalled[name].weight[:count] > 0, slots.of_launch[recalled[name].launch[:count]], -1)
         for name, count in NOMINATIONS.items()
     ]
-    favourites, regulars = np.split(history.frequent[:, last], [RECENT_APPS])
-    return np.vstack([history.recent[:, last], favourites, *followers, regulars])
+    favourites, regulars = np.split(leading(history.frequent[:, last]), [RECENT_APPS])
+    return np.vstack([leading(history.recent[:, last]), favourites, *followers, regulars])
+
+
+def borrowed_nominees(borrowed: dict[str, Borrowed]) -> Ints:
+    """The first apps of all lists, the largest share first."""
+    lists = [(borrowed[name], count) for name, count in BORROWED.items() if name in borrowed]
+    app = np.hstack([own.app[:, :count] for own, count in lists])
+    share = np.hstack([own.share[:, :count] for own, count in lists])
+    order = np.argsort(-share, axis=1, kind="stable")
+    return np.take_along_axis(np.where(share >= LEAST_SHARE, app, -1), order, axis=1).T

@@ -8,9 +8,9 @@ import numpy as np
 
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.blend.network import SIGNAL_GRID, Network
-from appusage_cli.core.predictors.blend.signals import describe
-from appusage_cli.core.predictors.protocol import Queries, Weights
+from appusage_cli.core.predictors.blend.network import SIGNAL_GRID, Network, SignalNames, built_in_weights
+from appusage_cli.core.predictors.blend.signals import Evidence, describe
+from appusage_cli.core.predictors.protocol import Queries, TrainingSample, Weights
 from appusage_cli.core.util import seeds
 from appusage_cli.core.util.arrays import Bools, Floats, Ints
 
@@ -31,29 +31,27 @@ class TrainingExamples(NamedTuple):
     """The row of the shortlist that came true."""
 
 
-def fit(sample: Sequence[Launches], mining: Mining) -> Weights:
-    random, network = seeds.generator(mining.seed, "blend"), Network.from_weights({})
-    share = MOST_EXAMPLES / max(sum(map(len, sample)), 1)
-    blocks = [
-        block
-        for launches in sample
-        for block in examples(launches, random.random(len(launches)) < share, mining.merge_gap)
-    ]
+def fit(sample: TrainingSample, mining: Mining) -> Weights:
+    launches, random = sample.launches, seeds.generator(mining.seed, "blend")
+    evidence = Evidence(launches, sample.context, sample.population, mining.merge_gap, sample.ahead)
+    chosen = random.random(len(launches)) < MOST_EXAMPLES / max(len(launches), 1)
+    names, blocks = examples(evidence, chosen)
     if not blocks:
         return {}
-    count = sum(len(block.launched) for block in blocks)
+    count, prior = sum(len(block.launched) for block in blocks), built_in_weights(sample.ahead)
     steps = min(PASSES * count // BATCH, MOST_STEPS)
-    return train(network, blocks, steps, RATE, random).weights()
+    network = train(Network.from_weights(prior, names), blocks, steps, RATE, random)
+    return network.weights(names, prior)
 
 
-def examples(launches: Launches, chosen: Bools, merge_gap: timedelta) -> Iterator[TrainingExamples]:
+def examples(evidence: Evidence, chosen: Bools) -> tuple[SignalNames, list[TrainingExamples]]:
     """Each chosen launch as a query that knows the launches before it."""
-    asked = launches.where(chosen)
-    queries = Queries(asked.user, asked.wall, asked.instant, launches.position[chosen])
-    for block, series, inputs in describe(launches, queries, merge_gap):
-        of_apps, of_moments = map(_in_steps, inputs[:2])
+    asked, names, blocks = evidence.launches.where(chosen), SignalNames((), ()), []
+    queries = Queries(asked.user, asked.wall, asked.instant, evidence.launches.position[chosen])
+    for block, series, (of_apps, of_moments, possible, names) in describe(evidence, queries):
         launched = (series == asked.series[block]).argmax(axis=0)
-        yield TrainingExamples(of_apps, of_moments, inputs.possible.T, launched)
+        blocks.append(TrainingExamples(_in_steps(of_apps), _in_steps(of_moments), possible.T, launched))
+    return names, blocks
 
 
 def train(

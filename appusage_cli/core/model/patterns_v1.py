@@ -1,0 +1,47 @@
+"""The shared weights of a version 1 patterns file, in today's form.
+
+That version kept `blend`'s weights by position. The lists here give each position its name, and
+never change.
+"""
+
+from collections.abc import Mapping
+
+from appusage_cli.core.predictors.protocol import Weights
+
+# fmt: off
+VOTES = (
+    "app", "app, like gap", "app, latest", "app, like hour", "app, like recent", "app, led to it",
+    "two apps", "two apps, like gap", "two apps, latest", "two apps, like two gaps", "three apps",
+    "app and gap, by depth", "app and gap", "two apps and gap", "moves and gap, by depth",
+    "gap, by depth", "gap, like gap", "gap, latest", "ten minutes", "hour",
+)
+APP_SIGNALS = (
+    *(f"share over {span}" for span in ("5 min", "1 h", "6 h", "1 day", "1 week")),
+    *(f"share over {count} launches" for count in (3, 12, 50, 400)),
+    "share", "launches", "launches since first use", "time since last use",
+    "launches since last use", "used in this session", "gap before last use", "last stay",
+    "share of stays over 6 launches", "share of stays over 40 launches", "unusual gap", "usual gap",
+    "usual stay", "usual interval", "opens sessions", "is repeated", "is gone back to",
+    "usual half of the day", "usual hours",
+    *(f"log votes: {name}" for name in VOTES),
+    *(f"votes: {name}" for name in VOTES),
+    "row 0", "row 1", "row 2", "row 3", "row 4", "row", "echo",
+)
+MOMENT_SIGNALS = (
+    "constant", "gap", "last gap", "gap before last",
+    *(f"gap under {seconds} s" for seconds in (2.5, 10.5, 60.5, 600, 3600)),
+    "launches in session", "launches", "apps", "tries new apps", "repeats", "goes back",
+    "reaches far", "just repeated", "just went back", "last depth", "open app's usual stay",
+    "open app is repeated", "open app is gone back to",
+    *(f"support: {name}" for name in VOTES),
+)
+# fmt: on
+
+
+def upgraded(weights: Mapping[str, Weights]) -> dict[str, Weights]:
+    signals = dict.fromkeys(["app_in", "direct"], APP_SIGNALS)
+    blend = {
+        layer: dict(zip(signals.get(layer, MOMENT_SIGNALS), rows, strict=True))
+        for layer, rows in weights["blend"].items()
+    }
+    return {**weights, "blend": blend}
