@@ -18,6 +18,7 @@ EXAMPLES = """\b
 Examples:
   appusage evaluate phone.csv
   appusage evaluate store --method blend --method markov -k 1 -k 5 --switches
+  appusage evaluate store --ahead -k 3
   appusage evaluate store --thesis --sweep order --plot orders.pdf
   appusage evaluate store --split-at 2025-06-01 --queries ranks.parquet
   appusage evaluate store --external my-model.csv --format latex

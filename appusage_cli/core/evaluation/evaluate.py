@@ -17,7 +17,8 @@ from appusage_cli.core.evaluation.scoring import ShardScores, score_shard
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
 from appusage_cli.core.evaluation.split import HeldOut, hold_out
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.learning import learn, sample_shards, with_weights
+from appusage_cli.core.predictors.learning import draw_sample, fits, sample_shards
+from appusage_cli.core.predictors.registry import predictor
 from appusage_cli.core.predictors.settings import History, Rounds
 from appusage_cli.core.tables import Table, table_file
 from appusage_cli.core.util.errors import DataError
@@ -68,18 +69,23 @@ def evaluate(
 def _with_weights(
     plan: EvaluationPlan, shards: Sequence[Shard], workers: Workers
 ) -> EvaluationPlan:
-    sample, runs = sample_shards(shards, plan.mining.seed), [r for r in plan.runs if not r.external]
-    wanted = [
-        (name, mining)
-        for mining in dict.fromkeys(run.mining for run in runs)
-        for name in with_weights(dict.fromkeys(r.method for r in runs if r.mining == mining))
-    ]
-    fits = [
-        partial(learn, name, sample, partial(plan.training, mining.merge_gap), mining)
-        for name, mining in wanted
-    ]
-    weights = workers.map(call, fits, "Learning") if fits else []
-    return replace(plan, weights=dict(zip(wanted, weights, strict=True)))
+    seed, runs = plan.mining.seed, [run for run in plan.runs if not run.external]
+    # The bounds of shards depend on the launches after --split-at too, so there all are read.
+    read = shards if plan.split.split_at else sample_shards(shards, seed)
+    samples = {
+        gap: draw_sample(read, workers, partial(plan.training, gap), seed)
+        for gap in dict.fromkeys(run.mining.merge_gap for run in runs if predictor(run.method).fit)
+    }
+    aheads = [plan.evaluation.ahead, plan.evaluation.ahead or plan.also_ahead]
+    tasks = {
+        (name, run.mining): task
+        for run in reversed(runs)
+        if predictor(run.method).fit
+        for name, task in fits([run.method], aheads, samples[run.mining.merge_gap], run.mining).items()
+    }
+    weights = workers.map(call, list(tasks.values()), "Learning") if tasks else []
+    populations = {gap: sample.population for gap, sample in samples.items()}
+    return replace(plan, weights=dict(zip(tasks, weights, strict=True)), populations=populations)
 
 
 def _reduce(plan: EvaluationPlan, parts: Iterable[ShardScores]) -> EvaluateResult:

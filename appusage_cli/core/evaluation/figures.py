@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from appusage_cli.core.evaluation.metrics import MAIN, PLANTED, PROBABILITIES, USER_MEAN
+from appusage_cli.core.evaluation.metrics import AHEAD, MAIN, PLANTED, PROBABILITIES, USER_MEAN
 from appusage_cli.core.evaluation.plan import EvaluationPlan, MethodRun, ResultRow
 from appusage_cli.core.evaluation.scoring import ShardScores
 from appusage_cli.core.predictors.registry import predictor
@@ -97,14 +97,17 @@ def figures(plan: EvaluationPlan, total: ShardScores, unit: int) -> Table:
     for entry in plan.entries:
         own, ks = sums[entry.run], plan.evaluation.ks
         rows = [_identity(plan, entry) | {"k": k} for k in ks]
-        for view in (view for view in own if view != PROBABILITIES):
+        for view in (view for view in own if view not in (PROBABILITIES, AHEAD)):
             _add_view(rows, view, own[view], bootstrap.means(own[view]))
         _add_tests(rows, entry, _rivals(plan, entry), estimates)
         shared = _probability_figures(bootstrap, own.get(PROBABILITIES))
         if plan.experiment.synthetic:
             shared["planted_apps"] = total.planted
             shared["recovered"] = total.recovered[entry.run] / total.planted
-        records += [row | shared for row in rows]
+        rows = [row | shared for row in rows]
+        if AHEAD in own:
+            _add_view(rows, AHEAD, own[AHEAD], bootstrap.means(own[AHEAD]))
+        records += rows
     return _table(records)
 
 
@@ -190,5 +193,6 @@ def _table(records: list[Record]) -> Table:
     def plain(value: Any) -> Any:
         return (None if np.isnan(value) else float(value)) if isinstance(value, float) else value
 
+    # The first row is one of our methods', which have every column.
     columns = LEADING | {name: kind(value) for name, value in records[0].items()}
-    return Table(columns, [tuple(plain(record[name]) for name in columns) for record in records])
+    return Table(columns, [tuple(plain(record.get(name)) for name in columns) for record in records])

@@ -22,7 +22,7 @@ CALIBRATION_BINS = 10
 LEAST_PROBABILITY = 1e-9
 
 MAIN, SWITCH, USER_MEAN, SESSION_START, PLANTED = "", "switch", "user_mean", "first", "planted"
-PROBABILITIES = "probabilities"
+AHEAD, PROBABILITIES = "ahead", "probabilities"
 
 Sums = dict[str, Floats]
 """Per view, an array of (by user, by day) x clusters x columns. The first column is the weight.
@@ -109,10 +109,7 @@ class MetricAccumulator:
         return cls(views, clusters, evaluation.ks, users)
 
     def sums(self, outcomes: Outcomes) -> Sums:
-        sums = {
-            name: _padded([self.rank_sums(outcomes, name, c, CLUSTERS) for c in self.clusters])
-            for name in self.views
-        }
+        sums = {view: self.view_sums(outcomes, view) for view in self.views}
         if outcomes.probability is not None and outcomes.confidence is not None:
             loss = -np.log(np.fmax(outcomes.probability, LEAST_PROBABILITY))
             hit = self.ranks(outcomes, MAIN) == 1
@@ -120,6 +117,9 @@ class MetricAccumulator:
                 [self._probability_sums(c, loss, outcomes.confidence, hit) for c in self.clusters]
             )
         return sums
+
+    def view_sums(self, outcomes: Outcomes, view: str) -> Floats:
+        return _padded([self.rank_sums(outcomes, view, c, CLUSTERS) for c in self.clusters])
 
     def ranks(self, outcomes: Outcomes, view: str) -> Ints:
         return outcomes.switch_rank if self.views[view].switches else outcomes.rank

@@ -10,6 +10,7 @@ from appusage_cli.core.evaluation.split import HeldOut, TrainTestSplit, divide
 from appusage_cli.core.evaluation.synthetic import PlantedApps, plant
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.predictors.population import Population
 from appusage_cli.core.predictors.protocol import Weights
 from appusage_cli.core.predictors.registry import METHODS, predictor
 from appusage_cli.core.predictors.settings import History, Rounds
@@ -21,6 +22,8 @@ class MethodRun:
     mining: Mining
     rounds: Rounds
     external: bool = False
+    probabilities: bool = False
+    """Whether an external model gave them."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,14 @@ class EvaluationPlan:
     held_out: HeldOut
     entries: list[ResultRow]
     weights: Mapping[tuple[str, Mining], Weights] = field(default_factory=dict)
+    populations: Mapping[timedelta, Population] = field(default_factory=dict)
+    """By merge gap."""
+
+    @property
+    def also_ahead(self) -> bool:
+        """Whether the figures get the prefetcher's beside them. Experiments do without."""
+        evaluation, experiment = self.evaluation, self.experiment
+        return not (evaluation.per_user or experiment.sweep or experiment.synthetic)
 
     @property
     def runs(self) -> list[MethodRun]:
@@ -56,8 +67,8 @@ class EvaluationPlan:
             launches, planted = plant(launches, self.experiment.synthetic, self.mining.seed)
         return divide(launches, self.split, self.held_out), planted
 
-    def training(self, merge_gap: timedelta, shard: Shard) -> Launches:
-        return self.prepare(Launches.from_events(shard.events()), merge_gap)[0].training
+    def training(self, merge_gap: timedelta, rows: Launches) -> Launches:
+        return self.prepare(rows, merge_gap)[0].training
 
 
 def entries(

@@ -16,17 +16,29 @@ from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import expand, stem, unpack
 from appusage_cli.core.tables import FORMULA_STARTS
 from appusage_cli.core.util.errors import DataError
+from appusage_cli.core.util.feedback import note
 from appusage_cli.core.util.workers import Resources
 
-NEEDED = ["user", "launch", "rank", "app"]
+NEEDED = ["user", "launch", "app"]
+OPTIONAL = ["rank", "score", "method"]
 SCHEMA = pa.schema(
-    {"user": "string", "launch": "int64", "rank": "int64", "app": "string", "method": "string"}
+    dict.fromkeys(["user", "app", "method"], "string")
+    | {"launch": "int64", "rank": "int64", "probability": "float64"}
 )
+# Probabilities that were rounded for a file may add up to a little over 1.
+ROUNDING = 0.01
 
 
 def read_rankings(paths: Sequence[Path]) -> pa.Table:
     with open_database(Resources(jobs=1)) as database:
-        rows = pd.concat([each for path in paths for each in _read(database, path)])
+        parts = [each for path in paths for each in _read(database, path)]
+    rows = pd.concat(parts, ignore_index=True)
+    by_query = rows.groupby(["method", "user", "launch"])["score"]
+    rows["rank"] = rows["rank"].fillna(by_query.rank(method="first", ascending=False)).astype(int)
+    proper = rows["score"].between(0, 1) & (by_query.transform("sum") <= 1 + ROUNDING)
+    rows["probability"] = rows["score"].where(proper.groupby(rows["method"]).transform("all"))
+    for method in rows["method"][rows["score"].notna() & rows["probability"].isna()].unique():
+        note(f"the scores of {method} are not probabilities, so it gets no log loss")
     for column in "rank", "app":
         if len(twice := rows[rows.duplicated(["method", "user", "launch", column])]):
             row = twice.iloc[0]
@@ -50,10 +62,11 @@ def _read(database: Database, path: Path) -> Iterator[pd.DataFrame]:
 
 def _columns(table: RawTable) -> dict[str, str]:
     """The file's own name for each of ours."""
-    columns = {name: column for name in SCHEMA.names if (column := table.find(name))}
-    if missing := [name for name in NEEDED if name not in columns]:
+    columns = {name: column for name in NEEDED + OPTIONAL if (column := table.find(name))}
+    needed = NEEDED if "score" in columns else [*NEEDED, "rank"]
+    if missing := [name for name in needed if name not in columns]:
         raise DataError(
-            f"{table.file.name} has no column {missing[0]!r}; it needs {', '.join(NEEDED)}"
+            f"{table.file.name} has no column {missing[0]!r}; it needs user, launch, app, and rank or score"
         )
     return columns
 
@@ -89,7 +102,12 @@ def _checked(table: RawTable, rows: pd.DataFrame) -> pd.DataFrame:
         rows = rows.apply(lambda texts: texts.str.strip(" "))
     if len(nameless := rows.index[rows["user"] == ""]):
         raise DataError(f"{name}, {table.unit} {nameless[0]}: no user")
-    for column in "launch", "rank":
+    scores = pd.to_numeric(rows.get("score", pd.Series(index=rows.index)), errors="coerce")
+    if "rank" not in rows and len(bad := rows[scores.isna()]):
+        place, text = f"{table.unit} {bad.index[0]}", bad["score"].iloc[0]
+        raise DataError(f"{name}, {place}: score {text!r} is not a number")
+    rows["score"] = scores
+    for column in rows.columns.intersection(["launch", "rank"]):
         numbers = pd.to_numeric(rows[column], errors="coerce")
         if len(bad := rows[~(numbers.between(1, 2**31) & (numbers % 1 == 0))]):
             raise DataError(
@@ -99,4 +117,4 @@ def _checked(table: RawTable, rows: pd.DataFrame) -> pd.DataFrame:
         rows[column] = numbers.astype("int64")
     methods = rows["method"] if "method" in rows else pd.Series(stem(name), rows.index)
     rows["method"] = methods.mask(methods.isin(list(METHODS)), methods + " (external)")
-    return rows[SCHEMA.names]
+    return rows.reindex(columns=NEEDED + OPTIONAL)

@@ -9,14 +9,16 @@ import pyarrow as pa
 
 from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.evaluation.external import external_outcomes
-from appusage_cli.core.evaluation.metrics import MAIN, MetricAccumulator, Outcomes, Sums, outcomes
+from appusage_cli.core.evaluation.metrics import AHEAD, MAIN, MetricAccumulator, Outcomes, Sums, outcomes
 from appusage_cli.core.evaluation.plan import EvaluationPlan, MethodRun, ResultRow
 from appusage_cli.core.evaluation.split import TrainTestSplit
+from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.population import POPULATION, Population
+from appusage_cli.core.predictors.population import NOBODY
+from appusage_cli.core.predictors.learning import read_shard
 from appusage_cli.core.predictors.protocol import KnownUsage
 from appusage_cli.core.predictors.ranking import rank
 from appusage_cli.core.predictors.registry import predictor
@@ -49,37 +51,40 @@ class ShardScores:
 
 def score_shard(plan: EvaluationPlan, task: tuple[Shard, pa.Table | None]) -> ShardScores:
     """A task is a shard and the external rankings of its users."""
-    rows = Launches.from_events(task[0].events())
+    rows, context = read_shard(task[0])
     scored = ShardScores(rows.users)
     for merge_gap in dict.fromkeys(run.mining.merge_gap for run in plan.runs):
-        _score_runs(plan, rows, merge_gap, task[1], scored)
+        _score_runs(plan, rows, context, merge_gap, task[1], scored)
     return scored
 
 
 def _score_runs(
     plan: EvaluationPlan,
     rows: Launches,
+    context: Context,
     merge_gap: timedelta,
     external: pa.Table | None,
     scored: ShardScores,
 ) -> None:
     evaluation, (divided, planted) = plan.evaluation, plan.prepare(rows, merge_gap)
     is_planted = np.isin(divided.answer, list(planted.plants)) if planted else None
-    accumulator, ranker = (
-        MetricAccumulator.of(divided, evaluation, is_planted),
-        _Ranker(plan, divided),
-    )
+    accumulator = MetricAccumulator.of(divided, evaluation, is_planted)
+    ranker = _Ranker(plan, divided, context)
     scored.asked_users = max(scored.asked_users, accumulator.users)
     scored.trained = int(divided.trained.sum())
     asked = accumulator.views[MAIN].weight > 0
     for run in (run for run in plan.runs if run.mining.merge_gap == merge_gap):
         if run.external:
-            fared, ranked, strays = external_outcomes(external, run.method, divided, ranker.k)
+            fared, ranked, strays = external_outcomes(external, run, divided, ranker.k, evaluation.switches)
             scored.strays[run] = strays
             scored.skipped[run] = int(asked.sum() - asked[ranked].sum())
         else:
-            fared = ranker.outcomes(run)
+            fared = ranker.outcomes(run, evaluation.ahead)
         scored.sums[run] = accumulator.sums(fared)
+        if plan.also_ahead and not run.external:
+            same = evaluation.ahead or not predictor(run.method).needs_time
+            ahead = fared if same else ranker.outcomes(run, ahead=True)
+            scored.sums[run][AHEAD] = accumulator.view_sums(ahead, MAIN)
         if planted:
             patterns, user = ranker.patterns(run.mining), divided.launches.series_user
             scored.planted = len(planted.plants)
@@ -91,14 +96,14 @@ def _score_runs(
             entries = (entry for entry in plan.entries if entry.run == run)
             scored.ranks += [rank_rows(divided, asked, ranks, entry) for entry in entries]
     if plan.experiment.export_queries:
-        scored.launches = launch_rows(divided, asked)
+        scored.launches = launch_rows(divided, asked, evaluation.ahead)
 
 
 class _Ranker:
     """Runs methods on one batch, mining only where a setting changes the patterns."""
 
-    def __init__(self, plan: EvaluationPlan, divided: TrainTestSplit) -> None:
-        self.plan, self.divided = plan, divided
+    def __init__(self, plan: EvaluationPlan, divided: TrainTestSplit, context: Context) -> None:
+        self.plan, self.divided, self.context = plan, divided, context
         self.k = max(*plan.evaluation.k, LEAST_RECORDED_RANK)
         self.launches, self.trained, self.queries = divided.remembered(plan.history.launches)
         self._mined: dict[Mining, Patterns] = {}
@@ -121,16 +126,14 @@ class _Ranker:
         """The bucket has no bearing on periods."""
         return replace(mining, bucket=self.plan.mining.bucket)
 
-    def outcomes(self, run: MethodRun) -> Outcomes:
-        method, weights = predictor(run.method), self.plan.weights
+    def outcomes(self, run: MethodRun, ahead: bool) -> Outcomes:
+        method, mining = predictor(run.method), run.mining
+        population = self.plan.populations.get(mining.merge_gap, NOBODY)
         past = KnownUsage(
-            self.patterns(run.mining), self.launches, self.trained, run.mining, run.rounds
+            self.patterns(mining), self.launches, self.trained, mining, run.rounds, population, self.context, ahead
         )
-        own, population = {}, None
-        if method.fit:
-            own = dict(weights[run.method, run.mining])
-            population = Population.from_weights(weights[POPULATION, run.mining])
-        rankings = rank(method, past, self.queries, self.k, own, population)
+        weights = self.plan.weights.get((method.weights_name(ahead), mining), {})
+        rankings = rank(method, past, self.queries, self.k, weights, bool(method.fit))
         switches = self.plan.evaluation.switches
         return outcomes(rankings, self.divided.answer, self.k, switches, bool(method.fit))
 
@@ -146,12 +149,14 @@ def rank_rows(divided: TrainTestSplit, asked: Bools, ranks: Ints, entry: ResultR
     return pa.Table.from_arrays(list(named.values()), list(named))
 
 
-def launch_rows(divided: TrainTestSplit, asked: Bools) -> pa.Table:
+def launch_rows(divided: TrainTestSplit, asked: Bools, ahead: bool) -> pa.Table:
     launches = divided.launches
     role = (launches.position >= divided.trained[launches.user]).astype(np.int64)
     role[divided.asked[asked]] = ROLES.index("query")
     named = _launch_columns(launches, np.arange(len(launches)))
     named["role"] = arrow.texts(ROLES, role)
+    before = np.arange(len(launches)) - (ahead & (launches.position > 0))
+    named["asked_at"] = arrow.times(launches.wall[before])
     return pa.Table.from_arrays(list(named.values()), list(named))
 
 

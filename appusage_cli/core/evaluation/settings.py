@@ -91,8 +91,9 @@ class Evaluation:
     )
     k: tuple[int, ...] = option((1, 3, 5, 7, 10), "A list's length; may be repeated.", flag="-k")
     switches: bool = option(False, "Leave out the open app, and ask only about other launches.")
+    ahead: bool = option(False, "Ask as the launch before happens, as a prefetcher must.")
     session_gap: timedelta = option(
-        timedelta(minutes=5), "A launch this long after the last one starts a session."
+        timedelta(minutes=5), "A launch this long after the last one starts a session.", advanced=True
     )
     per_user: bool = option(False, "Give the figures of each user.")
     queries: Path | None = option(None, "Write each query's rank to this file.", metavar="FILE")
@@ -150,7 +151,7 @@ class Experiment:
         None, "Write the training launches and the queries, for your own model.", metavar="FILE"
     )
     external: tuple[Path, ...] = option(
-        (), "Score your own model's rankings of those queries too.", metavar="FILE"
+        (), "Score your own model's ranks or scores for those queries too.", metavar="FILE"
     )
 
     def __post_init__(self) -> None:

@@ -5,6 +5,8 @@ from itertools import islice
 
 import numpy as np
 
+from appusage_cli.core.events.context import KINDS, Context
+from appusage_cli.core.events.schema import NOTIFICATION
 from appusage_cli.core.patterns.words import near
 from appusage_cli.core.predictors.appointments import Appointments
 from appusage_cli.core.predictors.blend.history import SESSION_GAP
@@ -32,6 +34,8 @@ class QueryFacts:
         self.series, self.instant = launches.series[known], launches.instant[known]
         self.apps, self.due, self.now = launches.apps, due, queries.instant[query]
         wall, asked = launches.wall[known], queries.wall[query]
+        self._past = past
+        self._notified = _notified(past.context, launches.users[queries.user[query]], self.now)
         self.weekend = _is_weekend(asked)
         self.this_hour = np.abs((wall - asked + DAY // 2) % DAY - DAY // 2) <= HOUR
         self.this_kind_of_day = _is_weekend(wall) == self.weekend
@@ -65,6 +69,27 @@ class QueryFacts:
         if len(uses) and 0 <= (minutes := (self.now - uses[-1]) // MINUTE) < HOUR // MINUTE:
             yield f"opened {minutes} min ago" if minutes else "opened a moment ago"
 
+    def of_context(self, series: int) -> Iterator[str]:
+        uses, notified = self.instant[self.series == series], self._notified.get(self.apps[series])
+        if notified is not None and len(uses) and notified > uses[-1]:
+            seconds = (self.now - notified) // SECOND
+            count, unit = (seconds, "second") if seconds < 120 else (seconds // 60, "minute")
+            yield f"it notified you {count} {unit}{'' if count == 1 else 's'} ago"
+
+    def of_others(self, series: int) -> str:
+        """For an app that the user has never opened."""
+        population, launches = self._past.population, self._past.launches
+        name = (launches.apps[series] if series < len(launches.apps) else population.apps[series - len(launches.apps)])
+        last = self.apps[self.series[-1]]
+        after = population.borrow("app", np.array([population.code(last)]), np.array([self.now]))
+        if after.share[after.app == population.code(name)].sum() >= LEAST_SHARE / 2:
+            return f"other people open it after {last}"
+        return "popular with other people"
+
+    def is_known(self, series: int) -> bool:
+        mined = self._past.patterns.launches
+        return series in self.series or (series < len(mined) and mined[series] > 0)
+
     def of_frequency(self, series: int) -> str:
         count, known = int((self.series == series).sum()), len(self.series)
         if not count:
@@ -93,9 +118,8 @@ def explain_habit(
 def explain_blend(
     past: KnownUsage, queries: Queries, listed: Ints, weights: Weights
 ) -> list[list[str]]:
-    return _explain(
-        past, queries, listed, QueryFacts.of_sequence, QueryFacts.of_time, QueryFacts.of_recency
-    )
+    kinds = QueryFacts.of_context, QueryFacts.of_sequence, QueryFacts.of_time, QueryFacts.of_recency
+    return _explain(past, queries, listed, *kinds)
 
 
 def _explain(
@@ -105,6 +129,8 @@ def _explain(
     *kinds: Callable[[QueryFacts, int], Iterator[str]],
 ) -> list[list[str]]:
     def reason(facts: QueryFacts, series: int) -> str:
+        if not facts.is_known(series):
+            return facts.of_others(series)
         found = islice((text for kind in kinds for text in kind(facts, series)), MOST_REASONS)
         return "; ".join(found) or facts.of_frequency(series)
 
@@ -118,7 +144,7 @@ def _explain(
 def _specific_times(past: KnownUsage, queries: Queries, listed: Ints) -> dict[int, dict[int, str]]:
     """By query and series, the likeliest specific time that is due."""
     found, patterns = past.patterns.specific_times, past.patterns
-    wanted = np.bincount(listed[listed >= 0], minlength=len(past.launches.apps)) > 0
+    wanted = np.isin(np.arange(len(past.launches.apps)), listed)
     query, time, odds = Appointments(past, wanted).due(queries)
     due: dict[int, dict[int, str]] = {}
     for pair in np.argsort(odds)[np.count_nonzero(odds < LEAST_ODDS) :]:
@@ -126,6 +152,16 @@ def _specific_times(past: KnownUsage, queries: Queries, listed: Ints) -> dict[in
         text = near(float(patterns.period_hours[series]), minute, int(found.weekdays[time[pair]]))
         due.setdefault(int(query[pair]), {})[series] = text
     return due
+
+
+def _notified(context: Context, user: str, now: int) -> dict[str, int]:
+    """When each app last notified the user, within the last hour."""
+    if user not in context.users:
+        return {}
+    lately = (context.instant >= now - HOUR) & (context.instant < now) & (context.app >= 0)
+    own = (context.user == context.users.index(user)) & (context.kind == KINDS.index(NOTIFICATION))
+    rows = context.where(lately & own)
+    return {rows.apps[app]: instant for app, instant in zip(rows.app, rows.instant, strict=True)}
 
 
 def _is_weekend(wall: Ints) -> Bools:

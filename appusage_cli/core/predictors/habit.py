@@ -14,7 +14,7 @@ from appusage_cli.core.predictors.appointments import Appointments
 from appusage_cli.core.predictors.counting import KeyIndex
 from appusage_cli.core.predictors.explanations import explain_habit
 from appusage_cli.core.predictors.lists import BLOCK_CELLS, blocks, padded
-from appusage_cli.core.predictors.protocol import KnownUsage, Predictor, Queries, Scores, Weights
+from appusage_cli.core.predictors.protocol import KnownUsage, Predictor, Queries, Scores, TrainingSample, Weights
 from appusage_cli.core.predictors.roster import KnownApps
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets, ranges
 from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK
@@ -196,9 +196,9 @@ def _normalised(mass: Floats) -> Floats:
     return mass / mass.cumsum(axis=1)[:, -1:]
 
 
-def fit(sample: Sequence[Launches], mining: Mining) -> Weights:
+def fit(sample: TrainingSample, mining: Mining) -> Weights:
     """The weights under which each user's earlier launches best foretell the later ones."""
-    trials = [trial for launches in sample for cut in CUTS for trial in _trials(launches, cut)]
+    trials = [trial for cut in CUTS for trial in _trials(sample.launches, cut)]
     if not trials:
         return {}
     hits, totals = np.concatenate(trials, axis=2)

@@ -22,8 +22,6 @@ from appusage_cli.core.predictors.protocol import Queries, Scores, Weights
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, ranges, run_starts
 from appusage_cli.core.util.clock import DAY, HOUR, SECOND
 
-POPULATION = "population"
-
 LEAST_USERS = 3
 MOST_APPS = 30_000
 PRIVATE = -1
@@ -119,9 +117,12 @@ class Population:
     def _code_of(self) -> dict[str, int]:
         return {name: code for code, name in enumerate(self.apps)}
 
+    def code(self, app: str) -> int:
+        return self._code_of.get(app, PRIVATE)
+
     def codes(self, launches: Launches) -> Ints:
         """Per series."""
-        return np.array([self._code_of.get(name, PRIVATE) for name in launches.apps], np.int64)
+        return np.array(list(map(self.code, launches.apps)), np.int64)
 
     def borrow(self, situation: str, key: Ints, instant: Ints, length: int = 0) -> Borrowed:
         lists = self.lists.get(situation, NO_LISTS)
@@ -175,6 +176,7 @@ class Population:
         return cls(apps, {"hour": SharedLists(hours * DAYS, certain, first_entry, codes, shares.ravel())})
 
 
+NOBODY = Population([], {})
 NO_LISTS = SharedLists(*(np.zeros(int(name == "first_entry"), kind) for name, kind in STORED_TYPES.items()))
 
 
@@ -218,7 +220,7 @@ def fit_population(sample: Launches) -> Population:
     is_new = KeyIndex(sample.series).nth == 0
     apps, series_code, shared_from = _shared_apps(sample, is_new)
     if not apps:
-        return Population([], {})
+        return NOBODY
     code, day = series_code[sample.series], _day(sample.instant)
     shared_from = np.append(shared_from, DAYS)[code]
     launch = np.arange(len(sample))

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.patterns import Patterns
@@ -108,6 +110,18 @@ class Predictor:
     """Whether it learns other weights for being asked ahead."""
     explain: Callable[[KnownUsage, Queries, Ints, Weights], list[list[str]]] | None = None
     """Given each query's listed series (-1 pads), says in words why each is there."""
+
+    def weights_name(self, ahead: bool) -> str:
+        """What its weights are stored under."""
+        return f"{self.name} ahead" if ahead and self.fits_ahead else self.name
+
+
+def context_of(launches: Launches, context: Context) -> Context:
+    """The rows of these users since their first launch here: all that a method may use."""
+    start = np.full(len(launches.users) + 1, np.iinfo(np.int64).max)
+    first = launches.position == 0
+    start[launches.user[first]] = launches.instant[first]
+    return context.where(context.instant >= start[context.users_in(launches)])
 
 
 Reason = Callable[[KnownUsage, Queries, int, int], str]

@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.predictors.lists import Lists
 from appusage_cli.core.predictors.population import Population
@@ -57,13 +58,13 @@ def rank(
     queries: Queries,
     k: int,
     weights: Weights,
-    population: Population | None = None,
+    serves_newcomers: bool = False,
     allowed: Bools | None = None,
 ) -> Iterator[Ranking]:
     """Lists of `allowed` apps, one longer than `k` in case the open app is taken out.
 
-    The `population` answers where the method sees no launch at all. A query that no block covers
-    has an empty list.
+    The population answers for newcomers, of whom the method sees no launch at all. A query that no
+    block covers has an empty list.
     """
     open_app = np.full(len(queries), -1)
     asked, last = past.last_known(queries)
@@ -71,9 +72,9 @@ def rank(
     seen, sighted = visible(predictor, past, queries)
     depth = _depth(past.launches, k, allowed)
     scored = _score(predictor, seen, sighted, depth, weights)
-    if population and not sighted.known.all():
-        newcomers = np.flatnonzero(sighted.known == 0)
-        scored = chain(scored, population.score(past.launches, queries, newcomers))
+    if serves_newcomers and not sighted.known.all():
+        newcomers, is_first = np.flatnonzero(sighted.known == 0), predictor.sees == "recent"
+        scored = chain(scored, past.population.score(past.launches, sighted, newcomers, is_first))
     for scores in scored:
         score = scores.score if allowed is None else scores.score * allowed[scores.series]
         lists, block = Lists(scores.series, score).best(k + 1), scores.queries
@@ -98,8 +99,16 @@ def _depth(launches: Launches, k: int, allowed: Bools | None) -> int:
 
 
 def visible(predictor: Predictor, past: KnownUsage, queries: Queries) -> tuple[KnownUsage, Queries]:
-    """A method that sees only time is never handed a launch after the training ones."""
+    """What a method is handed. One that sees only time gets no launch after the training ones."""
+    if past.ahead:
+        asked, last = past.last_known(queries)
+        wall, instant = queries.wall.copy(), queries.instant.copy()
+        wall[asked], instant[asked] = past.launches.wall[last], past.launches.instant[last]
+        queries = replace(queries, wall=wall, instant=instant)
     if predictor.sees == "recent":
         return past, queries
-    training = past.launches.where(past.launches.position < past.trained[past.launches.user])
-    return replace(past, launches=training), replace(queries, known=past.trained[queries.user])
+    training = past.launches
+    if past.trained.sum() < len(training):
+        training = training.where(training.position < past.trained[training.user])
+    past = replace(past, launches=training, context=Context.none())
+    return past, replace(queries, known=past.trained[queries.user])

@@ -44,7 +44,7 @@ def last_use(past: KnownUsage, queries: Queries, query: int, series: int) -> str
     return "just used"
 
 
-RUP = Predictor("rup", "recent", rup_scores, explain=each_listed(last_use))
+RUP = Predictor("rup", "recent", rup_scores, needs_time=False, explain=each_listed(last_use))
 
 
 def frecency_scores(
@@ -87,7 +87,7 @@ def _frecency_reason(past: KnownUsage, queries: Queries, query: int, series: int
     return last_use(past, queries, query, series)
 
 
-FRECENCY = Predictor("frecency", "recent", frecency_scores, explain=each_listed(_frecency_reason))
+FRECENCY = Predictor("frecency", "recent", frecency_scores, needs_time=False, explain=each_listed(_frecency_reason))
 
 
 class TransitionCounts:
@@ -169,4 +169,4 @@ def _markov_reason(past: KnownUsage, queries: Queries, query: int, series: int) 
     return f"followed {apps[known[-1]]} {times(int(after_one.sum()))}"
 
 
-MARKOV = Predictor("markov", "recent", markov_scores, explain=each_listed(_markov_reason))
+MARKOV = Predictor("markov", "recent", markov_scores, needs_time=False, explain=each_listed(_markov_reason))

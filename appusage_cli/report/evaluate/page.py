@@ -66,6 +66,11 @@ def _methods(board: Leaderboard) -> Iterator[str]:
             f"{timely[0]['mrr']:.3f}. They are asked a harder question, as they cannot know "
             "what was just opened."
         )
+    if (ahead := best.get("ahead_mrr")) is not None and ahead != best["mrr"]:
+        yield (
+            f"{name} is told the time of each launch. Asked as the app before opens, which is when "
+            f"a prefetcher must choose, its MRR is {ahead:.3f}."
+        )
     if any(row["sees"] == "external" for row in ranked):
         yield "External rankings are scored as they came; what their models saw is not known here."
     if board.result.plan.experiment.synthetic:

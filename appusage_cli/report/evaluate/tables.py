@@ -12,6 +12,10 @@ SEES = (
     "A method that sees time knows the training launches and the query's time. "
     "One that sees recent also knows the launches before the query."
 )
+AHEAD = (
+    "Asked as the app before opens (--ahead), which is when a prefetcher must choose. "
+    "In the other tables, each method is told the time of the launch."
+)
 
 Record = dict[str, Any]
 Method = list[Record]
@@ -26,10 +30,18 @@ def displays(result: EvaluateResult) -> list[Display]:
     notes = [SEES, *cautions(result)]
     return [
         _against_k(f"Precision at K, on {scope(result)}", methods, f"{prefix}precision", notes),
+        *_ahead(result, methods),
         _against_k("MRR at K", methods, f"{prefix}mrr", []),
         _certainty(result, methods, prefix),
         *([] if experiment.sweep or experiment.synthetic else _probabilities(methods)),
     ]
+
+
+def _ahead(result: EvaluateResult, methods: list[Method]) -> list[Display]:
+    if result.plan.evaluation.ahead or not result.plan.also_ahead:
+        return []
+    ours = [own for own in methods if own[0]["sees"] != "external"]
+    return [_against_k("Precision at K, asked ahead", ours, "ahead_precision", [AHEAD])]
 
 
 def scope(result: EvaluateResult) -> str:
@@ -41,7 +53,8 @@ def scope(result: EvaluateResult) -> str:
         queries = column("planted_queries")
         whose = count(column("planted_apps")[0], f"planted {feature} app")
     fewest = f"{min(queries):,} to " * (min(queries) < max(queries))
-    return f"{fewest}{count(max(queries), noun, f'{noun}es')} of {whose}"
+    when = ", asked ahead" if result.plan.evaluation.ahead else ""
+    return f"{fewest}{count(max(queries), noun, f'{noun}es')} of {whose}{when}"
 
 
 def cautions(result: EvaluateResult) -> list[str]:
@@ -90,6 +103,8 @@ def _certainty(result: EvaluateResult, methods: list[Method], prefix: str) -> Di
     elif result.plan.evaluation.switches:
         del others["switches"]
         meanings = meanings.partition(". ")[2]
+    if _ahead(result, methods):
+        others["ahead"] = "ahead_mrr"
     labels = list(_labels(last[0]))
     rows = [
         [

@@ -36,9 +36,9 @@ OTHER, OPEN_APP = 0, 1
 LENGTH = 24
 NOMINATIONS = {"two apps": 4, "app and gap": 6, "ten minutes": 4, "app": 10}
 # After those come apps that have notified the user, and those that other people open.
-EXTRA_LENGTH = 10
-BORROWED = {"two apps": 3, "app and gap": 3, "app": 8, "newest app": 4, "app before": 4, "any": 6}
-LEAST_SHARE = 0.015
+EXTRA_LENGTH, LEAST_LENGTH = 10, 14
+BORROWED = {"two apps": 3, "app and gap": 3, "app": 12, "newest app": 4, "app before": 4, "any": 12}
+LEAST_SHARE = 0.01
 
 
 class Moments(NamedTuple):
@@ -174,10 +174,11 @@ class Shortlist:
         self._row_of = np.zeros((slots.count + 1, len(last)), np.int8)
         self.slot = np.full((1 + LENGTH + EXTRA_LENGTH, len(last)), -1)
         """-1 for `OTHER` and for padding."""
-        filled = self._enter(own, np.zeros_like(last), LENGTH)
+        filled = self._enter(own, np.zeros_like(last), np.full(len(last), LENGTH))
         if len(extra):
+            room = np.maximum(EXTRA_LENGTH, LEAST_LENGTH - filled)
             unlisted = self._row_of[extra, self._moment] == OTHER
-            filled = self._enter(np.where(unlisted, extra, -1), filled, EXTRA_LENGTH)
+            filled = self._enter(np.where(unlisted, extra, -1), filled, room)
         self.slot = self.slot[: filled.max() + 1]
         self.listed = self.slot >= 0
         user = launches.user[last]
@@ -204,12 +205,12 @@ class Shortlist:
         sums = np.bincount(cells.ravel(), weight.ravel(), self.slot.size)
         return sums.reshape(self.slot.shape).astype(np.float32)
 
-    def _enter(self, nominees: Ints, filled: Ints, room: int) -> Ints:
+    def _enter(self, nominees: Ints, filled: Ints, room: Ints) -> Ints:
         """List nominees below the `filled` rows, and say how many are filled then."""
         nominees = nominees.T
         fresh = (nominees >= 0) & ~repeats(nominees)
         place = np.cumsum(fresh, axis=1)
-        fresh &= place <= room
+        fresh &= place <= room[:, None]
         moment, slot = fresh.nonzero()[0], nominees[fresh]
         row = filled[moment] + place[fresh]
         self.slot[row, moment], self._row_of[slot, moment] = slot, row
