@@ -86,7 +86,9 @@ def pretrain(logs: list[Evidence], ahead: bool) -> Weights:
     return train(start, blocks, steps, RATE, random).weights(names, {})
 
 
-def _with_all_signals(block: TrainingExamples, own: SignalNames, names: SignalNames) -> TrainingExamples:
+def _with_all_signals(
+    block: TrainingExamples, own: SignalNames, names: SignalNames
+) -> TrainingExamples:
     """The signals that a log does not have are 0."""
     widened = []
     for signals, present, wanted in zip(block[:2], own, names, strict=True):

@@ -170,13 +170,20 @@ class Person:
         while len(self.uses) < launches:
             paused = not self.uses or random.random() < 1 / self.session
             end = self.now + stay
-            start = self._after_pause(end) if paused else end + random.exponential(2) * (random.random() < 0.4)
+            start = (
+                self._after_pause(end)
+                if paused
+                else end + random.exponential(2) * (random.random() < 0.4)
+            )
             answered = None
             while due < start and answered is None:
                 self.rows.append((due, schema.NOTIFICATION, notifier))
                 self.unread[notifier] = 1
                 if random.random() < self.answers[notifier] * self._awake(due):
-                    answered, start = notifier, max(min(start, due + random.lognormal(2.5, 1.3)), self.now)
+                    answered, start = (
+                        notifier,
+                        max(min(start, due + random.lognormal(2.5, 1.3)), self.now),
+                    )
                 due, notifier = next(notifications)
             if self.uses:
                 app, began, _, separate = self.uses[-1]
@@ -201,7 +208,9 @@ class Person:
         self.warmth *= 0.95 * (0.5 + 0.5 * np.exp(-elapsed / HOUR))
         hour = np.cos(self.now * 2 * np.pi / DAY - self.favourite_hour)
         odds = self.liking + self.mood + self.sharpness * hour + 4 * self.unread * self.answers
-        odds += max(ways["task"], 0) * np.log1p(self.warmth / (np.exp(odds - odds.max()) * 3 + 0.05))
+        odds += max(ways["task"], 0) * np.log1p(
+            self.warmth / (np.exp(odds - odds.max()) * 3 + 0.05)
+        )
         log_gap = np.log(elapsed + 0.1)
         if paused:
             odds += self.opens
@@ -210,7 +219,9 @@ class Person:
             odds += self.after_quick * np.clip(world.log_stay.mean() - log_gap, -2, 2)
             within = 0.3 if paused else 1
             for follower, pull, usual in self.links[last]:
-                odds[follower] += pull * (0.5 * within + 0.5 * np.exp(-((log_gap - usual) ** 2) / 2))
+                odds[follower] += pull * (
+                    0.5 * within + 0.5 * np.exp(-((log_gap - usual) ** 2) / 2)
+                )
             for depth, app in enumerate(recent[1:]):
                 odds[app] += within * (ways["go_back"] + self.goes_back[last]) / (1 + 1.5 * depth)
             if len(recent) > 1:
@@ -218,7 +229,9 @@ class Person:
                     odds[follower] += 0.3 * pull * within
             if paused:
                 fades = 1 / (1 + elapsed / (2 * HOUR))
-                odds[last] += (ways["resume"] + self.is_resumed[last]) * fades * resumes - 0.7 * (not resumes)
+                odds[last] += (ways["resume"] + self.is_resumed[last]) * fades * resumes - 0.7 * (
+                    not resumes
+                )
             else:
                 odds[last] += ways["repeat"] + self.is_resumed[last]
         if world.in_order:

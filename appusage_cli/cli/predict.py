@@ -14,6 +14,7 @@ Examples:
   appusage predict patterns.parquet --user ana --at '2025-06-02 07:00' --explain
   appusage predict patterns.parquet --user ana --after Camera --switches
   appusage predict patterns.parquet --recent today.csv -k 3 --format json
+  appusage predict patterns.parquet --recent today.csv --ahead --switches
   appusage predict patterns.parquet --at tomorrow --step 30m --format csv
 """
 

@@ -96,9 +96,11 @@ def predict(
     recent: Paths = (),
     after: Names = (),
     switches: bool = False,
+    ahead: bool = False,
     candidates: PathLike | None = None,
     population: bool = False,
     explain: bool = False,
+    max_age: timedelta | None = None,
     rounds: Rounds = Rounds(),
     reading: Reading = Reading(),
 ) -> pa.Table:
@@ -114,7 +116,9 @@ def predict(
         switches=switches,
         candidates=_path(candidates),
         population=population,
+        ahead=ahead,
         explain=explain,
+        max_age=max_age,
     )
     return _joined(predicting.predict(patterns, question, rounds, reading))
 
@@ -125,6 +129,7 @@ def evaluate(
     methods: Names = (),
     k: int | Sequence[int] = Evaluation.k,
     switches: bool = False,
+    ahead: bool = False,
     session_gap: timedelta = Evaluation.session_gap,
     per_user: bool = False,
     queries: PathLike | None = None,
@@ -139,7 +144,7 @@ def evaluate(
 ) -> pa.Table:
     """Precision and MRR, with intervals. A row per method and K."""
     asked = Evaluation(
-        as_tuple(methods), as_tuple(k), switches, session_gap, per_user, _path(queries)
+        as_tuple(methods), as_tuple(k), switches, ahead, session_gap, per_user, _path(queries)
     )
     with _dataset(logs, reading, span, resources) as dataset:
         result = evaluating.evaluate(dataset, asked, split, experiment, mining, rounds, history)

@@ -5,19 +5,32 @@ import pytest
 
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.blend import training
-from appusage_cli.core.predictors.blend.network import SIGNAL_GRID, Network, NetworkInputs
-from tests.predictors.people import MINUTE, START, as_launches, random_people
+from appusage_cli.core.predictors.blend.network import (
+    SIGNAL_GRID,
+    Network,
+    NetworkInputs,
+    built_in_weights,
+)
+from tests.predictors.people import MINUTE, START, evidence_of, random_people, sample_of
+
+
+def described(people):
+    evidence = evidence_of(people, Mining().merge_gap)
+    return training.examples(evidence, np.ones(len(evidence.launches), bool))
+
+
+NAMES = described(random_people(0))[0]
+BUILT_IN = Network.from_weights(built_in_weights(False), NAMES)
 
 
 def examples(people):
-    launches = as_launches(people)
-    (block,) = training.examples(launches, np.ones(len(launches), bool), Mining().merge_gap)
+    (block,) = described(people)[1]
     return block
 
 
 def probabilities(network, batch):
     inputs = NetworkInputs(
-        batch.of_apps.T / SIGNAL_GRID, batch.of_moments.T / SIGNAL_GRID, batch.possible.T
+        batch.of_apps.T / SIGNAL_GRID, batch.of_moments.T / SIGNAL_GRID, batch.possible.T, NAMES
     )
     return network.probabilities(inputs).T
 
@@ -28,7 +41,7 @@ def log_loss(network, batch):
 
 
 def test_probabilities_follow_the_formula():
-    network, batch = Network.from_weights({}), examples(random_people(0))
+    network, batch = BUILT_IN, examples(random_people(0))
     for found, apps, moment, possible in zip(
         probabilities(network, batch), *batch[:3], strict=True
     ):
@@ -43,7 +56,7 @@ def test_probabilities_follow_the_formula():
 @pytest.mark.parametrize("name", Network._fields)
 def test_the_gradient_matches_finite_differences(name):
     rng, batch, step = np.random.default_rng(0), examples(random_people(0)), 1e-9
-    network = Network(*(rng.normal(0, 0.03, layer.shape) for layer in Network.from_weights({})))
+    network = Network(*(rng.normal(0, 0.03, layer.shape) for layer in BUILT_IN))
     layer, slope = getattr(network, name), getattr(training.gradient(network, batch), name)
     for direction in rng.normal(size=(5, *layer.shape)):
         above, below = (
@@ -58,12 +71,12 @@ def test_fitting_lowers_the_loss_of_other_users_with_the_same_manners():
         apps = np.random.default_rng(seed).integers(1, 4, 300).cumsum() % 9
         return [(f"app{app}", START + 2 * MINUTE * index) for index, app in enumerate(apps)]
 
-    sample = as_launches({f"user{seed}": never_goes_back(seed) for seed in range(4)})
-    fitted = Network.from_weights(training.fit([sample], Mining()))
+    sample = sample_of({f"user{seed}": never_goes_back(seed) for seed in range(4)})
+    fitted = Network.from_weights(training.fit(sample, Mining()), NAMES)
     stranger = examples({"stranger": never_goes_back(9)})
-    assert log_loss(fitted, stranger) < log_loss(Network.from_weights({}), stranger) - 0.05
+    assert log_loss(fitted, stranger) < log_loss(BUILT_IN, stranger) - 0.05
 
 
 def test_a_tiny_log_keeps_the_built_in_weights():
-    sample = as_launches(random_people(0, users=1, most=10))
-    assert training.fit([sample], Mining()) == Network.from_weights({}).weights()
+    sample = sample_of(random_people(0, users=1, most=10))
+    assert training.fit(sample, Mining()) == built_in_weights(False)

@@ -2,7 +2,6 @@
 
 import math
 from collections import namedtuple
-from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -14,12 +13,11 @@ from appusage_cli.core.predictors.blend.shortlist import (
     LENGTH,
     OTHER,
     RECALLED,
-    Moments,
-    Precedents,
 )
+from appusage_cli.core.predictors.population import PRIVATE
 from appusage_cli.core.predictors.protocol import Queries
 from tests.learned import literal
-from tests.predictors.people import START, as_launches
+from tests.predictors.people import START, as_launches, evidence_of
 
 SECOND = 10**6
 Case = namedtuple("Case", "column last past second")
@@ -53,8 +51,9 @@ def features():
     launches = as_launches(PEOPLE)
     (chunk,) = stretches.history_chunks(launches, every_launch(launches))
     history, wall = LaunchFeatures(chunk.launches), launches.wall[chunk.queries]
-    gap = ((wall - chunk.launches.wall[chunk.last]) / SECOND).astype(np.float32)
-    return signals.FeatureBlock(history, Precedents(history), Moments(chunk.last, gap, wall))
+    code = np.full(len(chunk.origin), PRIVATE)
+    sources = signals.SignalSources(evidence_of(PEOPLE), history, None, code)
+    return signals.FeatureBlock(sources, chunk.last, wall, wall)
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +113,7 @@ def test_the_shortlist_takes_apps_in_order_of_their_claim(features, cases):
     for case in cases:
         wanted = literal.shortlist(case.past, case.second)
         assert listed(features, case) == dict(enumerate(wanted, OTHER + 1))
-    assert features.history.apps_seen.max() > LENGTH == features.shortlist.real.sum(axis=0).max()
+    assert features.history.apps_seen.max() > LENGTH == features.shortlist.opened.sum(axis=0).max()
 
 
 def test_a_precedent_votes_for_its_app_or_for_the_app_now_at_its_depth(features, cases):
@@ -132,7 +131,7 @@ def test_a_precedent_votes_for_its_app_or_for_the_app_now_at_its_depth(features,
 
 
 def test_the_signals_of_frequency_and_recency_follow_their_formulas(features, cases):
-    of_apps = features.inputs(timedelta(0)).of_apps
+    of_apps = features.inputs().of_apps
     for case in cases:
         _, _, past, second = case
         apps, now = listed(features, case), past[-1]._replace(app=None, second=second)
@@ -156,7 +155,7 @@ def test_the_signals_of_frequency_and_recency_follow_their_formulas(features, ca
 def described(people):
     """Per query that knows a launch, all that the network is told."""
     launches, found = as_launches(people), {}
-    for block, _, inputs in signals.describe(launches, every_launch(launches), timedelta(0)):
+    for block, _, inputs in signals.describe(evidence_of(people), every_launch(launches)):
         for column, query in enumerate(block.tolist()):
             of_apps = inputs.of_apps[:, inputs.possible[:, column], column]
             found[query] = of_apps.tolist(), inputs.of_moments[:, column].tolist()
@@ -166,7 +165,7 @@ def described(people):
 def test_blocks_and_pieces_change_no_signal(monkeypatch):
     whole = described(PEOPLE)
     monkeypatch.setattr(signals, "BLOCK_QUERIES", 37)
-    monkeypatch.setattr(stretches, "PIECE_LAUNCHES", 100)
+    monkeypatch.setattr(stretches, "CHUNK_LAUNCHES", 100)
     assert described(PEOPLE) == whole
 
 

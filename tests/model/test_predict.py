@@ -124,8 +124,8 @@ def test_an_overlap_counts_once_however_each_log_tells_the_time(
 def test_habits_on_the_utc_clock_are_not_taken_for_local_ones_in_silence(cli, mined, phones):
     patterns = mined([("u", "a", "2025-03-03T08:00:00Z")])
     assert "mine again with --tz" in cli("predict", patterns, "--tz", "Asia/Tokyo").stderr
-    assert cli("predict", patterns, "--tz", "UTC").stderr == ""
-    assert cli("predict", phones, "--tz", "Asia/Tokyo").stderr == ""
+    assert cli("predict", patterns, "--tz", "UTC", "--at", "2025-03-04 08:00").stderr == ""
+    assert cli("predict", phones, "--tz", "Asia/Tokyo", *MORNING).stderr == ""
 
 
 def test_a_schedule_stays_in_order_when_the_clocks_change(cli, mined):
@@ -228,7 +228,7 @@ def test_an_unknown_user_gets_the_population_only_when_asked_for(cli, phones):
 def test_an_unknown_user_who_leaves_an_app_gets_the_populations_others(cli, phones):
     asked = "predict", phones, *MORNING, "--user", "new", "--population"
     first, *others = apps(cli.rows(*asked, "-k", 6))
-    assert apps(cli.rows(*asked, "--after", first, "--switches")) == others
+    assert apps(cli.rows(*asked, "--after", first, "--switches", "--method", "habit")) == others
     assert cli(*asked, "--after", first).stderr == ""
 
 

@@ -1,17 +1,21 @@
 """Small random logs, and the lists that a method makes of them."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 from hypothesis import strategies as st
 
 from appusage_cli.core.evaluation.settings import Split
 from appusage_cli.core.evaluation.split import HeldOut, divide
+from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import SpecificTimes
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.protocol import KnownUsage
+from appusage_cli.core.predictors.blend.signals import Evidence
+from appusage_cli.core.predictors.population import NOBODY
+from appusage_cli.core.predictors.protocol import KnownUsage, TrainingSample
 from appusage_cli.core.predictors.ranking import rank
 from appusage_cli.core.predictors.registry import predictor
 from appusage_cli.core.predictors.settings import Rounds
@@ -46,13 +50,29 @@ def as_launches(people):
     )
 
 
+def sample_of(people, ahead=False):
+    return TrainingSample(as_launches(people), Context.none(), NOBODY, ahead)
+
+
+def evidence_of(people, merge_gap=timedelta(0), **changes):
+    return replace(
+        Evidence(as_launches(people), Context.none(), NOBODY, merge_gap, False), **changes
+    )
+
+
 def past_and_queries(people, mining=Mining(), rounds=Rounds(), trained=None):  # noqa: B008
     divided = divide(as_launches(people), Split(), HeldOut())
     if trained is not None:
         divided = replace(divided, trained=np.array(trained), first_query=np.array(trained))
     launches, trained, queries = divided.remembered(10_000)
     return KnownUsage(
-        discover(divided.training, mining), launches, trained, mining, rounds
+        discover(divided.training, mining),
+        launches,
+        trained,
+        mining,
+        rounds,
+        NOBODY,
+        Context.none(),
     ), queries
 
 

@@ -12,10 +12,10 @@ from appusage_cli.core.predictors.registry import METHODS, predictor
 from tests.predictors.people import (
     MINUTE,
     SEEDS,
-    as_launches,
     lists,
     past_and_queries,
     random_people,
+    sample_of,
 )
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
@@ -25,7 +25,7 @@ few = settings(max_examples=6)
 @cache
 def weights(method):
     fit = predictor(method).fit
-    return fit([as_launches(random_people(0, users=8, most=200))], Mining()) if fit else {}
+    return fit(sample_of(random_people(0, users=8, most=200)), Mining()) if fit else {}
 
 
 def with_an_alarm(people):

@@ -81,7 +81,9 @@ def _with_weights(
         (name, run.mining): task
         for run in reversed(runs)
         if predictor(run.method).fit
-        for name, task in fits([run.method], aheads, samples[run.mining.merge_gap], run.mining).items()
+        for name, task in fits(
+            [run.method], aheads, samples[run.mining.merge_gap], run.mining
+        ).items()
     }
     weights = workers.map(call, list(tasks.values()), "Learning") if tasks else []
     populations = {gap: sample.population for gap, sample in samples.items()}

@@ -15,11 +15,11 @@ from appusage_cli.core.evaluation.metrics import LEAST_PROBABILITY, Outcomes
 from appusage_cli.core.evaluation.plan import MethodRun, ResultRow
 from appusage_cli.core.evaluation.split import TrainTestSplit
 from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.predictors.counting import KeyIndex
+from appusage_cli.core.predictors.roster import NEW_APPS
 from appusage_cli.core.predictors.settings import Rounds
 from appusage_cli.core.util import arrow
 from appusage_cli.core.util.arrays import Floats, Ints, offsets
-from appusage_cli.core.predictors.counting import KeyIndex
-from appusage_cli.core.predictors.roster import NEW_APPS
 from appusage_cli.core.util.arrow import end_row, first_row
 
 
@@ -77,7 +77,10 @@ def external_outcomes(
         result[query[found]] = values[found]
         return result
 
-    open_app, has_open_app = launches.series[divided.asked - 1], launches.position[divided.asked] > 0
+    open_app, has_open_app = (
+        launches.series[divided.asked - 1],
+        launches.position[divided.asked] > 0,
+    )
     fared = Outcomes.of(of_app(divided.answer, place), of_app(open_app, place) * has_open_app, k)
     if run.probabilities:
         count, left = len(divided.asked), np.ones(len(divided.asked))
@@ -92,7 +95,9 @@ def external_outcomes(
         first = np.zeros(count)
         is_first = place == 1 + (switches & (of_app(open_app, place) * has_open_app == 1))[query]
         first[query[is_first]] = score[is_first]
-        fared = replace(fared, probability=np.minimum(given / left, 1), confidence=np.minimum(first / left, 1))
+        fared = replace(
+            fared, probability=np.minimum(given / left, 1), confidence=np.minimum(first / left, 1)
+        )
     return fared, np.unique(query), int(own.sum()) - len(query)
 
 

@@ -195,4 +195,6 @@ def _table(records: list[Record]) -> Table:
 
     # The first row is one of our methods', which have every column.
     columns = LEADING | {name: kind(value) for name, value in records[0].items()}
-    return Table(columns, [tuple(plain(record.get(name)) for name in columns) for record in records])
+    return Table(
+        columns, [tuple(plain(record.get(name)) for name in columns) for record in records]
+    )

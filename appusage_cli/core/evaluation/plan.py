@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split, label
 from appusage_cli.core.evaluation.split import HeldOut, TrainTestSplit, divide
 from appusage_cli.core.evaluation.synthetic import PlantedApps, plant

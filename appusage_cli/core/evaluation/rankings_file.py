@@ -66,7 +66,8 @@ def _columns(table: RawTable) -> dict[str, str]:
     needed = NEEDED if "score" in columns else [*NEEDED, "rank"]
     if missing := [name for name in needed if name not in columns]:
         raise DataError(
-            f"{table.file.name} has no column {missing[0]!r}; it needs user, launch, app, and rank or score"
+            f"{table.file.name} has no column {missing[0]!r}; "
+            "it needs user, launch, app, and rank or score"
         )
     return columns
 

@@ -9,7 +9,14 @@ import pyarrow as pa
 
 from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.evaluation.external import external_outcomes
-from appusage_cli.core.evaluation.metrics import AHEAD, MAIN, MetricAccumulator, Outcomes, Sums, outcomes
+from appusage_cli.core.evaluation.metrics import (
+    AHEAD,
+    MAIN,
+    MetricAccumulator,
+    Outcomes,
+    Sums,
+    outcomes,
+)
 from appusage_cli.core.evaluation.plan import EvaluationPlan, MethodRun, ResultRow
 from appusage_cli.core.evaluation.split import TrainTestSplit
 from appusage_cli.core.events.context import Context
@@ -17,8 +24,8 @@ from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.population import NOBODY
 from appusage_cli.core.predictors.learning import read_shard
+from appusage_cli.core.predictors.population import NOBODY
 from appusage_cli.core.predictors.protocol import KnownUsage
 from appusage_cli.core.predictors.ranking import rank
 from appusage_cli.core.predictors.registry import predictor
@@ -75,7 +82,9 @@ def _score_runs(
     asked = accumulator.views[MAIN].weight > 0
     for run in (run for run in plan.runs if run.mining.merge_gap == merge_gap):
         if run.external:
-            fared, ranked, strays = external_outcomes(external, run, divided, ranker.k, evaluation.switches)
+            fared, ranked, strays = external_outcomes(
+                external, run, divided, ranker.k, evaluation.switches
+            )
             scored.strays[run] = strays
             scored.skipped[run] = int(asked.sum() - asked[ranked].sum())
         else:
@@ -130,7 +139,14 @@ class _Ranker:
         method, mining = predictor(run.method), run.mining
         population = self.plan.populations.get(mining.merge_gap, NOBODY)
         past = KnownUsage(
-            self.patterns(mining), self.launches, self.trained, mining, run.rounds, population, self.context, ahead
+            self.patterns(mining),
+            self.launches,
+            self.trained,
+            mining,
+            run.rounds,
+            population,
+            self.context,
+            ahead,
         )
         weights = self.plan.weights.get((method.weights_name(ahead), mining), {})
         rankings = rank(method, past, self.queries, self.k, weights, bool(method.fit))

@@ -93,7 +93,9 @@ class Evaluation:
     switches: bool = option(False, "Leave out the open app, and ask only about other launches.")
     ahead: bool = option(False, "Ask as the launch before happens, as a prefetcher must.")
     session_gap: timedelta = option(
-        timedelta(minutes=5), "A launch this long after the last one starts a session.", advanced=True
+        timedelta(minutes=5),
+        "A launch this long after the last one starts a session.",
+        advanced=True,
     )
     per_user: bool = option(False, "Give the figures of each user.")
     queries: Path | None = option(None, "Write each query's rank to this file.", metavar="FILE")

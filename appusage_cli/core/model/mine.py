@@ -13,7 +13,7 @@ from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.shards import Shard, launches_of
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.model.patterns_file import MinedUsers, to_rows, write_patterns
-from appusage_cli.core.model.replay import ends_naive
+from appusage_cli.core.model.replay import read_rows
 from appusage_cli.core.model.summary import (
     USER_COLUMNS,
     CohortUsage,
@@ -23,13 +23,13 @@ from appusage_cli.core.model.summary import (
 )
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.learning import learn, sample_shards, with_weights
-from appusage_cli.core.predictors.protocol import Weights
+from appusage_cli.core.predictors.learning import draw_sample, fits, sample_shards
+from appusage_cli.core.predictors.population import Population
+from appusage_cli.core.predictors.protocol import Weights, context_of
 from appusage_cli.core.predictors.registry import METHODS
 from appusage_cli.core.predictors.settings import History
 from appusage_cli.core.storage import PathLike
 from appusage_cli.core.tables import Table, check_format
-from appusage_cli.core.util.arrays import Bools
 from appusage_cli.core.util.errors import SettingError, unknown
 from appusage_cli.core.util.workers import Workers
 
@@ -90,21 +90,24 @@ def _require_app(app: str | None, known: Collection[str]) -> None:
 def _mine_all(
     workers: Workers,
     shards: Sequence[Shard],
-    write: Callable[[Mapping[str, Weights], Iterator[pa.Table]], None] | None,
+    write: Callable[[Population, Mapping[str, Weights], Iterator[pa.Table]], None] | None,
     mining: Mining,
     history: History,
     cohort: CohortUsage | None,
     app: str | None,
 ) -> Table:
     """Every shard is also added to `cohort`, if there is one."""
-    names = with_weights(METHODS) if write else []
-    sample, merged = sample_shards(shards, mining.seed), methodcaller("launches", mining.merge_gap)
+    learning = {}
+    if write:
+        merged = methodcaller("merged", mining.merge_gap)
+        sample = draw_sample(sample_shards(shards, mining.seed), workers, merged, mining.seed)
+        learning = fits(METHODS, [False, True], sample, mining)
     gather = partial(CohortUsage.of, app=app) if cohort else None
     # One queue for both, so that no core waits for the slowest fit.
-    tasks: list[partial[Any]] = [partial(learn, name, sample, merged, mining) for name in names]
+    tasks: list[partial[Any]] = list(learning.values())
     tasks += [partial(_mine_shard, shard, mining, history, gather) for shard in shards]
     results = workers.map(call, tasks, "Mining")
-    weights = {name: next(results) for name in names}
+    weights = {name: next(results) for name in learning}
     users: list[tuple[Any, ...]] = []
 
     def parts() -> Iterator[pa.Table]:
@@ -118,7 +121,7 @@ def _mine_all(
             _require_app(app, cohort.launches)
 
     if write:
-        write(weights, parts())
+        write(sample.population, weights, parts())
     else:
         deque(parts(), maxlen=0)
     return Table(USER_COLUMNS, users)
@@ -127,16 +130,12 @@ def _mine_all(
 def _mine_shard(
     shard: Shard, mining: Mining, history: History, gather: Callable[[Launches], CohortUsage] | None
 ) -> tuple[Table, pa.Table, CohortUsage | None]:
-    rows, naive = _rows(shard)
+    rows, context, naive = read_rows(shard.rows(), shard.min_duration)
     launches = rows.merged(mining.merge_gap)
     patterns = discover(launches, mining)
-    mined = MinedUsers(patterns, launches.last(history.launches), rows.last(1).instant, naive)
+    last = launches.last(history.launches)
+    mined = MinedUsers(patterns, last, rows.last(1).instant, naive, context_of(last, context))
     return statistics(launches, patterns), to_rows(mined), gather(launches) if gather else None
-
-
-def _rows(shard: Shard) -> tuple[Launches, Bools]:
-    rows = Launches.from_events(events := shard.events())
-    return rows, ends_naive(events, rows)
 
 
 def with_habits(result: MineResult) -> Table:

@@ -5,10 +5,12 @@ readable and give their old answers, so `from_rows` does without any column that
 """
 
 import json
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import timedelta
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -17,9 +19,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from appusage_cli import __version__
-from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.events.context import KINDS, Context
+from appusage_cli.core.events.launches import UNKNOWN, Launches
+from appusage_cli.core.model import patterns_v1
 from appusage_cli.core.patterns.patterns import Patterns, SpecificTimes
 from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.predictors.population import Population
 from appusage_cli.core.predictors.protocol import Weights
 from appusage_cli.core.storage import PathLike, atomic_write, storage_for
 from appusage_cli.core.util import arrow
@@ -29,7 +34,7 @@ from appusage_cli.core.util.clock import SECOND
 from appusage_cli.core.util.errors import DataError
 
 FORMAT_VERSION = 2
-METADATA_KEY = b"appusage"
+METADATA_KEY, POPULATION_KEY = b"appusage", b"appusage.population"
 # `predict` reads one whole group for one user, and the footer grows with the number of groups.
 GROUP_ROWS = 8192
 
@@ -45,6 +50,8 @@ class MinedUsers:
     """Per user, the instant of the last row, which may have been merged into an earlier launch."""
     naive: Bools
     """Per user, whether that row had a clock time but no instant."""
+    context: Context
+    """Since the first launch of the history."""
 
     @property
     def has_utc_clocks(self) -> bool:
@@ -70,7 +77,15 @@ def to_rows(mined: MinedUsers) -> pa.Table:
         sizes = np.bincount(history.series, minlength=count)
         return arrow.lists(sizes, values.take(arrow.numbers(per_series)))
 
-    utc_offset = (history.wall - history.instant) // SECOND
+    def per_context_row(values: pa.Array) -> pa.Array:
+        """A user's context is all in their first row."""
+        owner = history.first_series[context.users_in(history)]
+        return arrow.lists(np.bincount(owner, minlength=count), values)
+
+    utc_offset, context = (history.wall - history.instant) // SECOND, mined.context
+    lengths = arrow.lists(np.zeros(count, np.int64), arrow.numbers(utc_offset[:0]))
+    if history.length is not None:
+        lengths = per_launch(arrow.numbers(history.length))
     named = {
         "user": arrow.texts(history.users, user),
         "app": arrow.texts(history.apps),
@@ -92,6 +107,10 @@ def to_rows(mined: MinedUsers) -> pa.Table:
         "last_times": per_launch(arrow.times(history.wall)),
         "last_utc_offsets": per_launch(arrow.numbers(utc_offset.astype(np.int32))),
         "last_positions": per_launch(arrow.numbers(history.position.astype(np.int32))),
+        "last_lengths": lengths,
+        "context_times": per_context_row(arrow.times(context.instant)),
+        "context_kinds": per_context_row(arrow.texts(KINDS, context.kind)),
+        "context_apps": per_context_row(arrow.texts([None, *context.apps], context.app + 1)),
     }
     return pa.Table.from_arrays(list(named.values()), list(named))
 
@@ -118,7 +137,8 @@ def from_rows(rows: pa.RecordBatch) -> MinedUsers:
     )
     history = _history(rows)
     first, naive = history.first_series[:-1], np.array(rows["naive"].to_pylist(), bool)
-    return MinedUsers(patterns, history, arrow.plain(rows["mined_until"])[first], naive[first])
+    mined_until = arrow.plain(rows["mined_until"])[first]
+    return MinedUsers(patterns, history, mined_until, naive[first], _context(rows, history))
 
 
 def _history(rows: pa.RecordBatch) -> Launches:
@@ -127,8 +147,14 @@ def _history(rows: pa.RecordBatch) -> Launches:
     first_series = np.append(starts, len(rows))
     sizes, wall = arrow.flat(rows["last_times"])
     series = group_index(offsets(sizes))
-    order = np.lexsort((arrow.flat(rows["last_positions"])[1], group_index(first_series)[series]))
+    first_launch = offsets(sizes)[first_series][group_index(first_series)]
+    order = np.empty(len(series), np.int64)
+    order[first_launch[series] + arrow.flat(rows["last_positions"])[1]] = np.arange(len(series))
     utc_offset = arrow.flat(rows["last_utc_offsets"])[1].astype(np.int64)
+    length = None
+    if "last_lengths" in rows.schema.names and len((told := arrow.flat(rows["last_lengths"]))[1]):
+        length = np.full(len(series), UNKNOWN)
+        length[(told[0] > 0)[series]] = told[1]
     return Launches(
         users=[users[row] for row in starts],
         zones=[zones[row] for row in starts],
@@ -137,13 +163,33 @@ def _history(rows: pa.RecordBatch) -> Launches:
         series=series[order],
         wall=wall[order],
         instant=(wall - utc_offset * SECOND)[order],
+        length=None if length is None else length[order],
     )
+
+
+def _context(rows: pa.RecordBatch, history: Launches) -> Context:
+    if "context_times" not in rows.schema.names:
+        return Context.none()
+    sizes, instant = arrow.flat(rows["context_times"])
+    if not len(instant):
+        return Context.none()
+    kinds, names = (
+        [v for own in rows[f"context_{c}"].to_pylist() for v in own] for c in ("kinds", "apps")
+    )
+    apps = sorted(set(names) - {None})
+    number = {name: index for index, name in enumerate(apps)}
+    kind, app = (
+        np.array(list(map(KINDS.index, kinds))),
+        np.array([number.get(n, -1) for n in names]),
+    )
+    return Context(history.users, apps, np.repeat(history.series_user, sizes), kind, app, instant)
 
 
 def write_patterns(
     path: PathLike,
     mining: Mining,
     zone: str | None,
+    population: Population,
     weights: Mapping[str, Weights],
     parts: Iterator[pa.Table],
 ) -> None:
@@ -156,14 +202,20 @@ def write_patterns(
         "weights": weights,
     }
     first = next(parts)
-    schema = first.schema.with_metadata({METADATA_KEY: json.dumps(about, default=_encode)})
+    metadata = {
+        METADATA_KEY: json.dumps(about, default=_encode),
+        POPULATION_KEY: json.dumps(population.to_weights()),
+    }
     options = {
         "compression": "zstd",
         "use_dictionary": ["user", "app", "zone", "temporal_frequency.list.element"],
-        "write_statistics": ["user"],
+        "write_statistics": ["user", "mined_until"],
         "write_page_checksum": True,
+        # It would hold a second copy of the metadata, which every reader decodes.
+        "store_schema": False,
     }
-    with atomic_write(path) as draft, pq.ParquetWriter(draft, schema, **options) as writer:
+    with atomic_write(path) as draft, pq.ParquetWriter(draft, first.schema, **options) as writer:
+        writer.add_key_value_metadata(metadata)
         for part in chain([first], parts):
             for group in user_chunks(part, GROUP_ROWS):
                 writer.write_table(group, row_group_size=len(group))
@@ -187,6 +239,29 @@ class PatternsFile:
             self.mining = Mining(**about["settings"])
             self.zone: str | None = about["zone"]
             self.weights: Mapping[str, Weights] = about["weights"]
+            if self.version == 1:
+                self.weights = patterns_v1.upgraded(self.weights)
+
+    @cached_property
+    def population(self) -> Population:
+        with self._reading("is damaged"):
+            if self.version == 1:
+                return patterns_v1.population(self.weights)
+            return Population.from_weights(json.loads(self._file.metadata.metadata[POPULATION_KEY]))
+
+    def newest_instant(self, credible: int) -> int | None:
+        """That of the last row mined, of those up to a `credible` instant."""
+        with self._reading("is damaged"):
+            metadata = self._file.metadata
+            column = [leaf.path for leaf in self._file.schema].index("mined_until")
+            bounds = [
+                metadata.row_group(g).column(column).statistics
+                for g in range(metadata.num_row_groups)
+            ]
+            if all(bounds) and (newest := max(own.max_raw for own in bounds)) <= credible:
+                return newest
+            instants = arrow.plain(self._file.read(["mined_until"])["mined_until"].combine_chunks())
+            return max(instants[instants <= credible].tolist(), default=None)
 
     def groups(self, users: Collection[str] = ()) -> Iterator[pa.Table]:
         """The rows of some users, or of all, in pieces of whole users."""
@@ -223,7 +298,14 @@ class PatternsFile:
             yield
         except PermissionError:
             raise
-        except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+        except (
+            pa.ArrowException,
+            OSError,
+            LookupError,
+            TypeError,
+            ValueError,
+            zlib.error,
+        ) as error:
             raise DataError(f"{self.path} {fault}; `appusage mine --out` writes one") from error
 
 

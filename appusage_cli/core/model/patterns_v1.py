@@ -6,6 +6,9 @@ never change.
 
 from collections.abc import Mapping
 
+import numpy as np
+
+from appusage_cli.core.predictors.population import DAYS, Population, SharedLists
 from appusage_cli.core.predictors.protocol import Weights
 
 # fmt: off
@@ -45,3 +48,16 @@ def upgraded(weights: Mapping[str, Weights]) -> dict[str, Weights]:
         for layer, rows in weights["blend"].items()
     }
     return {**weights, "blend": blend}
+
+
+def population(weights: Mapping[str, Weights]) -> Population:
+    """That version had one list for each hour, which nothing else outweighs."""
+    apps, shares = weights["population"]["apps"], np.array(weights["population"]["by_hour"])
+    by_hour = SharedLists(
+        marks=np.arange(24) * DAYS,
+        support=np.full(24, np.finfo(np.float32).max),
+        first_entry=np.arange(25) * len(apps),
+        app=np.tile(np.arange(len(apps)), 24),
+        share=shares.ravel(),
+    )
+    return Population(apps, {"hour": by_hour})

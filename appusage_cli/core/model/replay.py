@@ -2,17 +2,23 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import fields, replace
+from datetime import timedelta
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from appusage_cli.core.events.launches import Launches, union
+from appusage_cli.core.events.context import Context
+from appusage_cli.core.events.launches import UNKNOWN, Launches, union
+from appusage_cli.core.events.uses import launch_events
 from appusage_cli.core.model.patterns_file import MinedUsers
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.protocol import KnownUsage, Queries
+from appusage_cli.core.predictors.counting import InstantIndex
+from appusage_cli.core.predictors.population import Population
+from appusage_cli.core.predictors.protocol import GOES_OFF, KnownUsage, Queries
 from appusage_cli.core.predictors.settings import Rounds
 from appusage_cli.core.util.arrays import Bools, Ints
 from appusage_cli.core.util.arrow import flags
@@ -22,29 +28,125 @@ from appusage_cli.core.util.clock import SECOND
 SUPPOSED_GAP = 30 * SECOND
 
 
-def nothing_mined(mining: Mining) -> MinedUsers:
-    nobody = Launches.none_yet([])
-    return MinedUsers(discover(nobody, mining), nobody, nobody.instant, np.zeros(0, bool))
+class LogRows(NamedTuple):
+    """Some users' part of a log."""
+
+    launches: Launches
+    """Unmerged."""
+    context: Context
+    naive: Bools
+    """Per user, whether their last launch has a clock time but no instant."""
 
 
-def replay(mined: MinedUsers, rows: Launches | None, mining: Mining, rounds: Rounds) -> KnownUsage:
-    """As if those of the unmerged `rows` that `mine` has not seen had ended its log."""
-    past = KnownUsage(
-        mined.patterns, mined.history, np.diff(mined.history.first_launch), mining, rounds
+def read_rows(rows: pa.Table, min_duration: timedelta | None) -> LogRows:
+    """From `Shard.rows()`."""
+    launches = Launches.from_events(events := launch_events(rows, min_duration))
+    naive = flags(events["utc_offset"].is_null())[launches.first_launch[1:] - 1]
+    return LogRows(launches, Context.from_rows(rows), naive)
+
+
+def nothing_known(
+    mining: Mining, rounds: Rounds, population: Population, ahead: bool
+) -> KnownUsage:
+    nobody, none = Launches.none_yet([]), Context.none()
+    patterns = discover(nobody, mining)
+    return KnownUsage(patterns, nobody, nobody.instant, mining, rounds, population, none, ahead)
+
+
+def with_strangers(past: KnownUsage, users: Sequence[str]) -> KnownUsage:
+    return _extended(past, Launches.none_yet(users))[0]
+
+
+def replay(nothing: KnownUsage, mined: MinedUsers | None, recent: LogRows | None) -> KnownUsage:
+    """As if the `recent` rows that `mine` has not seen had ended its log."""
+    if mined is None:
+        none = nothing.trained
+        mined = MinedUsers(nothing.patterns, nothing.launches, none, none > 0, nothing.context)
+    naive = set(compress(mined.history.users, mined.naive))
+    if recent:
+        naive.update(compress(recent.launches.users, recent.naive))
+        mined, recent = _on_one_clock(mined, recent, naive)
+    trained = np.diff(mined.history.first_launch)
+    past = replace(
+        nothing,
+        patterns=mined.patterns,
+        launches=mined.history,
+        trained=trained,
+        context=mined.context,
     )
-    if rows is None:
-        return past
-    past, user = _extended(past, rows)
-    launches = past.launches
-    mined_until = np.full(len(launches.users), np.iinfo(np.int64).min)
-    mined_until[user] = mined.mined_until
-    old = launches.position < past.trained[launches.user]
-    launches = launches.where(kept := old | _unseen(launches, old, mined_until[launches.user]))
+    if recent:
+        past = _with_recent(past, mined.mined_until, recent)
+    return replace(past, launches=_with_newest_offsets(past.launches, naive))
+
+
+def _with_recent(past: KnownUsage, mined_until: Ints, recent: LogRows) -> KnownUsage:
+    context = _joined_context(past.context, recent.context)
+    past, user = _extended(past, recent.launches)
+    rows, until = past.launches, np.full(len(past.launches.users), np.iinfo(np.int64).min)
+    until[user] = mined_until
+    old, until = rows.position < past.trained[rows.user], until[rows.user]
+    last_old = rows.position == past.trained[rows.user] - 1
     # An echo of the last mined launch is measured from that launch's own last echo.
-    last_old = launches.position == past.trained[launches.user] - 1
-    instant = np.where(last_old, mined_until[launches.user], launches.instant)
-    fresh = replace(launches, instant=instant).fresh(mining.merge_gap)
-    return replace(past, launches=launches.where(old[kept] | fresh))
+    echoes = _started_at(
+        _with_longer_uses(rows, last_old, until), np.where(last_old, until, rows.instant)
+    )
+    separate = old | (False if rows.separate is None else rows.separate)
+    echoes = replace(echoes, separate=separate).where(old | _unseen(rows, old, until))
+    launches = _parted_by_the_screen(echoes, context).merged(past.mining.merge_gap)
+    instant = launches.instant.copy()
+    instant[launches.position < past.trained[launches.user]] = rows.instant[old]
+    launches = replace(_started_at(launches, instant), separate=None)
+    return replace(past, launches=launches, context=context)
+
+
+def _started_at(launches: Launches, instant: Ints) -> Launches:
+    """With other starts, and the same ends."""
+    if launches.length is None:
+        return replace(launches, instant=instant)
+    length = np.where(launches.length == UNKNOWN, UNKNOWN, np.maximum(launches.end - instant, 0))
+    return replace(launches, instant=instant, length=length, spent=np.zeros_like(length))
+
+
+def _with_longer_uses(rows: Launches, last_old: Bools, mined_until: Ints) -> Launches:
+    """The recent log may repeat the last mined row, and know when its use ended."""
+    if rows.length is None:
+        return rows
+    last = np.maximum.accumulate(np.where(last_old, np.arange(len(rows)), 0))
+    again = (rows.instant == mined_until) & (rows.series == rows.series[last]) & (rows.length >= 0)
+    length = rows.length.copy()
+    np.maximum.at(length, last[again], (rows.end - rows.instant[last])[again])
+    return replace(rows, length=length)
+
+
+def _parted_by_the_screen(rows: Launches, context: Context) -> Launches:
+    """A row after a screen-off is no repeat, though the two may come from different logs."""
+    if not len(context) or rows.separate is None:
+        return rows
+    user = context.users_in(rows)
+    off = np.isin(context.kind, GOES_OFF) & (user >= 0)
+    offs = InstantIndex(user[off], context.instant[off]).before(rows.user, rows.instant)
+    return replace(rows, separate=rows.separate | (np.diff(offs, prepend=0) > 0))
+
+
+def _joined_context(mined: Context, recent: Context) -> Context:
+    newest = {
+        mined.users[user]: instant
+        for user, instant in zip(mined.user.tolist(), mined.instant.tolist(), strict=True)
+    }
+    since = np.array([newest.get(user, np.iinfo(np.int64).min) for user in recent.users], np.int64)
+    return Context.joined([mined, recent.where(recent.instant > since[recent.user])])
+
+
+def _with_newest_offsets(launches: Launches, naive: Collection[str]) -> Launches:
+    """A row at +00:00 names no zone, but it ends the offset of the rows before it."""
+    zones = list(launches.zones)
+    if not any(zones):
+        return launches
+    last = launches.last(1)
+    for user in last.user[last.wall == last.instant].tolist():
+        if (zones[user] or "").startswith(("+", "-")) and launches.users[user] not in naive:
+            zones[user] = "+00:00"
+    return replace(launches, zones=zones)
 
 
 def suppose(past: KnownUsage, queries: Queries, apps: Sequence[str]) -> tuple[KnownUsage, Queries]:
@@ -102,26 +204,27 @@ def _renumbered(patterns: Patterns, series: Ints, count: int) -> Patterns:
     return Patterns(**spread, specific_times=times)
 
 
-def ends_naive(events: pa.Table, rows: Launches) -> Bools:
-    """Per user, whether their last event has a clock time but no instant."""
-    return flags(events["utc_offset"].is_null())[rows.first_launch[1:] - 1]
-
-
-def on_one_clock(mined: MinedUsers, events: pa.Table) -> tuple[MinedUsers, Launches]:
+def _on_one_clock(
+    mined: MinedUsers, recent: LogRows, naive: Collection[str]
+) -> tuple[MinedUsers, LogRows]:
     """Where either side has no instants, both go by the wall clock. Otherwise the hours between
     the two would be replayed twice, or not at all."""
-    rows, before = Launches.from_events(events), mined.history
-    naive = {*compress(before.users, mined.naive), *compress(rows.users, ends_naive(events, rows))}
-    history, last = _by_the_wall(before, naive), before.first_launch[1:] - 1
-    mined_until = mined.mined_until + (history.instant - before.instant)[last]
-    return replace(mined, history=history, mined_until=mined_until), _by_the_wall(rows, naive)
+    history, context, shift = _by_the_wall(mined.history, mined.context, naive)
+    mined = replace(mined, history=history, context=context, mined_until=mined.mined_until + shift)
+    rows, context, _ = _by_the_wall(recent.launches, recent.context, naive)
+    return mined, LogRows(rows, context, recent.naive)
 
 
-def _by_the_wall(launches: Launches, users: Collection[str]) -> Launches:
+def _by_the_wall(
+    launches: Launches, context: Context, users: Collection[str]
+) -> tuple[Launches, Context, Ints]:
+    """Also says how far each user's last launch has moved. Their context moves as far."""
     instant = launches.instant.copy()
     for user in np.flatnonzero(launches.count(launches.wall != instant)):
         if launches.users[user] in users:
             own = slice(*launches.first_launch[user : user + 2])
             # Clocks are sometimes set back, and time must not be.
             instant[own] = np.maximum.accumulate(launches.wall[own])
-    return replace(launches, instant=instant)
+    shift = (instant - launches.instant)[launches.first_launch[1:] - 1]
+    moved = context.instant + np.append(shift, 0)[context.users_in(launches)]
+    return replace(launches, instant=instant), replace(context, instant=moved), shift

@@ -36,33 +36,37 @@ class Question:
     k: int = option(5, "How many apps to list.", flag="-k")
     method: str | None = option(
         None,
-        f"One of {', '.join(METHODS)}.  [default: habit, or blend with --recent or --after]",
+        f"One of {', '.join(METHODS)}.  "
+        "[default: habit, or blend with --recent, --after or --ahead]",
         metavar="NAME",
         parse=str.lower,
     )
-    recent: tuple[Path, ...] = option((), "Launches since the patterns were mined.", metavar="LOG")
+    recent: tuple[Path, ...] = option((), "The log since the patterns were mined.", metavar="LOG")
     after: tuple[str, ...] = option(
         (), "Suppose that this app was just opened; repeat it, oldest first.", metavar="APP"
     )
     switches: bool = option(False, "Leave out the app that is already open.")
+    ahead: bool = option(False, "For the next launch, whenever it comes: a prefetcher's question.")
     candidates: Path | None = option(
         None, "List only the apps in this file, one a line.", metavar="FILE"
     )
     population: bool = option(False, "Give an unknown user the apps of people in general.")
     explain: bool = option(False, "Say why each app is listed.")
+    max_age: timedelta | None = option(None, "Fail if the newest event is older than this.")
 
     def __post_init__(self) -> None:
         check_types(self)
         require(self.k >= 1, "-k must be at least 1")
         require(self.step is None or self.step >= timedelta(seconds=1), "--step must be 1s or more")
         require(self.at or not self.step, "--step needs a day or a range in --at")
+        require(self.max_age is None or self.max_age > timedelta(0), "--max-age must be above 0")
         check_method(self.chosen_method)
         times = moments(self.at, self.step, UTC, datetime.now(UTC))
         require(len(times) == 1 or not self.after, "--after needs a single time in --at")
 
     @property
     def chosen_method(self) -> str:
-        return self.method or ("blend" if self.recent or self.after else "habit")
+        return self.method or ("blend" if self.recent or self.after or self.ahead else "habit")
 
 
 class NoZoneError(Exception):

@@ -79,7 +79,11 @@ class QueryFacts:
     def of_others(self, series: int) -> str:
         """For an app that the user has never opened."""
         population, launches = self._past.population, self._past.launches
-        name = (launches.apps[series] if series < len(launches.apps) else population.apps[series - len(launches.apps)])
+        name = (
+            launches.apps[series]
+            if series < len(launches.apps)
+            else population.apps[series - len(launches.apps)]
+        )
         last = self.apps[self.series[-1]]
         after = population.borrow("app", np.array([population.code(last)]), np.array([self.now]))
         if after.share[after.app == population.code(name)].sum() >= LEAST_SHARE / 2:

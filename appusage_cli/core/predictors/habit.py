@@ -4,7 +4,7 @@ Each rhythm is a view of what a user launches at a given time. Its mass is about
 that has seen little near the query's time has little mass there, so the broader views decide.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,7 +14,14 @@ from appusage_cli.core.predictors.appointments import Appointments
 from appusage_cli.core.predictors.counting import KeyIndex
 from appusage_cli.core.predictors.explanations import explain_habit
 from appusage_cli.core.predictors.lists import BLOCK_CELLS, blocks, padded
-from appusage_cli.core.predictors.protocol import KnownUsage, Predictor, Queries, Scores, TrainingSample, Weights
+from appusage_cli.core.predictors.protocol import (
+    KnownUsage,
+    Predictor,
+    Queries,
+    Scores,
+    TrainingSample,
+    Weights,
+)
 from appusage_cli.core.predictors.roster import KnownApps
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets, ranges
 from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK

@@ -11,15 +11,24 @@ import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.predictors.counting import KeyIndex, find
 from appusage_cli.core.predictors.lists import blocks
 from appusage_cli.core.predictors.protocol import Queries, Scores, Weights
-from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, ranges, run_starts
+from appusage_cli.core.util.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    group_index,
+    offsets,
+    ranges,
+    run_starts,
+)
 from appusage_cli.core.util.clock import DAY, HOUR, SECOND
 
 LEAST_USERS = 3
@@ -124,6 +133,11 @@ class Population:
         """Per series."""
         return np.array(list(map(self.code, launches.apps)), np.int64)
 
+    @property
+    def follows_launches(self) -> bool:
+        """Whether it has lists for users with launches, and not only for newcomers."""
+        return "any" in self.lists
+
     def borrow(self, situation: str, key: Ints, instant: Ints, length: int = 0) -> Borrowed:
         lists = self.lists.get(situation, NO_LISTS)
         return lists.before(key, _day(instant), length or LIST_LENGTHS[situation])
@@ -135,7 +149,10 @@ class Population:
         shared = SharedSeries(self, launches)
         for rows in blocks(np.full(len(asked), 3 * LIST_LENGTHS["any"])):
             own = queries.where(asked[rows])
-            keys = {"hour": own.wall % DAY // HOUR, "first launch": np.full(len(own), first_launch - 1)}
+            keys = {
+                "hour": own.wall % DAY // HOUR,
+                "first launch": np.full(len(own), first_launch - 1),
+            }
             app, share, _ = self.borrow("any", np.zeros(len(own), np.int64), own.instant)
             for situation, key in keys.items():
                 narrow = self.borrow(situation, key, own.instant)
@@ -146,7 +163,9 @@ class Population:
 
     def to_weights(self) -> Weights:
         """For the patterns file, which needs no list that a later one has replaced."""
-        last_day = max((own.marks % DAYS).max(initial=0) for own in (NO_LISTS, *self.lists.values()))
+        last_day = max(
+            (own.marks % DAYS).max(initial=0) for own in (NO_LISTS, *self.lists.values())
+        )
         return {
             "apps": self.apps,
             "lists": {
@@ -166,18 +185,11 @@ class Population:
         }
         return cls(weights["apps"], lists)
 
-    @classmethod
-    def by_hour(cls, apps: list[str], shares: Floats) -> Population:
-        """One certain list for each hour, from probabilities by hours and apps."""
-        hours = np.arange(24)
-        codes = np.tile(np.arange(len(apps)), 24)
-        first_entry = np.arange(25) * len(apps)
-        certain = np.full(24, np.finfo(np.float32).max)
-        return cls(apps, {"hour": SharedLists(hours * DAYS, certain, first_entry, codes, shares.ravel())})
-
 
 NOBODY = Population([], {})
-NO_LISTS = SharedLists(*(np.zeros(int(name == "first_entry"), kind) for name, kind in STORED_TYPES.items()))
+NO_LISTS = SharedLists(
+    *(np.zeros(int(name == "first_entry"), kind) for name, kind in STORED_TYPES.items())
+)
 
 
 class SharedSeries:
@@ -199,7 +211,7 @@ def situations(
 ) -> dict[str, Ints]:
     """The keys of the moments that follow the `last` launches, `gap` seconds later if known.
 
-    `code` and `newest` are given per launch: its app, and the last launch of an app new to its user.
+    Per launch, `code` gives its app, and `newest` the latest launch of an app new to its user.
     """
     app = code[last]
     before = np.where(launches.position[last] > 0, code[last - 1], PRIVATE)
@@ -302,10 +314,16 @@ def _count(
     # Positive floats are in the order of their bits.
     best = np.argsort(own * 2**16 - share.view(np.int16), kind="stable")
     best = best[app[best] > 0]
-    best = best[np.arange(len(best)) - np.searchsorted(own[best], own[best]) < LIST_LENGTHS[situation]]
+    best = best[
+        np.arange(len(best)) - np.searchsorted(own[best], own[best]) < LIST_LENGTHS[situation]
+    ]
     first_entry = offsets(np.bincount(own[best], minlength=len(end)))
     return SharedLists(
-        marks[end - 1], support.astype(np.float32), first_entry, (app[best] - 1).astype(np.int16), share[best]
+        marks[end - 1],
+        support.astype(np.float32),
+        first_entry,
+        (app[best] - 1).astype(np.int16),
+        share[best],
     )
 
 
@@ -328,5 +346,5 @@ def _packed(array: Ints | Floats) -> str:
     return base64.b64encode(zlib.compress(array.tobytes())).decode()
 
 
-def _unpacked(text: str, kind: str) -> Ints | Floats:
+def _unpacked(text: str, kind: str) -> NDArray[Any]:
     return np.frombuffer(zlib.decompress(base64.b64decode(text)), kind)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from appusage_cli.core.events.context import Context
+from appusage_cli.core.events import schema
+from appusage_cli.core.events.context import KINDS, Context
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.patterns import Patterns
 from appusage_cli.core.patterns.settings import Mining
@@ -17,6 +18,8 @@ from appusage_cli.core.util.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from appusage_cli.core.predictors.population import Population
+
+GOES_OFF = [KINDS.index(kind) for kind in (schema.SCREEN_OFF, schema.LOCK, schema.SHUTDOWN)]
 
 Weights = Mapping[str, Any]
 """What a method's users share, as JSON data."""

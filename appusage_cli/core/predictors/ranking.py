@@ -9,7 +9,6 @@ import numpy as np
 from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.predictors.lists import Lists
-from appusage_cli.core.predictors.population import Population
 from appusage_cli.core.predictors.protocol import KnownUsage, Predictor, Queries, Scores, Weights
 from appusage_cli.core.util.arrays import Bools, Floats, Ints
 

@@ -87,7 +87,9 @@ def _frecency_reason(past: KnownUsage, queries: Queries, query: int, series: int
     return last_use(past, queries, query, series)
 
 
-FRECENCY = Predictor("frecency", "recent", frecency_scores, needs_time=False, explain=each_listed(_frecency_reason))
+FRECENCY = Predictor(
+    "frecency", "recent", frecency_scores, needs_time=False, explain=each_listed(_frecency_reason)
+)
 
 
 class TransitionCounts:
@@ -169,4 +171,6 @@ def _markov_reason(past: KnownUsage, queries: Queries, query: int, series: int) 
     return f"followed {apps[known[-1]]} {times(int(after_one.sum()))}"
 
 
-MARKOV = Predictor("markov", "recent", markov_scores, needs_time=False, explain=each_listed(_markov_reason))
+MARKOV = Predictor(
+    "markov", "recent", markov_scores, needs_time=False, explain=each_listed(_markov_reason)
+)

@@ -61,7 +61,9 @@ def global_reason(past: KnownUsage, queries: Queries, query: int, series: int) -
     return f"opened {past.patterns.global_frequency[series]:.3g} times a day"
 
 
-GFP = Predictor("gfp", "time", scorer(global_shares), needs_time=False, explain=each_listed(global_reason))
+GFP = Predictor(
+    "gfp", "time", scorer(global_shares), needs_time=False, explain=each_listed(global_reason)
+)
 
 
 def temporal_shares(past: KnownUsage, depth: int) -> Lookup:

@@ -15,7 +15,7 @@ Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 
 
-def offsets(sizes: Ints) -> Ints:
+def offsets(sizes: Ints | Bools) -> Ints:
     """Where each group starts, and the last one ends: sizes 2, 0, 3 give 0, 2, 2, 5."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 

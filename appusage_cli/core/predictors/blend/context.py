@@ -12,12 +12,20 @@ from appusage_cli.core.events import schema
 from appusage_cli.core.events.context import KINDS, Context
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.predictors.blend.history import HistoryChunk, LaunchFeatures, fading, seconds
-from appusage_cli.core.predictors.counting import KeyIndex, InstantIndex
-from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, ranges, run_starts
+from appusage_cli.core.predictors.counting import InstantIndex, KeyIndex
+from appusage_cli.core.predictors.protocol import GOES_OFF
+from appusage_cli.core.util.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    group_index,
+    offsets,
+    ranges,
+    run_starts,
+)
 from appusage_cli.core.util.clock import SECOND
 
 NOTIFICATION, UNLOCK = KINDS.index(schema.NOTIFICATION), KINDS.index(schema.UNLOCK)
-GOES_OFF = [KINDS.index(kind) for kind in (schema.SCREEN_OFF, schema.LOCK, schema.SHUTDOWN)]
 COMES_ON = [KINDS.index(kind) for kind in (schema.SCREEN_ON, schema.UNLOCK)]
 
 NOTIFICATION_HALF_LIVES = {"10 s": 10, "1 min": 60, "10 min": 600, "2 h": 7200}
@@ -27,7 +35,7 @@ SAME_TIME = 2 * SECOND
 # What the screen has done since the last launch.
 NOT_LOGGED, STAYED_ON, WENT_OFF, WENT_OFF_IN_APP = range(4)
 
-Signals = dict[str, Floats | Bools]
+Signals = dict[str, Floats | Ints | Bools]
 
 
 class ContextRows(NamedTuple):
@@ -40,7 +48,9 @@ class ContextRows(NamedTuple):
 
     @classmethod
     def of(cls, context: Context, launches: Launches) -> "ContextRows":
-        rows = cls(context.users_in(launches), context.kind, context.series_in(launches), context.instant)
+        rows = cls(
+            context.users_in(launches), context.kind, context.series_in(launches), context.instant
+        )
         return cls(*(column[rows.user >= 0] for column in rows))
 
     def within(self, chunk: HistoryChunk, by_instant: InstantIndex, until: Ints) -> "ContextRows":
@@ -80,7 +90,10 @@ class ContextFeatures:
         order = self._notifications.order
         pause = np.searchsorted(self._at_launch, order, "right")
         self._prompts = offsets(run_starts(self._series[order], pause))
-        before, now = (self._count(launches.series, c)[1] for c in (self._at_launch[history.before], self._at_launch))
+        before, now = (
+            self._count(launches.series, c)[1]
+            for c in (self._at_launch[history.before], self._at_launch)
+        )
         answered = offsets((now > before)[by_series.order])
         first = by_series.first[launches.series]
         self._answered = answered[first + by_series.nth + 1] - answered[first]
@@ -115,13 +128,17 @@ class ContextFeatures:
         row = np.where(count > 0, self._notifications.order[first + count - 1], -1)
         age = seconds(instant - self._instant[row])
         half_lives = np.array(list(NOTIFICATION_HALF_LIVES.values()), np.float32)
-        lately = zip(NOTIFICATION_HALF_LIVES, 3 * fading(age, half_lives) * (count > 0), strict=True)
+        lately = zip(
+            NOTIFICATION_HALF_LIVES, 3 * fading(age, half_lives) * (count > 0), strict=True
+        )
         unread = count - self._count(series, self._at_launch[last_use])[1]
         prompted = row >= self._at_launch[last]
         prompts = self._prompts[first + count] - self._prompts[first] - prompted
         answered = np.sqrt((self._answered[last_use] + 0.1) / (prompts + 1))
         woke = self._last_on[cursor]
-        woke = (woke >= self._at_launch[last]) & (np.abs(self._instant[woke] - self._instant[row]) <= SAME_TIME)
+        woke = (woke >= self._at_launch[last]) & (
+            np.abs(self._instant[woke] - self._instant[row]) <= SAME_TIME
+        )
         return {f"notified within {name}": signal for name, signal in lately} | {
             "notifications": np.log1p(count) / 4,
             "unread notifications": np.log1p(unread),

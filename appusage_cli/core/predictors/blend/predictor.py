@@ -19,7 +19,9 @@ from appusage_cli.core.predictors.roster import KnownApps
 
 
 def score(past: KnownUsage, queries: Queries, depth: int, weights: Weights) -> Iterator[Scores]:
-    evidence = Evidence(past.launches, past.context, past.population, past.mining.merge_gap, past.ahead)
+    evidence = Evidence(
+        past.launches, past.context, past.population, past.mining.merge_gap, past.ahead
+    )
     known_apps, weights = KnownApps(past, queries, depth), weights or built_in_weights(past.ahead)
     network = cache(lambda names: Network.from_weights(weights, names))
     for block, series, inputs in describe(evidence, queries):

@@ -78,7 +78,9 @@ class Recalled(NamedTuple):
 
 
 class Precedents:
-    def __init__(self, history: LaunchFeatures, context: ContextFeatures | None, ahead: bool) -> None:
+    def __init__(
+        self, history: LaunchFeatures, context: ContextFeatures | None, ahead: bool
+    ) -> None:
         launches, before = history.launches, history.before
         self._launches, self._context, self._stride = launches, context, len(before) + 1
         self._two_apps = _joined(launches.series, history.app[before])
@@ -90,7 +92,9 @@ class Precedents:
         # The -1 keeps the marks from being empty.
         self._marks = {
             name: np.sort(np.append((key * self._stride + later)[key >= 0], -1))
-            for name, key in self._situations(Moments.at(history, context, later - 1, times)).items()
+            for name, key in self._situations(
+                Moments.at(history, context, later - 1, times)
+            ).items()
         }
         self._marked = {
             name: np.maximum(marks, 0) % self._stride for name, marks in self._marks.items()
@@ -228,7 +232,9 @@ def own_nominees(
         return slots.of_series[np.where(apps >= 0, first + apps, -1)]
 
     followers = [
-        np.where(recalled[name].weight[:count] > 0, slots.of_launch[recalled[name].launch[:count]], -1)
+        np.where(
+            recalled[name].weight[:count] > 0, slots.of_launch[recalled[name].launch[:count]], -1
+        )
         for name, count in NOMINATIONS.items()
     ]
     favourites, regulars = np.split(leading(history.frequent[:, last]), [RECENT_APPS])

@@ -52,7 +52,17 @@ from appusage_cli.core.predictors.protocol import Queries
 from appusage_cli.core.util.arrays import Floats, Ints
 
 BLOCK_QUERIES = 384
-FADED = "5 min", "1 h", "6 h", "1 day", "1 week", "3 launches", "12 launches", "50 launches", "400 launches"
+FADED = (
+    "5 min",
+    "1 h",
+    "6 h",
+    "1 day",
+    "1 week",
+    "3 launches",
+    "12 launches",
+    "50 launches",
+    "400 launches",
+)
 BY_DEPTH = "app and gap", "moves and gap", "gap", "screen and gap"
 # Of the apps in general, a few are enough: the user's own launches tell of the rest.
 MOST_BORROWED = 24
@@ -85,11 +95,15 @@ def describe(evidence: Evidence, queries: Queries) -> Iterator[tuple[Ints, Ints,
         order = np.argsort(history.apps_seen[chunk.last] // 4, kind="stable")
         for start in range(0, len(order), BLOCK_QUERIES):
             block = order[start : start + BLOCK_QUERIES]
-            features = FeatureBlock(sources, chunk.last[block], asked.wall[block], asked.instant[block])
+            features = FeatureBlock(
+                sources, chunk.last[block], asked.wall[block], asked.instant[block]
+            )
             shortlist = features.shortlist
             series = np.where(shortlist.opened, chunk.origin[shortlist.series], -1)
             row, moment = np.nonzero(shortlist.listed & ~shortlist.opened)
-            series[row, moment] = shared.series(asked.user[block[moment]], shortlist.slot[row, moment])
+            series[row, moment] = shared.series(
+                asked.user[block[moment]], shortlist.slot[row, moment]
+            )
             yield chunk.queries[block], series, features.inputs()
 
 
@@ -97,7 +111,11 @@ class SignalSources:
     """The indexes of some users' launches, from which any of their moments can be described."""
 
     def __init__(
-        self, evidence: Evidence, history: LaunchFeatures, context: ContextFeatures | None, code: Ints
+        self,
+        evidence: Evidence,
+        history: LaunchFeatures,
+        context: ContextFeatures | None,
+        code: Ints,
     ) -> None:
         """`code` gives each series' code in the population."""
         self.evidence, self.history, self.context = evidence, history, context
@@ -109,7 +127,7 @@ class SignalSources:
 
     def borrow(self, moments: Moments) -> dict[str, Borrowed]:
         population = self.evidence.population
-        if "any" not in population.lists:
+        if not population.follows_launches:
             return {}
         gap = None if self.evidence.ahead else moments.gap
         keys = situations(self.history.launches, self._code, self._newest, moments.last, gap)
@@ -130,7 +148,7 @@ class FeatureBlock:
         self.last, self.gap = last, moments.gap
         self.log_gap, self.phase = np.log1p(moments.known_gap), past.phase_of_day(moments.wall)
         self.recalled, self.borrowed = sources.precedents.recall(moments), sources.borrow(moments)
-        extra = [np.zeros((0, len(last)), np.int64)]
+        extra: list[Ints] = [np.zeros((0, len(last)), np.int64)]
         if context:
             extra.append(slots.of_series[context.nominees(last, moments.cursor)])
         if self.borrowed:
@@ -138,7 +156,11 @@ class FeatureBlock:
         own = own_nominees(history, slots, last, self.recalled)
         self.shortlist = Shortlist(history, slots, last, own, np.vstack(extra))
 
-        launches, by_series, self.opened = history.launches, history.by_series, self.shortlist.opened
+        launches, by_series, self.opened = (
+            history.launches,
+            history.by_series,
+            self.shortlist.opened,
+        )
         self.row = np.arange(len(self.opened), dtype=np.float32)[:, None]
         series = np.where(self.opened, self.shortlist.series, launches.series[last])
         count = by_series.count(series, last + 1)
@@ -181,7 +203,8 @@ class FeatureBlock:
         return {f"share over {span}": share for span, share in zip(FADED, shares, strict=True)} | {
             "share": _log_share(self.share),
             "launches": np.log1p(self.count) / 2 - 1.5,
-            "launches since first use": np.log1p(self.last - self.first_use, dtype=np.float32) / 2 - 3,
+            "launches since first use": np.log1p(self.last - self.first_use, dtype=np.float32) / 2
+            - 3,
         }
 
     def _recency(self) -> Signals:
@@ -250,7 +273,9 @@ class FeatureBlock:
         end = ends(launches, use, following)
         return {
             "idle after last use": np.log1p(past.seconds(following - end)) / 3,
-            "last use's length, if idle after": (end < following) * np.log1p(past.seconds(end - launches.instant[use])) / 3,
+            "last use's length, if idle after": (end < following)
+            * np.log1p(past.seconds(end - launches.instant[use]))
+            / 3,
         }
 
     def _end_of_last_use(self) -> Signals:
@@ -294,7 +319,9 @@ class FeatureBlock:
             if name not in ("app", "two apps", "gap"):
                 continue
             # The launches that the known gaps lead up to, then and now.
-            then, now = (launch - 1, history.before[last]) if self.evidence.ahead else (launch, last)
+            then, now = (
+                (launch - 1, history.before[last]) if self.evidence.ahead else (launch, last)
+            )
             unlike = np.abs(history.log_gap[then] - self.log_gap)
             yield f"{name}, like gap", shortlist.votes(cells, weight * np.exp(-3 * unlike))
             latest = 0.8 ** np.arange(len(weight[:12]), dtype=np.float32)[:, None]

@@ -1,14 +1,16 @@
 """Adapting the network to a log, in a time that does not grow with the log."""
 
-from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.blend.network import SIGNAL_GRID, Network, SignalNames, built_in_weights
+from appusage_cli.core.predictors.blend.network import (
+    SIGNAL_GRID,
+    Network,
+    SignalNames,
+    built_in_weights,
+)
 from appusage_cli.core.predictors.blend.signals import Evidence, describe
 from appusage_cli.core.predictors.protocol import Queries, TrainingSample, Weights
 from appusage_cli.core.util import seeds
@@ -48,9 +50,12 @@ def examples(evidence: Evidence, chosen: Bools) -> tuple[SignalNames, list[Train
     """Each chosen launch as a query that knows the launches before it."""
     asked, names, blocks = evidence.launches.where(chosen), SignalNames((), ()), []
     queries = Queries(asked.user, asked.wall, asked.instant, evidence.launches.position[chosen])
-    for block, series, (of_apps, of_moments, possible, names) in describe(evidence, queries):
+    for block, series, inputs in describe(evidence, queries):
+        of_apps, of_moments, possible, names = inputs
         launched = (series == asked.series[block]).argmax(axis=0)
-        blocks.append(TrainingExamples(_in_steps(of_apps), _in_steps(of_moments), possible.T, launched))
+        blocks.append(
+            TrainingExamples(_in_steps(of_apps), _in_steps(of_moments), possible.T, launched)
+        )
     return names, blocks
 
 
