@@ -1,17 +1,13 @@
-"""`blend` beside LightGBM, and `habit` beside the thesis's methods, on the public next-app logs.
+"""`blend` beside the LightGBM peers, and `habit` beside the thesis's methods, on the public logs.
 
-The built-in weights were trained on these logs' training launches. The "unseen" rows start instead
-from weights trained without the log that is scored, which is what someone else's log would get.
+The built-in weights come from generated logs, so all of these logs are new to them.
 """
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
+from typing import NamedTuple
 
-from appusage_cli import core
-from appusage_cli.core.predictors.blend import network
-from benchmarks.blend_prior import pretrain, training_launches
 from benchmarks.harness import (
     Job,
     Result,
@@ -24,36 +20,48 @@ from benchmarks.harness import (
     run,
 )
 
-LOGS = ("vizhabits.csv", "desktop.parquet")
-PHONES = Path(__file__).parents[1] / "sample_data" / "phones.csv"
 THESIS = ("gfp", "tfp", "pp", "aup-np", "aup-ap")
 
 
-def results(shared: Path, log: Path, other_logs: list[Path]) -> Iterator[Result]:
-    command = appusage("evaluate", log, "-k", 10, "--format", "json")
-    lightgbm = Job(python(shared / "peers" / "next_app.py", log), most_runs=1)
+class Match(NamedTuple):
+    log: str
+    peer: str
+    options: tuple[str, ...] = ()
+    """For both sides."""
+
+
+MATCHES = {
+    "vizhabits": Match("vizhabits.csv", "next_app.py"),
+    "desktop": Match("desktop.parquet", "next_app.py"),
+    "vizhabits-ahead": Match("vizhabits.csv", "next_app.py", ("--ahead",)),
+    "desktop-ahead": Match("desktop.parquet", "next_app.py", ("--ahead",)),
+    "vizhabits-raw": Match("vizhabits-raw", "next_app_context.py"),
+    "course": Match("course.parquet", "next_app_crowd.py"),
+    "web": Match("web.parquet", "next_app_crowd.py"),
+}
+
+
+def results(shared: Path, name: str, match: Match) -> Iterator[Result]:
+    log = shared / "data" / match.log
+    files = sorted(log.glob("*.csv")) if log.is_dir() else [log]
+    naming = ["--user-name", "{file}"] if log.is_dir() else []
+    command = appusage("evaluate", *files, *naming, *match.options, "-k", 10, "--format", "json")
+    lightgbm = Job(python(shared / "peers" / match.peer, *files, *match.options), most_runs=1)
     timings = race([*command, "--method", "blend"], lightgbm)
     (blend,), peer = (json.loads(timing.stdout) for timing in timings)
     ours, theirs = blend["queries"], peer["lightgbm"]["queries"]
-    yield Result(f"{log.stem}: queries", f"{ours - theirs:+}", "0", ours == theirs, ours, theirs)
-    for name, row in ("blend", blend), ("blend, unseen", _unseen(log, other_logs)):
-        what = f"{log.stem}: {name}, MRR@10"
-        yield _beside(what, row["mrr"], peer["lightgbm"]["mrr@10"], "LightGBM")
-        yield _beside(
-            f"{what} on switches", row["switch_mrr"], peer["switches"]["mrr@10"], "LightGBM"
-        )
-    yield at_most(f"{log.stem}: evaluate --method blend", *timings, 0.25)
-    mrr = {row["method"]: row["mrr"] for row in json.loads(run(command).stdout)}
-    for rival in THESIS:
-        yield _beside(f"{log.stem}: habit, MRR@10", mrr["habit"], mrr[rival], rival)
-
-
-def _unseen(log: Path, other_logs: list[Path]) -> dict:
-    """Evaluate in this process, where the built-in weights can be swapped."""
-    weights = pretrain([training_launches(path) for path in other_logs]).weights()
-    with patch.object(network, "built_in_weights", lambda: weights):
-        figures = core.evaluate(log, methods=["blend"], k=10, resources=core.Resources(jobs=1))
-    return figures.to_pylist()[0]
+    yield Result(f"{name}: queries", f"{ours - theirs:+}", "0", ours == theirs, ours, theirs)
+    what = f"{name}: blend, MRR@10"
+    yield _beside(what, blend["mrr"], peer["lightgbm"]["mrr@10"], "LightGBM")
+    yield _beside(
+        f"{what} on switches", blend["switch_mrr"], peer["switches"]["mrr@10"], "LightGBM"
+    )
+    yield at_most(f"{name}: evaluate --method blend", *timings, 0.25)
+    if not match.options:
+        methods = [part for method in ("habit", *THESIS) for part in ("--method", method)]
+        mrr = {row["method"]: row["mrr"] for row in json.loads(run([*command, *methods]).stdout)}
+        rival = max(THESIS, key=mrr.__getitem__)
+        yield _beside(f"{name}: habit, MRR@10", mrr["habit"], mrr[rival], rival)
 
 
 def _beside(what: str, ours: float, theirs: float, rival: str) -> Result:
@@ -62,10 +70,11 @@ def _beside(what: str, ours: float, theirs: float, rival: str) -> Result:
 
 
 def main() -> None:
-    shared = argument_parser(__doc__).parse_args().shared
-    logs = [shared / "data" / name for name in LOGS]
-    others = {log: [other for other in [*logs, PHONES] if other != log] for log in logs}
-    print_results([result for log in logs for result in results(shared, log, others[log])])
+    parser = argument_parser(__doc__)
+    parser.add_argument("names", nargs="*", choices=MATCHES, help="[default: all]")
+    arguments = parser.parse_args()
+    names = arguments.names or MATCHES
+    print_results([row for name in names for row in results(arguments.shared, name, MATCHES[name])])
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import UNKNOWN, Launches, union
-from appusage_cli.core.events.uses import launch_events
 from appusage_cli.core.model.patterns_file import MinedUsers
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns
@@ -40,6 +39,9 @@ class LogRows(NamedTuple):
 
 def read_rows(rows: pa.Table, min_duration: timedelta | None) -> LogRows:
     """From `Shard.rows()`."""
+    # It loads pyarrow.compute, which a plain lookup does without.
+    from appusage_cli.core.events.uses import launch_events
+
     launches = Launches.from_events(events := launch_events(rows, min_duration))
     naive = flags(events["utc_offset"].is_null())[launches.first_launch[1:] - 1]
     return LogRows(launches, Context.from_rows(rows), naive)
