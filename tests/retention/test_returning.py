@@ -1,11 +1,14 @@
 """`--return-where`, and the ways of counting that must agree."""
 
 import random
+from collections import Counter
 from datetime import date, datetime, timedelta, timezone
 
 import pytest
 
+from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.retention import analysis
+from appusage_cli.core.util.clock import day_of
 from tests.logs import SERVICE
 from tests.retention import literal
 from tests.retention.logs import counts_of
@@ -61,6 +64,9 @@ def test_a_sorted_store_counts_as_sql_does(cli, write_log, events, tmp_path, mon
     random.Random(0).shuffle(rows)
     for part in range(3):
         cli("ingest", write_log(rows[part::3]), "--store", tmp_path / "store")
+    with Dataset([tmp_path / "store"]) as dataset:
+        user_days = {(user, day_of(time.date())) for user, _, time in rows if time.year == 2025}
+        assert dataset.recorded.users == Counter(day for _, day in user_days)
     for options in [
         [],
         ["--lifecycle", "--period", "week", "--until", "2025-05-20"],

@@ -25,7 +25,6 @@ from appusage_cli.core.storage import storage_for
 from appusage_cli.core.store.segment import Part, Segment
 from appusage_cli.core.util.arrays import Ints, as_numpy, offsets, run_starts
 from appusage_cli.core.util.arrow import (
-    codes,
     end_row,
     filter_rows,
     first_row,
@@ -116,13 +115,19 @@ class Shard:
 
     def daily_counts(self) -> DailyCounts:
         """Of `launch_rows`, reading no more than it takes."""
-        launches = [segment for segment in self.groups if segment.part == Part.LAUNCHES]
-        parts = [self._read(segment, ["user", "time"]) for segment in launches]
-        rows = within(pa.concat_tables(parts), self.clock)
-        day = wall_clock(rows) // DAY
-        pairs = (codes(rows["user"]) << 32) + day + 2**31
-        pairs = np.unique(pairs[run_starts(pairs)], return_counts=True)[0]
-        counts = DailyCounts(*map(_counter, ((pairs & 0xFFFFFFFF) - 2**31, day)))
+        parts = []
+        for segment in (s for s in self.groups if s.part == Part.LAUNCHES):
+            groups = [group.number for group in self.groups[segment]]
+            with _open(segment, read_dictionary=["user"]) as file:
+                rows = file.read_row_groups(groups, ["user", "time"], use_threads=False)
+            parts.append(rows[first_row(rows, self.first_user) : end_row(rows, self.last_user)])
+        rows = within(pa.concat_tables(parts).combine_chunks(), self.clock)
+        user, day = as_numpy(rows["user"].combine_chunks().indices), wall_clock(rows) // DAY
+        runs, first = np.flatnonzero(run_starts(user, day)), day.min()
+        # A user's day is several runs if it lies in several files, or the clock went back.
+        pairs = np.sort((user[runs].astype(np.int64) << 32) + day[runs] - first)
+        user_days = pairs[run_starts(pairs)] & 0xFFFFFFFF
+        counts = DailyCounts(_count_days(user_days, first), _count_days(day - first, first))
         return counts.without(self.left_out)
 
     def _rows(self, segments: list[Segment]) -> pa.Table:
@@ -276,9 +281,10 @@ def _count_segment(clock: range, segment: Segment) -> ShardPlanner:
     return planner
 
 
-def _counter(values: Ints) -> Counter[int]:
-    found, counts = np.unique(values, return_counts=True)
-    return Counter(dict(zip(found.tolist(), counts.tolist(), strict=True)))
+def _count_days(days_after: Ints, first: int) -> Counter[int]:
+    counts = np.bincount(days_after)
+    found = np.flatnonzero(counts)
+    return Counter(dict(zip((first + found).tolist(), counts[found].tolist(), strict=True)))
 
 
 def _cuts(before: Ints) -> Iterator[tuple[int, int]]:

@@ -165,7 +165,7 @@ class RunCounter:
             users.dictionary.to_pylist(),
             *self._close(days.where(~is_open)),
             days.where(is_open),
-            dates_only and self.wanted[day[flags(rows["date_only"])] - self.days.start].any(),
+            dates_only and bool(self.wanted[day[flags(rows["date_only"])] - self.days.start].any()),
         )
 
     def _close(self, days: Runs) -> tuple[Runs, Ints]:
