@@ -68,7 +68,7 @@ $(VENV)/.has-appusage: pyproject.toml | $(BIN)/python
 	@touch $@
 
 $(VENV)/.has-dev: pyproject.toml | $(BIN)/python
-	$(INSTALL) --editable '.[dask,dev]'
+	$(INSTALL) --editable '.[dask,s3,dev]'
 	@touch $@ $(VENV)/.has-appusage
 
 $(VENV)/.has-peers: benchmarks/requirements.txt $(VENV)/.has-appusage

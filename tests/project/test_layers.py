@@ -85,7 +85,8 @@ def test_imports_run_one_way_and_the_core_is_silent():
 
 def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    required = " ".join(project["dependencies"] + project["optional-dependencies"]["dask"])
+    extras = project["optional-dependencies"]
+    required = " ".join([*project["dependencies"], *extras["dask"], *extras["s3"]])
     declared = set(re.findall(r"\w+", required.replace("-", "")))
     imported = {
         name.partition(".")[0]

@@ -11,7 +11,7 @@ from pyarrow.parquet import read_table
 
 from appusage_cli.core.database import open_database
 from appusage_cli.core.readers import staging
-from appusage_cli.core.storage import SCRATCH_MARKER
+from appusage_cli.core.storage.scratch import SCRATCH_MARKER
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.workers import Resources
 from tests.logs import PHONES

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.recorded import DailyCounts, RecordedDays
-from appusage_cli.core.dataset.span import Span
+from appusage_cli.core.dataset.span import ALL_TIME, Span
 from appusage_cli.core.dataset.staged import StagedLog, reads_as_stored
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike, no_more_readable_than, scratch_folder, storage_for
 from appusage_cli.core.store.segment import Part, Segment
 from appusage_cli.core.store.store import Store, is_store, open_store
+from appusage_cli.core.util.clock import DAY
 from appusage_cli.core.util.errors import DataError, NoTimeOfDayError, SettingError, require
 from appusage_cli.core.util.feedback import note
 from appusage_cli.core.util.workers import Resources, Workers, start_workers
@@ -69,7 +70,8 @@ class Dataset:
     @cached_property
     def stores(self) -> list[Store]:
         folders = {storage_for(log).resolve(log): log for log in self.logs if is_store(log)}
-        stores = [self._opened.enter_context(open_store(folder)) for folder in folders.values()]
+        opened = (open_store(folder, self._needed) for folder in folders.values())
+        stores = list(map(self._opened.enter_context, opened))
         for store in stores:
             if store.schema.zone and self.reading.tz not in (None, store.schema.zone):
                 note(f"{store.folder} keeps its own zone, {store.schema.zone}, whatever --tz says")
@@ -174,6 +176,15 @@ class Dataset:
         if self.span.max_age:
             with open_database(self.resources) as database:
                 self.stage(database)
+
+    def _needed(self, store: Store) -> list[Segment]:
+        """The files that this machine will read. A cluster's workers fetch their own."""
+        if self.resources.scheduler:
+            return []
+        # Relative days may fall a day apart in the zone, which the stores have yet to tell.
+        clock = self.span.clock(None)
+        clock = ALL_TIME if self.span.max_age else range(clock.start - DAY, clock.stop + DAY)
+        return [*store.within(clock, self.reading.tz), *store.of_part(Part.LINKS)]
 
     def _reading(self, keep: Sequence[str]) -> Reading:
         reading = replace(self.reading, tz=self.zone, keep=(*self.reading.keep, *keep))

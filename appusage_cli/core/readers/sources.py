@@ -11,7 +11,7 @@ from tempfile import NamedTemporaryFile
 from urllib.parse import unquote
 
 from appusage_cli.core.readers import archives, limits
-from appusage_cli.core.storage import STANDARD_INPUT, PathLike, storage_for
+from appusage_cli.core.storage import STANDARD_INPUT, PathLike, as_path, storage_for
 from appusage_cli.core.util.errors import DataError, require
 from appusage_cli.core.util.feedback import note
 
@@ -113,7 +113,7 @@ def _files(given: str) -> list[str]:
     if not (matches := storage_for(given).matching(given)):
         raise DataError(f"{shown(given)}: no such file or folder")
     files = [file for match in matches for file in _walk(match, frozenset())]
-    if files != [str(PurePath(given))]:
+    if files != [str(as_path(given))]:
         _refuse_pipes(files)
     if not files:
         note(f"{shown(given)} holds no files")
@@ -123,7 +123,7 @@ def _files(given: str) -> list[str]:
 def _refuse_pipes(files: list[str]) -> None:
     """Nobody may ever write to one that was met by chance, and the run would wait for good."""
     for file in files:
-        if not storage_for(file).is_file(file) and storage_for(file).exists(file):
+        if storage_for(file).is_pipe(file):
             raise DataError(
                 f"{shown(file)} is a pipe or a device, not a file; "
                 "move it away, or name it on its own to read from it"
@@ -133,15 +133,16 @@ def _refuse_pipes(files: list[str]) -> None:
 def _walk(path: str, above: frozenset[str]) -> Iterator[str]:
     storage = storage_for(path)
     if not storage.is_folder(path):
-        yield path if "://" in path else str(PurePath(path))
+        yield str(as_path(path))
         return
     if (folder := str(storage.resolve(path))) in above:
         return
-    entries = [str(entry) for entry in storage.entries(path)]
-    if any(PurePath(entry).name == STORE_MARKER for entry in entries):
+    listing = storage.listing(path)
+    if any(entry.name == STORE_MARKER for entry in listing):
         raise DataError(f"{shown(path)} is a store; name it on its own, as its own argument")
-    for entry in filter(may_be_log, entries):
-        yield from _walk(entry, above | {folder})
+    for entry, size in listing.items():
+        if may_be_log(name := str(entry)):
+            yield from _walk(name, above | {folder}) if size is None else [name]
 
 
 def unpack(source: Source, scratch: Path) -> list[File]:
@@ -158,7 +159,7 @@ def unpack(source: Source, scratch: Path) -> list[File]:
 
 def local_file(source: Source, scratch: Path) -> File:
     """The one place where a source becomes a file here. What is not one already is copied."""
-    if source.path and Path(source.path).is_file():
+    if source.path and storage_for(source.path).is_local and source.is_file:
         return File(source.name, Path(source.path).absolute(), source.path)
     with NamedTemporaryFile(dir=scratch, delete=False) as target:
         if source.path is None:

@@ -60,6 +60,8 @@ class Manifest:
     """Neither numbers nor ids are used again after an undo."""
     replaced: tuple[str, ...] = ()
     """The files that the last commit dropped. They may not be removed yet."""
+    commit: str = ""
+    """In a bucket, what tells this commit from any other with the same content."""
 
     @classmethod
     def parse(cls, text: bytes, folder: Path, names: Collection[str]) -> Manifest:
@@ -87,6 +89,7 @@ class Manifest:
                 content["next_ingest"],
                 content["next_id"],
                 tuple(content.get("replaced", ())),
+                content.get("commit", ""),
             )
         except (ValueError, KeyError, TypeError):
             raise DamagedStoreError(path) from None
@@ -100,6 +103,7 @@ class Manifest:
                 "next_id": self.next_id,
                 "forgotten": asdict(self.forgotten),
                 "replaced": self.replaced,
+                "commit": self.commit,
                 "segments": [_entry(s) | {"path": s.path.name} for s in self.segments],
                 "ingests": list(map(_entry, self.ingests)),
             }

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property, reduce
 from pathlib import Path
 
 from appusage_cli.core.events.schema import FIELD_NAMES, kept_column
-from appusage_cli.core.storage import STANDARD_INPUT, PathLike, is_utf8, storage_for
+from appusage_cli.core.storage import (
+    STANDARD_INPUT,
+    PathLike,
+    as_path,
+    is_utf8,
+    scratch_folder,
+    storage_for,
+)
 from appusage_cli.core.store.forgetting import Forgotten
 from appusage_cli.core.store.manifest import KIND, MANIFEST, Manifest
 from appusage_cli.core.store.segment import (
@@ -41,28 +48,39 @@ LOCKS = WRITERS_LOCK, READERS_LOCK, COMMIT_LOCK
 class Store:
     folder: Path
     manifest: Manifest
+    version: bytes | None = field(default=None, repr=False)
+    """The manifest's text, if it was read."""
 
     @classmethod
     def read(cls, folder: Path) -> Store:
         """Fail if a file is lost, cut short or foreign. Contents are verified on reading."""
         check_store_path(folder)
-        storage = storage_for(folder)
-        with storage.lock(folder / COMMIT_LOCK, shared=True):
-            names = {path.name for path in storage.entries(folder)}
-            if MANIFEST not in names:
-                raise DamagedStoreError(folder / MANIFEST, "is missing")
-            manifest = Manifest.parse(storage.read_bytes(folder / MANIFEST), folder, names)
-            for segment in manifest.segments:
-                if segment.path.name not in names:
-                    raise DamagedStoreError(segment.path, "is missing")
-                if storage.size(segment.path) != segment.size:
-                    raise DamagedStoreError(segment.path)
+        with storage_for(folder).lock(folder / COMMIT_LOCK, shared=True):
+            while True:
+                version = _manifest_text(folder)
+                try:
+                    return cls._checked(folder, version)
+                except DataError:
+                    # Where there is no lock, a commit may come between manifest and listing.
+                    if _manifest_text(folder) == version:
+                        raise
+
+    @classmethod
+    def _checked(cls, folder: Path, version: bytes) -> Store:
+        sizes = {path.name: size for path, size in storage_for(folder).listing(folder).items()}
+        names = sizes.keys()
+        manifest = Manifest.parse(version, folder, names)
+        for segment in manifest.segments:
+            if segment.path.name not in names:
+                raise DamagedStoreError(segment.path, "is missing")
+            if sizes[segment.path.name] != segment.size:
+                raise DamagedStoreError(segment.path)
         for name in sorted(names - {s.name for s in manifest.segments} - {*manifest.replaced}):
             if name.endswith(".parquet") and not name.startswith((".", "_")):
                 raise DataError(
                     f"{folder / name} was not written by ingest; move it out of the store"
                 )
-        return cls(folder, manifest)
+        return cls(folder, manifest, version)
 
     @property
     def segments(self) -> tuple[Segment, ...]:
@@ -144,12 +162,36 @@ class Store:
 
 
 @contextmanager
-def open_store(path: PathLike) -> Iterator[Store]:
-    """No file of the store changes while it is open."""
-    folder = Path(path)
-    waiting = f"waiting while {folder} is rewritten"
-    with storage_for(path).lock(folder / READERS_LOCK, shared=True, waiting=waiting):
-        yield Store.read(folder)
+def open_store(
+    path: PathLike, needed: Callable[[Store], Sequence[Segment]] = lambda store: store.segments
+) -> Iterator[Store]:
+    """No file of the store changes while it is open. A bucket has no lock to ensure that, so from
+    there the `needed` files of one version are copied to this machine."""
+    folder, storage = as_path(path), storage_for(path)
+    if storage.is_local:
+        waiting = f"waiting while {folder} is rewritten"
+        with storage.lock(folder / READERS_LOCK, shared=True, waiting=waiting):
+            yield Store.read(folder)
+        return
+    with scratch_folder():
+        copies: dict[str, Path] = {}
+        while True:
+            store = Store.read(folder)
+            # A file that has gone was replaced by a later commit.
+            with suppress(FileNotFoundError):
+                for segment in needed(store):
+                    if segment.name not in copies:
+                        copies[segment.name] = storage.local_copy(segment.path)
+                break
+        segments = (replace(s, path=copies.get(s.name, s.path)) for s in store.segments)
+        yield replace(store, manifest=replace(store.manifest, segments=tuple(segments)))
+
+
+def _manifest_text(folder: Path) -> bytes:
+    try:
+        return storage_for(folder).read_bytes(folder / MANIFEST)
+    except FileNotFoundError:
+        raise DamagedStoreError(folder / MANIFEST, "is missing") from None
 
 
 def is_store(path: PathLike) -> bool:
@@ -157,7 +199,7 @@ def is_store(path: PathLike) -> bool:
     storage = storage_for(path)
     if os.fspath(path) in ("", STANDARD_INPUT) or not storage.is_folder(path):
         return False
-    manifest = Path(path, MANIFEST)
+    manifest = as_path(path) / MANIFEST
     if storage.is_file(manifest) and KIND.encode() in storage.read_bytes(manifest):
         return True
     return any(LAUNCHES_NAME.fullmatch(entry.name) for entry in storage.entries(path))

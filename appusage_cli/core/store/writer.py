@@ -36,6 +36,20 @@ def change_store(folder: Path, database: Database, change: Callable[[Revision], 
 
     It must do nothing but revise, so that it could be run again on a newer manifest.
     """
+    if storage_for(folder).is_local:
+        result, notes = _change_on_disk(folder, database, change)
+    else:
+        from appusage_cli.core.store.bucket_writer import change_in_bucket
+
+        result, notes = change_in_bucket(folder, database, change)
+    for message in notes:
+        note(message)
+    return result
+
+
+def _change_on_disk(
+    folder: Path, database: Database, change: Callable[[Revision], T]
+) -> tuple[T, list[str]]:
     storage = storage_for(folder)
     with writers_lock(folder):
         try:
@@ -50,9 +64,7 @@ def change_store(folder: Path, database: Database, change: Callable[[Revision], 
                 _recover(folder)
             raise
         _recover(folder)
-    for message in revision.notes:
-        note(message)
-    return result
+    return result, revision.notes
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from appusage_cli.core.util.errors import SettingError, require
+from appusage_cli.core.util.paths import as_path
 
 T = TypeVar("T")
 
@@ -74,7 +75,7 @@ class Declared(NamedTuple):
             return value
         accepted = ACCEPTED.get(self.kind, self.kind)
         require(isinstance(value, accepted), f"{name} takes {self.kind.__name__}, not {value!r}")
-        return Path(value) if self.kind is Path else value
+        return as_path(value) if self.kind is Path else value
 
 
 def check_types(settings: Any) -> None:

@@ -1,7 +1,4 @@
-"""Every listing, read, commit and lock of a user's files goes through a `Storage`.
-
-Only private scratch files, which are always on this machine, are opened without it.
-"""
+"""The `Storage` of this machine's files."""
 
 from __future__ import annotations
 
@@ -9,34 +6,22 @@ import fcntl
 import glob
 import os
 import re
-import shutil
 import stat
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
-from appusage_cli.core.util.errors import DataError, SettingError, require
+from appusage_cli.core.util.errors import DataError, require
 from appusage_cli.core.util.feedback import note
+from appusage_cli.core.util.paths import PathLike
 
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
 
-PathLike = str | os.PathLike[str]
-
-STANDARD_INPUT = "-"
 # pandas and DuckDB both pass over such a name when they read a folder.
 DRAFT_NAME = re.compile(r"\.[0-9a-f]{16}\.tmp")
-
-# `Path` leaves one slash of the two.
-ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")
-
-SCRATCH_PREFIX = "appusage-"
-# Made once the folder is locked, so a marked folder that is not locked has lost its process.
-# It names the host, since a lock on a folder does not reach across a network.
-SCRATCH_MARKER = f".appusage-scratch-{os.uname().nodename}"
 
 
 class Access(NamedTuple):
@@ -52,11 +37,13 @@ class Access(NamedTuple):
         return stat.S_IRWXU | stat.S_IRWXG * by_group | stat.S_IRWXO * self.by_others
 
 
-_input_access: ContextVar[frozenset[Access]] = ContextVar("input_access", default=frozenset())
+input_access: ContextVar[frozenset[Access]] = ContextVar("input_access", default=frozenset())
 
 
 class Storage:
-    """The local file system."""
+    """The local file system. `bucket.Bucket` is the other kind."""
+
+    is_local = True
 
     def exists(self, path: PathLike) -> bool:
         return Path(path).exists()
@@ -67,6 +54,10 @@ class Storage:
 
     def is_folder(self, path: PathLike) -> bool:
         return Path(path).is_dir()
+
+    def is_pipe(self, path: PathLike) -> bool:
+        """Or a device."""
+        return self.exists(path) and not (self.is_file(path) or self.is_folder(path))
 
     def size(self, path: PathLike) -> int:
         return Path(path).stat().st_size
@@ -79,7 +70,15 @@ class Storage:
             raise DataError(f"{path} is a loop of symbolic links") from None
 
     def entries(self, folder: PathLike) -> list[Path]:
-        return sorted(Path(folder).iterdir())
+        return list(self.listing(folder))
+
+    def listing(self, folder: PathLike) -> dict[Path, int | None]:
+        """In order of name, the size of each file, and None for each folder."""
+        found: dict[Path, int | None] = dict.fromkeys(sorted(Path(folder).iterdir()), 0)
+        for path in found:
+            with suppress(OSError):  # a broken link, or a draft that has just gone
+                found[path] = None if path.is_dir() else path.stat().st_size
+        return found
 
     def matching(self, pattern: str) -> list[str]:
         """A real name wins over a pattern, so that `x[1].csv` is not `x1.csv`."""
@@ -115,6 +114,19 @@ class Storage:
 
         return ParquetFile(Path(path).absolute(), **options)
 
+    def local_copy(self, path: Path) -> Path:
+        """For a library that reads only this machine's files. It lasts as the scratch folder."""
+        return path
+
+    def check_writable(self, path: PathLike) -> None:
+        target = self.resolve(path)
+        require(
+            self.is_file(target) or not self.exists(target),
+            f"{path} is not a file that can be replaced",
+        )
+        if not self.is_folder(target.parent):
+            raise DataError(f"cannot write {path}: its folder does not exist")
+
     @contextmanager
     def atomic_write(self, path: PathLike) -> Iterator[Path]:
         """Yield a private draft, which takes the place of `path` if the block succeeds."""
@@ -139,7 +151,7 @@ class Storage:
         like = like or target
         mode = stat.S_IMODE(like.stat().st_mode) if like.exists() else 0o666 & ~_umask()
         group = draft.stat().st_gid
-        for access in _input_access.get():
+        for access in input_access.get():
             mode &= access.allows(group)
         self.sync(draft)
         draft.chmod(mode)
@@ -150,7 +162,7 @@ class Storage:
 
     def sync(self, path: Path) -> None:
         """Wait until a file's bytes, or a folder's entries, are on the disk."""
-        with _descriptor(path, os.O_RDONLY) as descriptor:
+        with open_descriptor(path, os.O_RDONLY) as descriptor:
             os.fsync(descriptor)
 
     def remove(self, path: Path) -> None:
@@ -173,7 +185,7 @@ class Storage:
             yield
             return
         kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-        with _descriptor(path, os.O_RDONLY if shared else os.O_RDWR | os.O_CREAT) as descriptor:
+        with open_descriptor(path, os.O_RDONLY if shared else os.O_RDWR | os.O_CREAT) as descriptor:
             try:
                 fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -183,7 +195,7 @@ class Storage:
             yield
 
     def is_locked(self, path: Path) -> bool:
-        with _descriptor(path, os.O_RDWR) as descriptor:
+        with open_descriptor(path, os.O_RDWR) as descriptor:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -196,28 +208,6 @@ class Storage:
             path.touch()
 
 
-def storage_for(path: PathLike) -> Storage:
-    """The storage that holds a path."""
-    if scheme := ADDRESS.match(os.fspath(path)):
-        raise SettingError(f"{path}: {scheme[1]}:// addresses are not supported; name a local path")
-    return Storage()
-
-
-def atomic_write(path: PathLike) -> AbstractContextManager[Path]:
-    return storage_for(path).atomic_write(path)
-
-
-@contextmanager
-def no_more_readable_than(inputs: Iterable[PathLike]) -> Iterator[None]:
-    """Keep what is published within the block from anyone who cannot read all of the inputs."""
-    found = (storage_for(path).access(path) for path in _resolved(inputs))
-    outer = _input_access.set(_input_access.get().union(*found))
-    try:
-        yield
-    finally:
-        _input_access.reset(outer)
-
-
 @contextmanager
 def write_errors(path: PathLike) -> Iterator[None]:
     try:
@@ -227,73 +217,13 @@ def write_errors(path: PathLike) -> Iterator[None]:
         raise DataError(f"cannot write {path}: {cause}") from error
 
 
-def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input."""
-    wanted = [output for output in outputs if output]
-    sources = list(_resolved(inputs)) if wanted else []
-    taken: set[Path] = set()
-    for output in wanted:
-        storage = storage_for(output)
-        target = storage.resolve(output)
-        require(target not in taken, f"{output} is named for two outputs")
-        for source in sources:
-            require(target != source, f"{output} is also an input; choose another output")
-            require(
-                source not in target.parents,
-                f"{output} is inside an input folder; choose another output",
-            )
-        require(
-            storage.is_file(target) or not storage.exists(target),
-            f"{output} is not a file that can be replaced",
-        )
-        if not storage.is_folder(target.parent):
-            raise DataError(f"cannot write {output}: its folder does not exist")
-        taken.add(target)
-
-
-def is_utf8(text: object) -> bool:
-    """False for an argument or a path with bytes of another encoding, which SQL cannot hold."""
-    return not re.search(r"[\ud800-\udfff]", str(text))
-
-
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """A private folder under TMPDIR, which does not outlast the next run even after a kill."""
-    _remove_abandoned_scratch()
-    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as name, _claim(Path(name)):
-        Path(name, SCRATCH_MARKER).touch()
-        yield Path(name).absolute()
-
-
-def _remove_abandoned_scratch() -> None:
-    for folder in Path(tempfile.gettempdir()).glob(f"{SCRATCH_PREFIX}*"):
-        with suppress(OSError):
-            if folder.lstat().st_uid == os.getuid() and (folder / SCRATCH_MARKER).exists():
-                with _claim(folder):
-                    shutil.rmtree(folder)
-
-
-@contextmanager
-def _claim(folder: Path) -> Iterator[None]:
-    with _descriptor(folder, os.O_RDONLY) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-
-
-@contextmanager
-def _descriptor(path: Path, flags: int) -> Iterator[int]:
+def open_descriptor(path: Path, flags: int) -> Iterator[int]:
     descriptor = os.open(path, flags, 0o666)
     try:
         yield descriptor
     finally:
         os.close(descriptor)
-
-
-def _resolved(inputs: Iterable[PathLike]) -> Iterator[Path]:
-    for given in map(os.fsdecode, inputs):
-        storage = storage_for(given)
-        for name in storage.matching(given) or [given]:
-            yield storage.resolve("/dev/stdin" if name == STANDARD_INPUT else name)
 
 
 def _umask() -> int:
