@@ -73,6 +73,7 @@ def undo_ingest(store: PathLike, number: int, resources: Resources) -> Table:
         forget(revision, Forgetting())
         old = revision.store
         undone = versions.undo(revision, number)
+        forget(revision, Forgetting(), recheck=True)
         first_zoned = min((e.number for e in old.manifest.ingests if e.schema.zone), default=None)
         if number == first_zoned and revision.store.schema.zone:
             revision.notes.append(

@@ -53,19 +53,13 @@ class People:
         merges = database.connection.sql(MERGES.format(links=links, sign_ins=sign_ins)).fetchall()
         person = _merged([*((old, new, False) for old, new in user_map.items()), *merges])
         merged = database.table_of_texts(id=list(person), person=list(person.values()))
-        self._table = database.table_of(PEOPLE.format(sign_ins=sign_ins, merged=merged))
-
-    def with_person(self, rows: str) -> str:
-        """The rows with a column `person`."""
-        return self._join(rows, 'rows.*, coalesce(person, "user") as person')
+        self.table = database.table_of(PEOPLE.format(sign_ins=sign_ins, merged=merged))
 
     def linked(self, rows: str) -> str:
         """The rows under their person's id. Where they tie, the anonymous ones come first."""
         source = "source - coalesce(rank, 0) * 4294967296 as source"
-        return self._join(rows, f'rows.* replace (coalesce(person, "user") as "user", {source})')
-
-    def _join(self, rows: str, columns: str) -> str:
-        return f"""select {columns} from ({rows}) as rows left join {self._table}
+        return f"""select rows.* replace (coalesce(person, "user") as "user", {source})
+                   from ({rows}) as rows left join {self.table}
                    on id = "user" and since <= {INSTANT} and {INSTANT} < until"""
 
 

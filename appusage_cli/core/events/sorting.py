@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.events.schema import INSTANT
+from appusage_cli.core.events.schema import FIELDS, INSTANT, Field
 from appusage_cli.core.util.feedback import ReportShare, progress
 from appusage_cli.core.util.sql import identifier
 
@@ -25,21 +25,38 @@ def sorted_rows(
     database: Database, select: str, columns: Iterable[str], rows: int
 ) -> Iterator[Iterator[pa.Table]]:
     """Batches of some columns of about `rows` rows. Ties go by `source`, and then by `position`."""
-    names, numbered = {}, select
+    names, numbered, columns, unset = {}, select, list(columns), list[Field]()
     with database.progress("Sorting"):
-        for column in ("user", "app") if rows >= FEWEST_ROWS_TO_NUMBER else ():
-            if (found := _names(database, select, column)) is not None:
-                names[column], numbered = found, _numbered(numbered, column)
+        if rows >= FEWEST_ROWS_TO_NUMBER:
+            unset = _unset_fields(database, select)
+            for column in "user", "app":
+                if (found := _names(database, select, column)) is not None:
+                    names[column], numbered = found, _numbered(numbered, column)
+        carried = [name for name in columns if name not in {field.name for field in unset}]
+        instant = INSTANT if "utc_offset" in carried else '"time"'
         batches = database.connection.sql(
-            f"""select {", ".join(map(identifier, columns))} from ({numbered})
-                order by "user", {INSTANT}, source, position"""
+            f"""select {", ".join(map(identifier, carried))} from ({numbered})
+                order by "user", {instant}, source, position"""
         ).to_arrow_reader(BATCH_ROWS)
     with batches, progress("Writing") as report:
-        yield _named(batches, names, rows, report)
+        restored = _restored(batches, names, unset, rows, report)
+        yield (table.select(columns) for table in restored)
 
 
-def _named(
-    batches: pa.RecordBatchReader, names: dict[str, pa.Array], rows: int, report: ReportShare
+def _unset_fields(database: Database, select: str) -> list[Field]:
+    """A log of naive times sorts in two thirds of the time without its null offsets and zones."""
+    fields = [field for field in FIELDS if field.name in ("utc_offset", "zone")]
+    query = f"select count(utc_offset), count(zone) from ({select})"
+    counts = database.connection.sql(query).fetchall()[0]
+    return [field for field, count in zip(fields, counts, strict=True) if not count]
+
+
+def _restored(
+    batches: pa.RecordBatchReader,
+    names: dict[str, pa.Array],
+    unset: list[Field],
+    rows: int,
+    report: ReportShare,
 ) -> Iterator[pa.Table]:
     done = 0
     for batch in filter(len, batches):
@@ -47,6 +64,8 @@ def _named(
         for column, texts in names.items():
             at = table.column_names.index(column)
             table = table.set_column(at, column, texts.take(table[column]))
+        for field in unset:
+            table = table.append_column(field.name, pa.nulls(len(table), field.arrow_type))
         yield table
         done += len(table)
         report(done / max(rows, done))

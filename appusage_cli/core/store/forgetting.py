@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
-from appusage_cli.core.util.sql import literal
+from appusage_cli.core.util.sql import literal, union_all
 
 
 @dataclass(frozen=True)
@@ -19,18 +19,31 @@ class Forgotten:
     """The first day that is kept."""
     hashes: dict[str, list[str]] = field(default_factory=dict)
     """By salt, hashes that keep people out without naming them. Merged stores bring their own."""
+    links: dict[str, list[str]] = field(default_factory=dict)
+    """By salt, the links to forgotten accounts, as `hash of the id:kind:instant`."""
     erasing: list[str] = field(default_factory=list)
     """Forgotten ids whose events are still on disk, because release 0.1.0 was killed meanwhile."""
 
+    def __bool__(self) -> bool:
+        return bool(self.before or self.hashes)
+
     def with_users(self, users: Collection[str]) -> Forgotten:
         salt = next(iter(self.hashes), os.urandom(16).hex())
-        hashes = {salt: [_hash(salt, user) for user in users]} if users else {}
-        return self.joined(Forgotten(hashes=hashes))
+        hashes = [_hash(salt, user) for user in set(users) - self.among(users)]
+        return replace(self, hashes=_union(self.hashes, {salt: hashes}))
+
+    def with_links(self, links: Iterable[tuple[str, str, int]]) -> Forgotten:
+        salt = next(iter(self.hashes))
+        entries = [f"{_hash(salt, user)}:{kind}:{instant}" for user, kind, instant in links]
+        return replace(self, links=_union(self.links, {salt: entries}))
 
     def joined(self, other: Forgotten) -> Forgotten:
-        hashes = {s: sorted({*self.hashes.get(s, ()), *new}) for s, new in other.hashes.items()}
-        before = max(self.before or "", other.before or "") or None
-        return replace(self, before=before, hashes=self.hashes | hashes)
+        return replace(
+            self,
+            before=max(self.before or "", other.before or "") or None,
+            hashes=_union(self.hashes, other.hashes),
+            links=_union(self.links, other.links),
+        )
 
     def among(self, users: Collection[str]) -> set[str]:
         """Those of the ids that are forgotten."""
@@ -53,17 +66,33 @@ class Forgotten:
     def is_being_erased(self) -> str:
         return f'"user" in ({", ".join(map(literal, self.erasing))})' if self.erasing else "false"
 
-    def is_barred(self, select: str) -> str:
-        """For the rows of `select` that must stay out."""
-        if not self.hashes:
-            return self.is_expired()
-        listed = " or ".join(
-            f"""sha256({literal(salt)} || "user")
-                in (select unnest(string_split({literal(" ".join(hashes))}, ' ')))"""
-            for salt, hashes in self.hashes.items()
+    def is_listed(self) -> str:
+        tests = (f"{_hash_sql(salt)} in ({_unnested(of)})" for salt, of in self.hashes.items())
+        return " or ".join(tests)
+
+    def links_of(self, users: str) -> str:
+        """SQL for the `links` of the users in a table."""
+        return union_all(
+            f"""select "user", entry, split_part(entry, ':', 2) as row_kind,
+                       split_part(entry, ':', 3)::bigint as instant
+                from {users} join ({_unnested(self.links.get(salt, []))})
+                on split_part(entry, ':', 1) = {_hash_sql(salt)}"""
+            for salt in self.hashes
         )
-        users = f'from (select distinct "user" from ({select})) where {listed}'
-        return f'({self.is_expired()} or "user" in ({users}))'
+
+
+def _union(one: dict[str, list[str]], other: dict[str, list[str]]) -> dict[str, list[str]]:
+    joined = {salt: sorted({*one.get(salt, ()), *other.get(salt, ())}) for salt in one | other}
+    return {salt: entries for salt, entries in joined.items() if entries}
+
+
+def _unnested(entries: list[str]) -> str:
+    """One long text is parsed much faster than a long list."""
+    return f"select unnest(string_split(nullif({literal(' '.join(entries))}, ''), ' ')) as entry"
+
+
+def _hash_sql(salt: str) -> str:
+    return f'sha256({literal(salt)} || "user")'
 
 
 def _hash(salt: str, user: str) -> str:

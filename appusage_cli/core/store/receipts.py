@@ -6,6 +6,8 @@ adds next to nothing. The first delivery needs no receipt: `Ingest.ids` records 
 """
 
 from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -121,12 +123,16 @@ def _table(**columns: Ints) -> pa.Table:
 def _by_page(revision: Revision, select: str) -> Iterator[tuple[Page, pa.Table]]:
     """A query's rows in order of `id`, beside the receipts that those ids have."""
     query = revision.database.connection.sql(f"from ({select}) order by id")
-    with query.to_arrow_reader(PAGE_IDS) as batches:
-        for batch in filter(len, batches):
-            starts = as_numpy(batch["id"]) // PAGE_IDS * PAGE_IDS
-            cuts = np.flatnonzero(run_starts(starts)).tolist()
-            for first, end in zip(cuts, [*cuts[1:], len(batch)], strict=True):
-                yield _read(revision, int(starts[first])), pa.Table.from_batches([batch[first:end]])
+    with query.to_arrow_reader() as batches:
+        for start, pieces in groupby(_cut_at_pages(batches), key=itemgetter(0)):
+            yield _read(revision, start), pa.Table.from_batches([piece for _, piece in pieces])
+
+
+def _cut_at_pages(batches: pa.RecordBatchReader) -> Iterator[tuple[int, pa.RecordBatch]]:
+    for batch in filter(len, batches):
+        starts = as_numpy(batch["id"]) // PAGE_IDS * PAGE_IDS
+        for first, end in pairwise([*np.flatnonzero(run_starts(starts)), len(batch)]):
+            yield int(starts[first]), batch[first:end]
 
 
 def _pages(revision: Revision) -> Iterator[Page]:
