@@ -132,6 +132,13 @@ def daily_ingest(w: Workload) -> Results:
     yield at_most(f"ingest, {rows:,} rows onto 100 times as many", *timings, 2)
 
 
+def ingest_again(w: Workload) -> Results:
+    """a log into a store that holds it already, beside an empty store"""
+    log = w.log(rows := w.scaled(MILLION))
+    timings = w.race(w.ingest(log, onto=w.store(log)), w.ingest(log))
+    yield _ratio(f"ingest, {rows:,} rows that are all stored", *timings)
+
+
 def many_ingests(w: Workload) -> Results:
     """reading a store of 1,000 ingests beside the same events in one"""
     log = w.log(1000 * (count := w.scaled(1000)))
@@ -139,7 +146,7 @@ def many_ingests(w: Workload) -> Results:
     for job in w.tcw, w.mine:
         ours, peer = w.race(job(many), job(single))
         _check_same(ours, peer, f"{job.__name__} after {count:,} ingests and after one")
-        yield _ratio(f"{job.__name__}, store of {count:,} ingests", ours, peer)
+        yield at_most(f"{job.__name__}, store of {count:,} ingests", ours, peer, 1.2)
 
 
 def shapes(w: Workload) -> Results:
@@ -200,5 +207,5 @@ def _check_counts(ours: list[dict], peers: list[dict]) -> None:
 
 
 USUAL = [start_up, tcw, ingest, mine, evaluate, predict, jobs, growth, cost]
-USUAL += [daily_ingest, many_ingests, shapes, first_run]
+USUAL += [daily_ingest, ingest_again, many_ingests, shapes, first_run]
 ON_REQUEST = [growth_100m]
