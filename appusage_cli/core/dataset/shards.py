@@ -169,8 +169,17 @@ class Shard:
         if "row_kind" in rows.column_names:
             rank[np.bincount(code, flags(rows["row_kind"].is_null())) == 0] = -1
         user = rank[code]
-        order = np.lexsort((as_numpy(rows["position"]), instants(rows), user))
+        order = _in_order(user, instants(rows), as_numpy(rows["position"]))
         return rows.drop_columns("position").take(numbers(order[user[order] >= 0]))
+
+
+def _in_order(user: Ints, instant: Ints, position: Ints) -> Ints:
+    """Files of successive days need only be dealt out by user, which is much faster."""
+    order = np.argsort(user, kind="stable")
+    step, turn = np.diff(instant[order]), np.diff(position[order])
+    if ((np.diff(user[order]) > 0) | (step > 0) | ((step == 0) & (turn > 0))).all():
+        return order
+    return np.lexsort((position, instant, user))
 
 
 def shards_of(shards: Sequence[Shard], users: Collection[str]) -> list[Shard]:
