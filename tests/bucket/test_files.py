@@ -1,0 +1,151 @@
+"""Logs, patterns and outputs in a bucket, and a server that misbehaves."""
+
+import gzip
+import itertools
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from appusage_cli import core
+from tests.bucket.conftest import KEY, SECRET
+from tests.project import ROOT
+
+PHONES, SERVICE = ROOT / "sample_data/phones.csv", ROOT / "sample_data/service.csv"
+
+
+def day(user):
+    return f"user,app,time\n{user},Mail,2025-03-03 08:00:00\n".encode()
+
+
+def test_a_log_patterns_and_outputs_may_lie_in_a_bucket(cli, bucket, tmp_path):
+    log = bucket.put("logs/a b+c%.csv.gz", gzip.compress(PHONES.read_bytes()))
+    names = bucket.put("names.csv", b"Messages,Chat\n")
+    (tmp_path / "names.csv").write_text("Messages,Chat\n")
+    mined = cli("mine", log, "--app-map", names, "--out", bucket / "out/p.parquet").stdout
+    cli("mine", PHONES, "--app-map", tmp_path / "names.csv", "--out", tmp_path / "p.parquet")
+    assert "s3:/" not in mined.replace("s3://", "")
+    asked = ["--user", "ana", "--at", "2025-04-28 07:00", "--recent"]
+    assert cli.rows("predict", bucket / "out/p.parquet", *asked, log) == cli.rows(
+        "predict", tmp_path / "p.parquet", *asked, PHONES
+    )
+    core.tcw(SERVICE, users=bucket / "out/users.csv")
+    cli("tcw", SERVICE, "--users", tmp_path / "users.csv", "--report", bucket / "out/tcw.html")
+    written = bucket.contents("out/")
+    assert written["out/users.csv"] == (tmp_path / "users.csv").read_bytes()
+    assert b"<html" in written["out/tcw.html"]
+
+
+@pytest.mark.parametrize(
+    ("given", "read"),
+    [
+        ("logs", ["a", "x[1]", "x1", "c", "b"]),
+        ("logs/", ["a", "x[1]", "x1", "c", "b"]),
+        ("logs/*.csv", ["a", "x[1]", "x1"]),
+        ("logs/*/b.csv", ["b"]),
+        ("logs/**/[bc].csv", ["c", "b"]),
+        ("logs/x[1].csv", ["x[1]"]),
+    ],
+)
+def test_folders_and_patterns_in_pages_of_two(cli, bucket, relay, tmp_path, given, read):
+    for key in "logs/a", "logs/z/b", "logs/z/a/c", "logs/x[1]", "logs/x1", "logs-old/d":
+        bucket.put(f"{key}.csv", day(key))
+    bucket.put("logs/_SUCCESS", b"")
+    bucket.put("logs/empty/", b"")
+
+    def two_a_page(request):
+        if "list-type" in request.path and "max-keys" not in request.path:
+            request.path += "&max-keys=2"
+
+    relay.meddle = two_a_page
+    rows = cli.rows("ingest", bucket / given, "--store", tmp_path / "store")
+    assert sorted(row["file"].rpartition("/")[2][:-4] for row in rows) == sorted(read)
+    assert {row["added"] for row in rows} == {1}
+
+
+def test_a_large_object_is_read_whole_and_an_empty_one_is_no_error(cli, bucket, monkeypatch):
+    monkeypatch.setattr("appusage_cli.core.storage.bucket.READ_AHEAD", 50_000)
+    monkeypatch.setattr("appusage_cli.core.storage.bucket.LARGEST_REQUEST", 300_000)
+    logs = bucket.put("log.csv", SERVICE.read_bytes()), bucket.put("empty.csv", b"")
+    assert cli.rows("tcw", *logs, "--totals") == cli.rows("tcw", SERVICE, "--totals")
+
+
+@pytest.mark.parametrize("trouble", ["throttled", "dropped", "cut short"])
+def test_passing_trouble_is_tried_again(cli, bucket, relay, trouble):
+    log, turns = bucket.put("log.csv", SERVICE.read_bytes()), itertools.count()
+
+    def every_other(request):
+        if next(turns) % 2:
+            return False
+        if trouble == "throttled":
+            return request.refuse(503, "SlowDown")
+        return request.hang_up() if trouble == "dropped" else request.answer(*request.forward(), 9)
+
+    relay.meddle = every_other
+    assert cli.rows("tcw", log) == cli.rows("tcw", SERVICE)
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "said"),
+    [
+        (403, "AccessDenied", "access denied; check the credentials, which need s3:GetObject"),
+        (403, "SignatureDoesNotMatch", "does not accept the credentials"),
+        (503, "SlowDown", "overloaded"),
+        (500, "InternalError", "answered 500 InternalError"),
+    ],
+)
+def test_lasting_trouble_is_named_without_secrets(cli, bucket, relay, status, code, said):
+    log = bucket.put("log.csv", day("ana"))
+    relay.meddle = lambda request: request.command == "GET" and request.refuse(status, code)
+    error = cli.error("tcw", log)
+    assert log in error and said in error
+    assert KEY not in error and SECRET not in error
+
+
+def test_an_output_that_is_denied_fails_the_run(cli, bucket, relay):
+    relay.meddle = lambda request: request.refuse(403, "AccessDenied")
+    assert "s3:PutObject" in cli.error("tcw", SERVICE, "--users", bucket / "users.csv")
+
+
+def test_what_is_missing_is_named(cli, bucket, monkeypatch):
+    assert "no such file" in cli.error("tcw", bucket / "absent.csv")
+    assert "no such bucket" in cli.error("tcw", "s3://absent-bucket/log.csv")
+    assert "no such bucket" in cli.error("tcw", SERVICE, "--users", "s3://absent-bucket/users.csv")
+    log = bucket.put("log.csv", day("ana"))
+    assert "also an input" in cli.error("tcw", log, "--users", log, status=2)
+    with monkeypatch.context() as changed, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        changed.setenv("AWS_ENDPOINT_URL", f"http://me:{SECRET}@127.0.0.1:{deaf.getsockname()[1]}")
+        error = cli.error("tcw", log)
+        assert "cannot reach the server" in error and SECRET not in error
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    assert "no credentials" in cli.error("tcw", log)
+
+
+def test_a_profile_gives_the_keys(cli, bucket, monkeypatch, tmp_path):
+    log = bucket.put("log.csv", SERVICE.read_bytes())
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv("AWS_PROFILE", "lab")
+    assert "profile that does not exist" in cli.error("tcw", log)
+    keys = f"[lab]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n"
+    (tmp_path / "aws-credentials").write_text(keys)
+    assert cli.rows("tcw", log)
+
+
+def test_keys_in_an_address_are_refused_and_not_repeated(cli, relay):
+    address = f"s3://{KEY}:{SECRET}/x@bucket/log.csv"
+    for call in ["tcw", address], ["tcw", SERVICE, "--users", address], ["predict", address]:
+        error = cli.error(*call, status=2)
+        assert "takes no keys" in error and SECRET not in error
+    assert not relay.seen
+
+
+def test_without_an_address_the_library_is_not_even_loaded(relay, tmp_path):
+    program = f"""import sys; from appusage_cli import core
+core.ingest({str(SERVICE)!r}, "store"); core.tcw("store", users="users.csv")
+sys.exit("botocore" in sys.modules)"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert not relay.seen
