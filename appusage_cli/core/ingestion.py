@@ -16,7 +16,7 @@ from appusage_cli.core.events.schema import INSTANT, IS_LAUNCH, in_zone, no_even
 from appusage_cli.core.readers.pipeline import Description, describe_files, shared_columns
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import may_be_log
-from appusage_cli.core.storage import PathLike, storage_for
+from appusage_cli.core.storage import PathLike, as_path, storage_for
 from appusage_cli.core.store import versions
 from appusage_cli.core.store.manifest import Ingest
 from appusage_cli.core.store.revision import Revision
@@ -46,7 +46,7 @@ def ingest(
     resources: Resources,
 ) -> Table:
     """Add the files' new events, all or none, and say what became of each file's rows."""
-    folder = Path(store)
+    folder = as_path(store)
     _check_call(files, folder, reading)
     files, reading = list(_without_store(files, folder)), _in_store_zone(folder, reading)
     with open_database(resources) as database, Dataset(files, reading) as dataset:
@@ -92,7 +92,7 @@ def preview(
     """Say what an ingest would understand of each file, and write nothing."""
     require(files, "name at least one file")
     if store:
-        folder = Path(store)
+        folder = as_path(store)
         check_store_folder(folder)
         files, reading = list(_without_store(files, folder)), _in_store_zone(folder, reading)
     for file in files:
@@ -222,7 +222,7 @@ def _survey(database: Database, rows: str) -> tuple[Counter[int], int, range]:
 
 def _existing(store: PathLike) -> Path:
     require(is_store(store), f"there is no store at {store}")
-    return Path(store)
+    return as_path(store)
 
 
 def _listed(ingest: Ingest) -> tuple[Any, ...]:
