@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.recorded import DailyCounts, RecordedDays
-from appusage_cli.core.dataset.span import ALL_TIME, Span
+from appusage_cli.core.dataset.span import ALL_DAYS, ALL_TIME, Span
 from appusage_cli.core.dataset.staged import StagedLog, reads_as_stored
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike, no_more_readable_than, scratch_folder, storage_for
@@ -41,12 +41,13 @@ class Dataset:
         resources: Resources | None = None,
         *,
         default_zone: str | None = None,
+        days_after: int = 0,
     ) -> None:
         self.logs = logs
         self.reading = reading or Reading()
         self.span = span or Span()
         self.resources = resources or Resources()
-        self._default_zone = default_zone
+        self._default_zone, self._days_after = default_zone, days_after
         self._opened = ExitStack()
         self._recorded: RecordedDays | None = None
         self._planned: dict[tuple[str, ...], tuple[ShardPlanner, list[Shard]]] = {}
@@ -89,6 +90,11 @@ class Dataset:
         return self.span.days(self.zone)
 
     @cached_property
+    def min_duration(self) -> timedelta | None:
+        """`--min-duration`, or else the longest that a store was given."""
+        return max(filter(None, (store.min_duration for store in self.stores)), default=None)
+
+    @cached_property
     def workers(self) -> Workers:
         return self._opened.enter_context(start_workers(self.resources))
 
@@ -107,10 +113,13 @@ class Dataset:
             self._recorded.explain()
         return self._recorded
 
-    def with_history(self) -> Dataset:
-        """The same log with the days before `--since`. It closes with this one."""
-        span = replace(self.span, since=None)
-        history = Dataset(self.logs, self.reading, span, self.resources, default_zone=self.zone)
+    def with_history(self, days_after: int = 0) -> Dataset:
+        """The same log with the days before `--since`. It closes with this one.
+
+        Its shards also hold some days after `--until`, which have no say in `recorded`.
+        """
+        arguments = self.logs, self.reading, replace(self.span, since=None), self.resources
+        history = Dataset(*arguments, default_zone=self.zone, days_after=days_after)
         return self._opened.enter_context(history)
 
     def check_outputs(
@@ -122,7 +131,7 @@ class Dataset:
     def stage(self, database: Database, keep: Sequence[str] = ()) -> StagedLog:
         """The events as SQL, with these kept columns too."""
         reading = self._reading(keep)
-        clock, left_out = self.span.clock(self.zone), self.span.outage_days
+        clock, left_out = self._clock, self.span.outage_days
         staged = StagedLog(database, self.stores, self.files, reading, clock, left_out)
         if self.span.max_age:
             self.span.check_age(staged.newest_instant(self.span), self.zone)
@@ -166,7 +175,7 @@ class Dataset:
 
     def sorted_launches(self) -> list[Segment]:
         """A lone store's files of launches, if they hold the log just as it is to be read."""
-        if not (store := self._lone_store(self._reading(()))):
+        if self.min_duration or not (store := self._lone_store(self._reading(()))):
             return []
         segments = store.within(self.span.clock(self.zone), None)
         return [segment for segment in segments if segment.part == Part.LAUNCHES]
@@ -182,9 +191,14 @@ class Dataset:
         if self.resources.scheduler:
             return []
         # Relative days may fall a day apart in the zone, which the stores have yet to tell.
-        clock = self.span.clock(None)
-        clock = ALL_TIME if self.span.max_age else range(clock.start - DAY, clock.stop + DAY)
+        clock, margin = self.span.clock(None), (1 + self._days_after) * DAY
+        clock = ALL_TIME if self.span.max_age else range(clock.start - DAY, clock.stop + margin)
         return [*store.within(clock, self.reading.tz), *store.of_part(Part.LINKS)]
+
+    @property
+    def _clock(self) -> range:
+        clock = self.span.clock(self.zone)
+        return range(clock.start, clock.stop + self._days_after * DAY) if self.span.until else clock
 
     def _reading(self, keep: Sequence[str]) -> Reading:
         reading = replace(self.reading, tz=self.zone, keep=(*self.reading.keep, *keep))
@@ -205,9 +219,11 @@ class Dataset:
             counts.add(part)
             if part.rows:
                 kept.append(shard)
+        counts = counts.without([range(self.span.clock(self.zone).stop // DAY, ALL_DAYS.stop)])
         recorded = self.judge(counts)
         if counts.users.keys() <= recorded.users.keys():
-            return planner, [replace(shard, recorded=recorded) for shard in kept]
+            shortest = self.min_duration
+            return planner, [replace(s, recorded=recorded, min_duration=shortest) for s in kept]
         first, last = planner.clock, recorded.clock
         clock = range(max(first.start, last.start), min(first.stop, last.stop))
         credible = ShardPlanner(clock, planner.keep)
@@ -220,7 +236,7 @@ class Dataset:
         from appusage_cli.core.dataset.shards import ShardPlanner
 
         reading = self._reading(keep)
-        planner = ShardPlanner(self.span.clock(self.zone), reading.keep)
+        planner = ShardPlanner(self._clock, reading.keep)
         if store := self._lone_store(reading):
             self.check_age()
             segments = store.within(planner.clock, None)

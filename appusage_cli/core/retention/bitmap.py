@@ -20,7 +20,7 @@ from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.recorded import DailyCounts
 from appusage_cli.core.dataset.staged import StagedLog
-from appusage_cli.core.events.schema import INSTANT, ROLES, during
+from appusage_cli.core.events.schema import INSTANT, ROLES, during, event_columns, no_events
 from appusage_cli.core.retention.returning import column_of, return_columns, return_sql
 from appusage_cli.core.retention.settings import Returns
 from appusage_cli.core.util.clock import MICROSECOND
@@ -28,6 +28,8 @@ from appusage_cli.core.util.sql import identifier
 from appusage_cli.core.util.workers import Resources
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from appusage_cli.core.dataset.shards import Shard
 
 T = TypeVar("T")
@@ -121,6 +123,12 @@ class BitmapReader:
     def scan(self, database: Database, query: Query[tuple[DayScan, T]]) -> T:
         """One pass on a clean log. Another follows where duplicates matter or a clock is wrong."""
         dataset, bitmap, connection = self.dataset, self.bitmap, database.connection
+        if dataset.min_duration:
+            # This loads pyarrow. Only shards know how long each use lasted.
+            from appusage_cli.core.store.parquet import spool
+
+            events = spool(database, map(_launches, self._shards()), no_events(bitmap.keep))
+            return query(connection, replace(bitmap, distinct=True), events)[1]
         staged = dataset.scan(database, bitmap.keep, needs_time_of_day=self.needs_time_of_day)
         distinct = bitmap.distinct or staged.is_distinct
         with database.progress("Counting"):
@@ -141,13 +149,21 @@ class BitmapReader:
 
     @contextmanager
     def on_cluster(self) -> Iterator[OverShards]:
-        dataset, bitmap = self.dataset, replace(self.bitmap, distinct=True)
-        shards = dataset.shards(
-            bitmap.keep, needs_apps=False, needs_time_of_day=self.needs_time_of_day
-        )
-        yield lambda query, label: dataset.workers.map(
+        bitmap, shards = replace(self.bitmap, distinct=True), self._shards()
+        yield lambda query, label: self.dataset.workers.map(
             partial(_on_shard, query, bitmap), shards, label
         )
+
+    def _shards(self) -> list[Shard]:
+        return self.dataset.shards(
+            self.bitmap.keep, needs_apps=False, needs_time_of_day=self.needs_time_of_day
+        )
+
+
+def _launches(shard: Shard) -> pa.Table:
+    if not shard.min_duration:
+        return shard.launch_rows()
+    return shard.events().select(list(event_columns(shard.keep)))
 
 
 def _has_shifted_duplicates(staged: StagedLog) -> bool:
@@ -160,5 +176,5 @@ def _has_shifted_duplicates(staged: StagedLog) -> bool:
 
 def _on_shard(query: Query[T], bitmap: ActivityBitmap, shard: Shard) -> T:
     with open_database(Resources(jobs=1)) as database:
-        database.connection.register("shard", shard.launch_rows())
+        database.connection.register("shard", _launches(shard))
         return query(database.connection, bitmap, "select * from shard")
