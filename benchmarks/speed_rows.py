@@ -51,6 +51,14 @@ def tcw(w: Workload) -> Results:
         yield at_most(f"tcw, {rows:,} rows of {suffix}", ours, peer, 1)
 
 
+def tcw_store(w: Workload) -> Results:
+    """a store of 10 million events beside hand-written SQL on Parquet"""
+    log = w.log(rows := w.scaled(10 * MILLION), suffix="parquet")
+    ours, peer = w.race(w.tcw(w.store(log)), w.peer("tcw_sql.py", log))
+    _check_counts(json.loads(ours.stdout), json.loads(peer.stdout))
+    yield at_most(f"tcw, a store of {rows:,} events", ours, peer, 0.8)
+
+
 def ingest(w: Workload) -> Results:
     """10 million rows beside a bare sorted copy"""
     log = w.log(rows := w.scaled(10 * MILLION))
@@ -206,6 +214,6 @@ def _check_counts(ours: list[dict], peers: list[dict]) -> None:
         raise CommandFailed("results differ: tcw and the peer's SQL")
 
 
-USUAL = [start_up, tcw, ingest, mine, evaluate, predict, jobs, growth, cost]
+USUAL = [start_up, tcw, tcw_store, ingest, mine, evaluate, predict, jobs, growth, cost]
 USUAL += [daily_ingest, ingest_again, many_ingests, shapes, first_run]
 ON_REQUEST = [growth_100m]

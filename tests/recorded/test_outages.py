@@ -44,6 +44,8 @@ def judged(counts, **span):
         (900, EVERY_DAY, "2025-01-05..2025-06-30", 0.1, False),
         (60, OFFICE, "2025-03-05", 0, False),
         (60, OFFICE, "2025-04-18..2025-04-21", 0, False),
+        (60, OFFICE, "2025-04-17..2025-04-21", 0, False),
+        (60, OFFICE, "2025-05-15..2025-05-19", 0, True),
         (60, OFFICE, "2024-12-24..2025-01-03", 0, False),
         (60, OFFICE, "2025-03-04..2025-03-06", 0, True),
         (60, OFFICE, "2025-03-04..2025-03-13", 0, True),
@@ -93,6 +95,8 @@ def test_days_on_which_recording_began_or_stopped_are_partial():
         "2025-03-04",
         "2025-03-05",
     ]
+    first = range(YEAR.start, YEAR.start + 1)
+    assert judged(counts).missing_share(first) == pytest.approx(0.7, abs=0.05)
 
 
 def test_people_overrule_in_both_directions():

@@ -29,7 +29,7 @@ RARE_SILENCE_SHARE = 0.2
 # A weekday with less than this share of a usual day's users is a day off.
 DAY_OFF = 0.3
 LONG_WEEKEND_DAYS = 2.5
-YEAR_END_DAYS = 17
+EASTER_DAYS, YEAR_END_DAYS = 5, 17
 # The last days of a month count as one date, since not every month has them.
 MONTH_END, FEWEST_MONTHS = 29, 3
 # With more, the log is no steady feed, and only a month with no event counts as a gap.
@@ -39,7 +39,8 @@ MOST_QUIET_DATES = 12
 TRICKLE, RECOVERY = 0.2, 0.4
 # If the log then goes on at another level, its audience has changed, and a lull is no surprise.
 SAME_LEVEL, DEEP_TRICKLE = 1.75, 0.04
-LONGEST_OPEN_TRICKLE = 56
+# A level that has held for this many days is the usual one.
+SETTLING_DAYS = 56
 PARTIAL_DAY = 0.7
 STANDARD_ERRORS = 3.5
 
@@ -130,22 +131,28 @@ class UsualActivity:
         if not any(seen) or self._is_holiday(days):
             return False
         levels = self._levels_around(days)
-        if len(levels) == 1 and len(days) > LONGEST_OPEN_TRICKLE:
+        if len(levels) == 1 and len(days) > SETTLING_DAYS:
             return False
         # Those who take weekends off take holidays too, and leave about as few behind.
         share = TRICKLE / 2 if self._has_days_off else TRICKLE
-        if max(levels) > SAME_LEVEL * min(levels):
+        unsettled = len(levels) == 1 and days.start - self.active_days[0] < SETTLING_DAYS
+        if unsettled or max(levels) > SAME_LEVEL * min(levels):
             share = DEEP_TRICKLE
         return _is_far_below(sum(seen), min(levels) * self._missed(days), share)
 
     def _is_holiday(self, days: range) -> bool:
-        """A log with days off also has single holidays, long weekends and the end of the year."""
+        """A log with days off also has single holidays, long weekends, Easter and Christmas."""
         if not self._has_days_off or len(days) > YEAR_END_DAYS:
             return False
         working = sum(self.weight(day) >= DAY_OFF for day in days)
         if working <= 1 or (working < len(days) and self._missed(days) <= LONG_WEEKEND_DAYS):
             return True
-        return any((day.month, day.day) in ((12, 25), (1, 1)) for day in map(date_of, days))
+        dates = [(date_of(day).month, date_of(day).day) for day in days]
+        for day, month_and_day in zip(days[2:-1], dates[2:-1], strict=True):
+            may_be_easter = weekday_of(day) == 6 and (3, 22) <= month_and_day <= (4, 25)
+            if may_be_easter and len(days) <= EASTER_DAYS:
+                return True
+        return (12, 25) in dates or (1, 1) in dates
 
     def _missed(self, days: range) -> float:
         return sum(map(self.weight, days))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -151,23 +151,28 @@ class RecordedDays:
         lost.update(range(days.start, since or days.start))
         return [day for day in days if day in lost or day in self._outage_days]
 
-    def missing_share(self, days: range, since: int | None = None) -> float:
-        """The estimated share of these days' activity that is `missing`."""
-        missing = self.missing(days, since)
+    def missing_share(self, days: range, missing: Collection[int] | None = None) -> float:
+        """The estimated share of these days' activity that falls on the `missing` ones."""
+        missing = self.missing(days) if missing is None else missing
+        if not missing:
+            return 0.0
         others = set(days).difference(missing)
-        if not (seen := sum(self.users.get(day, 0) for day in others)):
+        seen = sum(self.users.get(day, 0) for day in others)
+        in_part = sum(self.users[day] for day in self._partial_days.intersection(missing))
+        if not seen + in_part:
             return 1.0
         weight = self._usual.weight
         # An outage may hide a peak, so it is taken to be at least as busy as the other days.
-        least = seen / (sum(map(weight, others)) or len(others))
+        least = seen / (sum(map(weight, others)) or len(others) or 1)
         lost = 0.0
         for run in runs_of(missing):
             if run.start < self.first:
-                level = self._usual.level(run, OPENING_DAYS)
+                level = self._usual.level(range(run.start, self.first), OPENING_DAYS)
             else:
                 level = max(self._usual.level(run), least)
             lost += level * sum(map(weight, run))
-        return lost / (lost + seen)
+        lost = max(lost - in_part, 0)
+        return lost / (lost + in_part + seen)
 
     def usual_users(self, days: range) -> float:
         """How many users a day would be expected on days that were not recorded."""

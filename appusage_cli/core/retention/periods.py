@@ -166,12 +166,21 @@ class Coverage:
 
     @cached_property
     def _missing_shares(self) -> dict[int, float]:
-        """Of each period that is over and has events. One day of a week or a month is let pass."""
+        """Of each period that is over and has events."""
         shares = {}
         for period in set(map(self.calendar.period_of, self.active_days)):
             days = self.calendar.days(period)
             if days[-1] <= self.recorded.end:
-                seen = range(max(days.start, self.since or days.start), days.stop)
-                nearly_all = 1 < len(days) <= self.recorded.count(seen) + 1
-                shares[period] = 0 if nearly_all else self.recorded.missing_share(days, self.since)
+                missing = self.recorded.missing(days, self.since)
+                if len(days) > 1:
+                    missing = self._without_a_lone_day(missing)
+                shares[period] = self.recorded.missing_share(days, missing)
         return shares
+
+    def _without_a_lone_day(self, missing: list[int]) -> list[int]:
+        """A week or a month can spare one lost day, with the partial days beside it."""
+        for run in runs_of(missing):
+            partial = self.recorded.count(run) if self.since is None or run[0] >= self.since else 0
+            if len(run) - partial <= 1:
+                return [day for day in missing if day not in run]
+        return missing
