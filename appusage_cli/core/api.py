@@ -17,7 +17,7 @@ from appusage_cli.core.ingestion import ingest as ingest_files
 from appusage_cli.core.model import mine as mining_job
 from appusage_cli.core.model import predict as predicting
 from appusage_cli.core.model.settings import Question
-from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.patterns.settings import Mining, Subject
 from appusage_cli.core.predictors.settings import History, Rounds
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.retention import analysis
@@ -73,16 +73,19 @@ def mine(
     out: PathLike | None = None,
     *,
     users: Names = (),
+    habits: bool = False,
+    changes: bool = False,
     mining: Mining = Mining(),
     history: History = History(),
     reading: Reading = Reading(),
     span: Span = Span(),
     resources: Resources = Resources(),
 ) -> pa.Table:
-    """Write the patterns to `out`, if given. A row per user; for named `users`, with habits."""
+    """Write the patterns to `out`, if given. A row per user, or per habit, or per change."""
+    subject = Subject(_names(users), habits, changes)
+    require(not (habits and changes), "ask for one of habits, changes at a time")
     with _dataset(logs, reading, span, resources) as dataset:
-        result = mining_job.mine(dataset, out, _names(users), mining, history)
-    return mining_job.with_habits(result).to_arrow()
+        return mining_job.mine(dataset, out, subject, mining, history).table.to_arrow()
 
 
 def predict(

@@ -23,8 +23,8 @@ def test_statistics_and_frequencies(cli, write_log, tmp_path):
     ]
     out = tmp_path / "patterns.parquet"
     assert [list(row.values()) for row in cli.rows("mine", write_log(rows), "--out", out)] == [
-        ["007", 4, 4, 2, 2, 1.5, 0],
-        ["NA", 1, 1, 1, 1, 1.0, 0],
+        ["007", 4, 4, 2, 2, 1.5, 0, 0, None, 0, None],
+        ["NA", 1, 1, 1, 1, 1.0, 0, 0, None, 0, None],
     ]
     patterns = pd.read_parquet(out)
     assert patterns[["user", "app", "launches", "global_frequency"]].values.tolist() == [
@@ -39,7 +39,8 @@ def test_statistics_and_frequencies(cli, write_log, tmp_path):
 
 def test_habits_are_written_and_put_into_words(cli, tmp_path):
     shown = cli("mine", PHONES, "--user", "ana", "--out", tmp_path / "p.parquet").stdout
-    assert re.search(r"Alarm .* daily; 0[67]:\d\d on weekdays, 09:\d\d at weekends", shown)
+    assert re.search(r"Alarm +07:00 +on 40 of 40 weekdays, 06:5\d to 07:0\d +9\d%", shown)
+    assert re.search(r"Alarm +09:30 +on 16 of 16 weekend days", shown)
     assert "ben" not in shown
     patterns = pd.read_parquet(tmp_path / "p.parquet").set_index(["user", "app"])
     assert patterns.period_hours["ben", "Alarm"] == 24

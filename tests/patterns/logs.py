@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from appusage_cli.core.dataset.recorded import RecordedDays
+from appusage_cli.core.dataset.user_days import UserDays
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.patterns.discovery import discover
+from appusage_cli.core.patterns.discovery import mine_users
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.patterns.words import describe
 from appusage_cli.core.util.arrays import offsets
@@ -30,10 +32,15 @@ def launches_of(users):
     return unsorted.where(np.lexsort((wall, unsorted.user)))
 
 
+def found_in(launches, mining=None):
+    days = UserDays.of(launches.user, launches.wall, len(launches.users), RecordedDays())
+    return mine_users(launches, mining or Mining(), days)
+
+
 def mined(*series, **settings):
     """The patterns of these series, each a user's only app."""
     users = {f"u{number}": {"app": hours} for number, hours in enumerate(series)}
-    return discover(launches_of(users), Mining(**settings))
+    return found_in(launches_of(users), Mining(**settings)).patterns
 
 
 def of_many(make, count=100, **settings):
@@ -42,9 +49,7 @@ def of_many(make, count=100, **settings):
 
 
 def in_words(hours, **settings):
-    patterns = mined(hours, **settings)
-    times = patterns.specific_times
-    return describe(patterns.period_hours[0], times.minute, times.weekdays)
+    return describe(mined(hours, **settings), 0)
 
 
 def rows_of(hours, user="ana", app="Alarm"):

@@ -11,9 +11,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appusage_cli.core.patterns.discovery import calendar_days, discover, period_figure
+from appusage_cli.core.patterns.discovery import discover, period_figure
 from appusage_cli.core.patterns.settings import Mining
-from tests.patterns.logs import MONDAY, alarm, at, at_random, every, in_bursts, launches_of, mined
+from tests.patterns.logs import (
+    MONDAY,
+    alarm,
+    at,
+    at_random,
+    every,
+    found_in,
+    in_bursts,
+    launches_of,
+    mined,
+    rows_of,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 DETECTORS = pytest.mark.parametrize(
@@ -26,9 +37,12 @@ DETECTORS = pytest.mark.parametrize(
 def columns(patterns, first=0, stop=None):
     """Everything found for a range of series, comparable to the bit."""
     fields = dict(vars(patterns))
-    times = fields.pop("specific_times")
-    times = times.where((times.series >= first) & (times.series < (stop or np.inf)))
-    timed = vars(times) | {"series": times.series - first}
+    timed = {}
+    for kind in "specific_times", "former_times":
+        if (times := fields.pop(kind)) is not None:
+            times = times.where((times.series >= first) & (times.series < (stop or np.inf)))
+            own = vars(times) | {"series": times.series - first}
+            timed |= {(kind, name): array for name, array in own.items()}
     found = {name: array[first:stop] for name, array in fields.items()} | timed
     return {name: array.tobytes() for name, array in found.items()}
 
@@ -48,16 +62,17 @@ def test_a_user_is_mined_alike_in_any_batch(mining):
         assert columns(alone) == columns(together, *launches.first_series[user : user + 2])
 
 
-@DETECTORS
+@pytest.mark.parametrize("options", [[], ["--thesis"], ["--thesis", "--period-test", "cycles"]])
 @pytest.mark.parametrize("stray", [-24 * 9000 + 3, 24 * 9000 + 3])
-def test_a_stray_row_spoils_nothing(mining, stray):
+def test_a_stray_row_spoils_nothing(cli, write_log, options, stray):
+    rows = rows_of(at(7.5)) + rows_of(at(9.5), app="Mail")
     clean, strayed = (
-        discover(launches_of({"ana": {"a": np.r_[at(7.5), extra], "b": at(9.5)}}), mining)
-        for extra in ([], [stray])
+        cli.rows("mine", write_log(rows + extra), "--habits", *options)
+        for extra in ([], rows_of([stray]))
     )
-    assert strayed.period_hours.tolist() == clean.period_hours.tolist() == [24, 24]
-    assert strayed.specific_times.minute == pytest.approx([450, 570])
-    assert strayed.specific_times.support == pytest.approx([1, 1], abs=0.05)
+    assert strayed == clean
+    assert [(row["period_hours"], row["specific_time"]) for row in clean] == [(24, 450), (24, 570)]
+    assert [row["support"] for row in clean] == pytest.approx([1, 1], abs=0.05)
 
 
 HOURS = st.one_of(
@@ -102,7 +117,7 @@ def test_frequencies_alone():
 
 def test_days_are_calendar_days_with_both_ends():
     users = {"ana": {"a": [23.9], "b": [24.1]}, "bo": {"a": []}, "cy": {"a": [1, 22]}}
-    assert calendar_days(launches_of(users)).tolist() == [2, 0, 1]
+    assert found_in(launches_of(users)).days.days.tolist() == [2, 0, 1]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appusage_cli.core.patterns import lags, specific_times, timelines
+from appusage_cli.core.patterns import lags, peaks, timelines
 from appusage_cli.core.patterns.folding import BINS, binomial_evidence, fold
 from appusage_cli.core.patterns.timelines import Timelines
 from appusage_cli.core.util.arrays import offsets
@@ -45,14 +45,12 @@ def test_lags_are_those_to_the_next_few_onsets(rows):
         assert middles.tolist() == pytest.approx(expected, abs=0.501)
 
 
-@given(st.integers(0, len(specific_times.WIDTHS) - 1), st.integers(0, BINS - 1))
+@given(st.integers(0, len(peaks.WIDTHS) - 1), st.integers(0, BINS - 1))
 def test_a_side_is_the_windows_that_fit_beside_a_peak(size, end):
-    hits = np.random.default_rng(end).integers(9, size=(2, len(specific_times.WIDTHS), BINS))
-    away = np.arange(specific_times.WIDTHS[size], specific_times.SIDES[size] + 1)
+    hits = np.random.default_rng(end).integers(9, size=(2, len(peaks.WIDTHS), BINS))
+    away = np.arange(peaks.WIDTHS[size], peaks.SIDES[size] + 1)
     expected = max(hits[1, size, (end + sign * away) % BINS].mean() for sign in (-1, 1))
-    assert specific_times._busier_side(hits, *np.array([[1], [size], [end]])) == pytest.approx(
-        [expected]
-    )
+    assert peaks._busier_side(hits, *np.array([[1], [size], [end]])) == pytest.approx([expected])
 
 
 @given(st.integers(1, 60), st.floats(0.001, 0.999), st.data())

@@ -30,8 +30,8 @@ def mine(cli, log, tmp_path):
 def test_mine_writes_and_tells_the_alarm(cli, log, mine):
     [periodic] = [row for row in mine() if row["period_hours"]]
     assert periodic == {"app": "Alarm", "period_hours": 24, "specific_times": [420, 570, 1410]}
-    told = cli("mine", log, "--user", "ana").stdout
-    assert "daily; 07:00 on weekdays, 09:30 at weekends, 23:30" in told
+    told = cli.rows("mine", log, "--user", "ana")[0]["habits"]
+    assert told == "Alarm: daily; 07:00 on weekdays, 09:30 at weekends, 23:30"
 
 
 def test_thesis_stands_for_the_published_parameters(mine):

@@ -76,7 +76,8 @@ def test_daytime_use_is_daily_or_nothing():
 
 def test_an_app_used_all_day_is_daily_by_its_nights():
     hours = at_random(np.random.default_rng(0), 6000, between=(6, 24))
-    assert in_words(hours) == "daily; no specific time"
+    assert in_words(hours) == "no specific time"
+    assert mined(hours).period_hours.tolist() == [24]
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_spread_and_support_are_the_planted_ones(minutes, kept):
 
 def test_a_long_break_costs_no_support():
     hours = np.r_[at(7), at(7) + 24 * 200]
-    assert mined(hours).specific_times.support.tolist() == [1]
+    assert mined(hours).specific_times.support == pytest.approx([1], abs=0.05)
 
 
 @pytest.mark.parametrize("days", [60, 200])

@@ -1,6 +1,22 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
-from appusage_cli.core.patterns.words import describe, near
+from appusage_cli.core.patterns.patterns import Habits, Patterns, SpecificTimes
+from appusage_cli.core.patterns.words import describe, near, record
+
+
+def published(period, minutes, weekdays, support=1.0):
+    ones = np.ones(len(minutes))
+    times = SpecificTimes(
+        np.zeros(len(ones), int), np.array(minutes), ones, support * ones, np.array(weekdays)
+    )
+    return Patterns(*[np.array([period], float)] * 6, times)
+
+
+def followed(*arguments):
+    return replace(published(*arguments), former_times=SpecificTimes.joined([]))
 
 
 @pytest.mark.parametrize(
@@ -22,7 +38,7 @@ from appusage_cli.core.patterns.words import describe, near
     ],
 )
 def test_describe(period, minutes, weekdays, words):
-    assert describe(period, minutes, weekdays) == words
+    assert describe(published(period, minutes, weekdays), 0) == words
 
 
 @pytest.mark.parametrize(
@@ -36,4 +52,28 @@ def test_describe(period, minutes, weekdays, words):
     ],
 )
 def test_near(time, words):
-    assert near(*time) == words
+    period, minute, weekdays = time
+    assert near(followed(period, [minute], [weekdays]), 0) == words
+
+
+def test_a_rare_time_is_not_called_daily():
+    rare = 24, [420], [127], 0.3
+    assert near(followed(*rare), 0) == "some days near 07:00"
+    assert describe(followed(*rare), 0) == "some days; 07:00"
+    assert describe(followed(24, [], []), 0) == "no specific time"
+    assert near(published(*rare), 0) == "daily near 07:00"
+
+
+@pytest.mark.parametrize(
+    ("hours", "weekdays", "window", "words"),
+    [
+        (24, 31, (370, 405), "on 61 of 70 weekdays, 06:10 to 06:45"),
+        (24, 127, (1430, 10), "on 61 of 70 days, 23:50 to 00:10"),
+        (24, 0b101, (370, 405), "on 61 of 70 days (Mon/Wed), 06:10 to 06:45"),
+        (168, 4, (2 * 1440 + 1130, 2 * 1440 + 1150), "on 61 of 70 Wednesdays, 18:50 to 19:10"),
+        (8, 127, (370, 405), "61 of 70 times, every 8 h, 06:10 to 06:45"),
+        (7, 127, (410, 15), "61 of 70 times, every 7 h, within 25 min"),
+    ],
+)
+def test_record(hours, weekdays, window, words):
+    assert record(hours * 60, Habits(0, 0, 0, 0, weekdays, *window, 61, 70, 0, 0, True)) == words

@@ -95,7 +95,7 @@ def test_many_users_and_apps_give_a_small_page_that_leads_with_them_all(report, 
     page = report("mine", write_log(rows))
     assert page.texts("h1") == ["The habits of 3,001 users"]
     assert page.texts("h2")[0] == "The habits of zoe"
-    assert "Of 2,001 apps, Mail, app 0 and app 1 make up 60% of all" in page.findings
+    assert "Of 2,001 apps, Mail, app 0 and app 1 make up 100% of the average" in page.findings
     assert "peaks on Monday from 09:00 to 10:00" in page.findings
     assert len(page.source) < 600_000
 

@@ -7,7 +7,9 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
+from appusage_cli.core.dataset.recorded import RecordedDays
 from appusage_cli.core.dataset.shards import Shard
+from appusage_cli.core.dataset.user_days import UserDays
 from appusage_cli.core.evaluation.external import external_outcomes
 from appusage_cli.core.evaluation.metrics import (
     AHEAD,
@@ -61,7 +63,7 @@ def score_shard(plan: EvaluationPlan, task: tuple[Shard, pa.Table | None]) -> Sh
     rows, context = read_shard(task[0])
     scored = ShardScores(rows.users)
     for merge_gap in dict.fromkeys(run.mining.merge_gap for run in plan.runs):
-        _score_runs(plan, rows, context, merge_gap, task[1], scored)
+        _score_runs(plan, rows, context, task[0].recorded, merge_gap, task[1], scored)
     return scored
 
 
@@ -69,6 +71,7 @@ def _score_runs(
     plan: EvaluationPlan,
     rows: Launches,
     context: Context,
+    recorded: RecordedDays,
     merge_gap: timedelta,
     external: pa.Table | None,
     scored: ShardScores,
@@ -76,7 +79,7 @@ def _score_runs(
     evaluation, (divided, planted) = plan.evaluation, plan.prepare(rows, merge_gap)
     is_planted = np.isin(divided.answer, list(planted.plants)) if planted else None
     accumulator = MetricAccumulator.of(divided, evaluation, is_planted)
-    ranker = _Ranker(plan, divided, context)
+    ranker = _Ranker(plan, divided, context, recorded)
     scored.asked_users = max(scored.asked_users, accumulator.users)
     scored.trained = int(divided.trained.sum())
     asked = accumulator.views[MAIN].weight > 0
@@ -111,8 +114,16 @@ def _score_runs(
 class _Ranker:
     """Runs methods on one batch, mining only where a setting changes the patterns."""
 
-    def __init__(self, plan: EvaluationPlan, divided: TrainTestSplit, context: Context) -> None:
+    def __init__(
+        self,
+        plan: EvaluationPlan,
+        divided: TrainTestSplit,
+        context: Context,
+        recorded: RecordedDays,
+    ) -> None:
         self.plan, self.divided, self.context = plan, divided, context
+        training = divided.training
+        self._days = UserDays.of(training.user, training.wall, len(training.users), recorded)
         self.k = max(*plan.evaluation.k, LEAST_RECORDED_RANK)
         self.launches, self.trained, self.queries = divided.remembered(plan.history.launches)
         self._mined: dict[Mining, Patterns] = {}
@@ -125,7 +136,9 @@ class _Ranker:
 
     def patterns(self, mining: Mining) -> Patterns:
         if mining not in self._mined:
-            found = discover(self.divided.training, mining, periods=mining in self._with_periods)
+            found = discover(
+                self.divided.training, mining, self._days, periods=mining in self._with_periods
+            )
             if mining != (usual := self._usual_bucket(mining)):
                 found = replace(self.patterns(usual), temporal_frequency=found.temporal_frequency)
             self._mined[mining] = found

@@ -37,6 +37,12 @@ FORMAT_VERSION = 2
 METADATA_KEY, POPULATION_KEY = b"appusage", b"appusage.population"
 # `predict` reads one whole group for one user, and the footer grows with the number of groups.
 GROUP_ROWS = 8192
+TIME_COLUMNS = {
+    "times": "minute",
+    "spreads": "spread",
+    "supports": "support",
+    "weekdays": "weekdays",
+}
 
 
 @dataclass(frozen=True)
@@ -69,9 +75,12 @@ def to_rows(mined: MinedUsers) -> pa.Table:
     def optional(values: Floats) -> pa.Array:
         return arrow.numbers(values.astype(np.float64), ~np.isnan(values))
 
-    def per_time(values: Ints | Floats, kind: type = np.float64) -> pa.Array:
-        sizes = np.bincount(specific.series, minlength=count)
-        return arrow.lists(sizes, arrow.numbers(values.astype(kind)))
+    def per_time(times: SpecificTimes | None, field: str) -> pa.Array:
+        kind = np.int32 if field == "weekdays" else np.float64
+        if times is None:
+            return pa.nulls(count, pa.list_(pa.from_numpy_dtype(kind)))
+        sizes = np.bincount(times.series, minlength=count)
+        return arrow.lists(sizes, arrow.numbers(getattr(times, field).astype(kind)))
 
     def per_launch(values: pa.Array) -> pa.Array:
         sizes = np.bincount(history.series, minlength=count)
@@ -95,12 +104,12 @@ def to_rows(mined: MinedUsers) -> pa.Table:
             np.full(count, buckets.shape[1]), optional(buckets.ravel())
         ),
         "period_hours": optional(patterns.period_hours),
-        "specific_times": per_time(specific.minute),
+        "specific_times": per_time(specific, "minute"),
         "period_p": optional(patterns.period_p),
         "period_strength": optional(patterns.period_strength),
-        "specific_spreads": per_time(specific.spread),
-        "specific_supports": per_time(specific.support),
-        "specific_weekdays": per_time(specific.weekdays, np.int32),
+        "specific_spreads": per_time(specific, "spread"),
+        "specific_supports": per_time(specific, "support"),
+        "specific_weekdays": per_time(specific, "weekdays"),
         "zone": arrow.texts(history.zones, user),
         "mined_until": arrow.times(mined.mined_until[user]),
         "naive": arrow.booleans(mined.naive[user]),
@@ -112,6 +121,8 @@ def to_rows(mined: MinedUsers) -> pa.Table:
         "context_kinds": per_context_row(arrow.texts(KINDS, context.kind)),
         "context_apps": per_context_row(arrow.texts([None, *context.apps], context.app + 1)),
     }
+    for name, field in TIME_COLUMNS.items():
+        named[f"former_{name}"] = per_time(patterns.former_times, field)
     return pa.Table.from_arrays(list(named.values()), list(named))
 
 
@@ -119,7 +130,12 @@ def from_rows(rows: pa.RecordBatch) -> MinedUsers:
     def values(name: str) -> Floats:
         return arrow.flat(rows[name])[1]
 
-    sizes, minute = arrow.flat(rows["specific_times"])
+    def times(prefix: str) -> SpecificTimes:
+        series = group_index(offsets(arrow.flat(rows[f"{prefix}_times"])[0]))
+        minute, spread, support, weekdays = (values(f"{prefix}_{name}") for name in TIME_COLUMNS)
+        return SpecificTimes(series, minute, spread, support, weekdays.astype(np.int64))
+
+    is_followed = "former_times" in rows.schema.names and not rows["former_times"].null_count
     patterns = Patterns(
         launches=arrow.plain(rows["launches"]),
         global_frequency=arrow.plain(rows["global_frequency"]),
@@ -127,13 +143,8 @@ def from_rows(rows: pa.RecordBatch) -> MinedUsers:
         period_hours=arrow.plain(rows["period_hours"]),
         period_p=arrow.plain(rows["period_p"]),
         period_strength=arrow.plain(rows["period_strength"]),
-        specific_times=SpecificTimes(
-            series=group_index(offsets(sizes)),
-            minute=minute,
-            spread=values("specific_spreads"),
-            support=values("specific_supports"),
-            weekdays=values("specific_weekdays").astype(np.int64),
-        ),
+        specific_times=times("specific"),
+        former_times=times("former") if is_followed else None,
     )
     history = _history(rows)
     first, naive = history.first_series[:-1], np.array(rows["naive"].to_pylist(), bool)

@@ -1,10 +1,10 @@
 """Putting later launches, real or supposed, on top of what was mined."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import timedelta
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import UNKNOWN, Launches, union
 from appusage_cli.core.model.patterns_file import MinedUsers
 from appusage_cli.core.patterns.discovery import discover
-from appusage_cli.core.patterns.patterns import Patterns
+from appusage_cli.core.patterns.patterns import Patterns, SpecificTimes
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.counting import InstantIndex
 from appusage_cli.core.predictors.population import Population
@@ -196,14 +196,15 @@ def _extended(past: KnownUsage, later: Launches) -> tuple[KnownUsage, Ints]:
 
 
 def _renumbered(patterns: Patterns, series: Ints, count: int) -> Patterns:
-    times = replace(patterns.specific_times, series=series[patterns.specific_times.series])
-    spread = {}
-    for name in {field.name for field in fields(patterns)} - {"specific_times"}:
-        values = getattr(patterns, name)
-        nothing = np.nan if name.startswith("period") else 0
-        spread[name] = np.full((count, *values.shape[1:]), nothing, values.dtype)
-        spread[name][series] = values
-    return Patterns(**spread, specific_times=times)
+    moved: dict[str, Any] = {}
+    for name, values in vars(patterns).items():
+        if isinstance(values, SpecificTimes):
+            moved[name] = replace(values, series=series[values.series])
+        elif values is not None:
+            nothing = np.nan if name.startswith("period") else 0
+            moved[name] = np.full((count, *values.shape[1:]), nothing, values.dtype)
+            moved[name][series] = values
+    return replace(patterns, **moved)
 
 
 def _on_one_clock(

@@ -1,15 +1,18 @@
 """Mining every series of a batch of users, and showing how one series' period was found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cached_property
 
 import numpy as np
 
+from appusage_cli.core.dataset.user_days import UserDays
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.patterns.patterns import HOUR, Patterns, Periods, SpecificTimes
+from appusage_cli.core.patterns.changes import Changes, find_changes
+from appusage_cli.core.patterns.habits import HabitFinder, HabitSpells
+from appusage_cli.core.patterns.patterns import HOUR, Habits, Patterns, Periods, SpecificTimes
 from appusage_cli.core.patterns.periods import find_periods
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.patterns.specific_times import find_times
 from appusage_cli.core.patterns.thesis import (
     autocorrelation,
     histories,
@@ -24,30 +27,54 @@ from appusage_cli.core.util import clock
 from appusage_cli.core.util.arrays import Floats, Ints
 
 
-def discover(launches: Launches, mining: Mining, *, periods: bool = True) -> Patterns:
+@dataclass(frozen=True)
+class UserPatterns:
+    """All that is found in the merged launches of a batch of users."""
+
+    launches: Launches
+    days: UserDays
+    patterns: Patterns
+    habits: Habits
+    spells: HabitSpells
+
+    @cached_property
+    def changes(self) -> Changes:
+        return find_changes(
+            self.launches, self.days, self.spells, self.patterns.period_hours * HOUR
+        )
+
+
+def discover(
+    launches: Launches, mining: Mining, days: UserDays | None = None, *, periods: bool = True
+) -> Patterns:
     """Each series' pattern, from merged launches. Without `periods`, only the frequencies."""
+    return mine_users(launches, mining, days, periods=periods).patterns
+
+
+def mine_users(
+    launches: Launches, mining: Mining, days: UserDays | None, *, periods: bool = True
+) -> UserPatterns:
+    """With no recorded `days`, and under `--thesis`, every calendar day counts."""
+    calendar = UserDays.of(launches.user, launches.wall, len(launches.users), None)
+    if days is None or mining.thesis:
+        days = calendar
+    days = replace(days, first=calendar.first, last=calendar.last)
     counts = _by_bucket(launches, mining.bucket // timedelta(microseconds=1))
-    totals, days = counts.sum(axis=1), np.maximum(calendar_days(launches), 1)[launches.series_user]
-    found, times = Periods.none(len(counts)), SpecificTimes.joined([])
+    totals, divisor = counts.sum(axis=1), np.maximum(days.days, 1)[launches.series_user]
+    found, habits, spells = Periods.none(len(counts)), Habits.joined([]), HabitSpells.joined([])
     if periods:
-        found, times = _periodicity(launches, mining)
-    return Patterns(
+        found, habits, spells = _periodicity(launches, days, mining)
+    patterns = Patterns(
         launches=totals,
-        global_frequency=totals / days,
-        temporal_frequency=counts / days[:, None],
+        global_frequency=totals / divisor,
+        temporal_frequency=counts / divisor[:, None],
         period_hours=found.minutes / HOUR,
         period_p=found.p,
         period_strength=found.strength,
-        specific_times=times,
+        specific_times=habits.times.where(habits.current | mining.on_raw_counts),
+        former_times=None if mining.on_raw_counts else habits.times.where(~habits.current),
     )
-
-
-def calendar_days(launches: Launches) -> Ints:
-    """Per user, the days from the first launch to the last, both included; 0 with no launch."""
-    days, active = np.zeros(len(launches.users), np.int64), np.diff(launches.first_launch) > 0
-    day, starts = launches.wall // clock.DAY, launches.first_launch[:-1][active]
-    days[active] = np.maximum.reduceat(day, starts) - np.minimum.reduceat(day, starts) + 1
-    return days
+    return UserPatterns(launches, days, patterns, habits, spells)
 
 
 def _by_bucket(launches: Launches, bucket: int) -> Ints:
@@ -56,19 +83,21 @@ def _by_bucket(launches: Launches, bucket: int) -> Ints:
     return np.bincount(cells, minlength=count * buckets).reshape(count, buckets)
 
 
-def _periodicity(launches: Launches, mining: Mining) -> tuple[Periods, SpecificTimes]:
-    lines = recorded = Timelines.of(launches)
+def _periodicity(
+    launches: Launches, days: UserDays, mining: Mining
+) -> tuple[Periods, Habits, HabitSpells]:
+    lines = scattered = Timelines.of(launches)
     if mining.by_shuffle:
-        found = shuffled_periods(launches, recorded, mining)
+        found = shuffled_periods(launches, lines, mining)
     else:
         exact = unrounded(launches, mining.seed)
-        lines = recorded if exact is launches else Timelines.of(exact)
-        found = find_periods(lines)
+        scattered = lines if exact is launches else Timelines.of(exact)
+        found = find_periods(scattered)
+    finder = HabitFinder(lines, scattered, found.minutes, launches.series_user, days, mining)
     if mining.on_raw_counts:
-        times = published_times(launches, recorded, found.minutes, mining)
-    else:
-        times = find_times(lines, recorded, found.minutes, mining)
-    return found, SpecificTimes.joined(times)
+        times = SpecificTimes.joined(published_times(launches, lines, found.minutes, mining))
+        return found, finder.describe(times.in_order()), HabitSpells.joined([])
+    return found, *finder.find()
 
 
 @dataclass(frozen=True)

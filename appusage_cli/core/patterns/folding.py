@@ -71,5 +71,11 @@ def difference_evidence(
     )
 
 
+def log_beta(a: Ints, b: Ints) -> Floats:
+    """The log of the beta function, for positive integers."""
+    log_gamma = np.cumsum(np.log(np.arange(-1, (a + b).max(initial=0)).clip(1)))
+    return log_gamma[a] + log_gamma[b] - log_gamma[a + b]
+
+
 def _term(seen: Counts, expected: Counts) -> Floats:
     return np.multiply(seen, np.log(np.maximum(seen, TINY) / np.maximum(expected, TINY)))

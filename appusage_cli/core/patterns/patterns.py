@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,17 @@ DAY = 24 * HOUR
 WEEK = 7 * DAY
 
 WEEKDAYS, WEEKEND, EVERY_DAY = 0b0011111, 0b1100000, 0b1111111
+FIRST_MONDAY = 4
+"""As a day since 1970-01-01. Minutes count from its start."""
+DTYPES = {"Ints": np.int64, "Floats": np.float64, "Bools": np.bool_}
+
+
+def day_at(minute: Floats) -> Ints:
+    return (minute // DAY).astype(np.int64) + FIRST_MONDAY
+
+
+def weekday_at(minute: Floats) -> Ints:
+    return (minute // DAY % 7).astype(np.int64)
 
 
 class Periods(NamedTuple):
@@ -30,7 +41,23 @@ class Periods(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SpecificTimes:
+class Columns:
+    """For a dataclass whose fields are arrays of one length."""
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def where(self, kept: Bools | Ints | int) -> Self:
+        return type(self)(*(column[kept] for column in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        none: list[Any] = [np.zeros(0, DTYPES[str(field.type)]) for field in fields(cls)]
+        return cls(*map(np.concatenate, zip(none, *(vars(p).values() for p in parts), strict=True)))
+
+
+@dataclass(frozen=True)
+class SpecificTimes(Columns):
     """One element per specific time, in order of series and minute."""
 
     series: Ints
@@ -39,20 +66,32 @@ class SpecificTimes:
     spread: Floats
     """The standard deviation of its launches, in minutes."""
     support: Floats
-    """The share of its occasions, on the days when it holds, that had a launch."""
+    """The chance of a launch at this time on a coming occasion."""
     weekdays: Ints
     """The days on which it holds: bit 0 is Monday, and 127 is every day."""
 
-    def where(self, kept: Bools | Ints) -> SpecificTimes:
-        return SpecificTimes(*(column[kept] for column in vars(self).values()))
+    def in_order(self) -> Self:
+        return self.where(np.lexsort((self.minute, self.series)))
 
-    @classmethod
-    def joined(cls, parts: Iterable[SpecificTimes]) -> SpecificTimes:
-        """The times of all the parts, in order."""
-        ints, floats = np.zeros(0, np.int64), np.zeros(0)
-        tables = [vars(part).values() for part in (cls(ints, floats, floats, floats, ints), *parts)]
-        times = cls(*map(np.concatenate, zip(*tables, strict=True)))
-        return times.where(np.lexsort((times.minute, times.series)))
+
+@dataclass(frozen=True)
+class Habits(SpecificTimes):
+    """Specific times with their histories. Days count from 1970-01-01."""
+
+    window_start: Floats
+    window_end: Floats
+    """Minutes into the period. A window may wrap."""
+    hits: Ints
+    occasions: Ints
+    """The recorded ones from `first_day` to `last_day`, or on to the end if it is current."""
+    first_day: Ints
+    last_day: Ints
+    """Of its first and last hit."""
+    current: Bools
+
+    @property
+    def times(self) -> SpecificTimes:
+        return SpecificTimes(self.series, self.minute, self.spread, self.support, self.weekdays)
 
 
 @dataclass(frozen=True)
@@ -68,3 +107,7 @@ class Patterns:
     period_p: Floats
     period_strength: Floats
     specific_times: SpecificTimes
+    """Those that still hold."""
+    former_times: SpecificTimes | None = None
+    """Those that have ended. None where habits were not followed over time: by the published
+    method, and in a version 1 file."""

@@ -173,6 +173,7 @@ def fundamental(lines: Timelines, found: PeriodTest, guess: Floats) -> Floats:
         period = _skipping(hits, period, np.full(len(rows), turns))
     period[_unlike_parts(lines, period, DAY, shortest=0)] = DAY
     period[_unlike_parts(lines, period, WEEK, shortest=DAY)] = WEEK
+    period[_one_part_at_a_time(hits, period)] = DAY
     period[(DAY % period == 0) & _on_few_weekdays(hits)] = WEEK
     return period
 
@@ -192,6 +193,13 @@ def _unlike_parts(lines: Timelines, period: Floats, whole: int, shortest: int) -
     trials = np.maximum(cycles[row], here[row, end])
     unlike = difference_evidence(here[row, end], trials, there[row, end], trials) > UNLIKE_EVIDENCE
     return rows[row[unlike]]
+
+
+def _one_part_at_a_time(hits: Timelines, period: Floats) -> Bools:
+    """A daily time that moved by twelve hours keeps to a twelve-hour grid, but once a day."""
+    step = np.rint(hits.steps(hits.minute, 0) / hits.each(period)) * hits.each(period)
+    sooner, next_day = hits.count((step > 0) & (step < DAY)), hits.count(step == DAY)
+    return (period < DAY) & (sooner < UNUSED * next_day)
 
 
 def _on_few_weekdays(hits: Timelines) -> Bools:

@@ -6,11 +6,27 @@ from functools import partial
 from math import inf
 from typing import Literal
 
+from appusage_cli.core.tables import table_option
 from appusage_cli.core.util.errors import require
 from appusage_cli.core.util.settings import check_types, option, parse_duration
 
 MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
 SOUND_SHUFFLES, MOST_SHUFFLES = 99, 10_000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Whom and what `mine` tells of."""
+
+    users: tuple[str, ...] = option(
+        (), "Tell of this user alone; may be repeated.", flag="--user", metavar="ID"
+    )
+    habits: bool = table_option("A row per habit: its window, its chance, and if it still holds.")
+    changes: bool = table_option("A row per app that started, stopped, moved, rose or fell.")
+    app: str | None = option(None, "Picture how this app's period shows.", metavar="NAME")
+
+    def __post_init__(self) -> None:
+        check_types(self)
 
 
 @dataclass(frozen=True)

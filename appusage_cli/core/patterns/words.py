@@ -1,33 +1,80 @@
 """Periods and specific times, for people to read."""
 
-from collections.abc import Iterable
 from math import isnan
 
-from appusage_cli.core.patterns.patterns import DAY, EVERY_DAY, HOUR, WEEK, WEEKDAYS, WEEKEND
+from appusage_cli.core.patterns.patterns import (
+    DAY,
+    EVERY_DAY,
+    HOUR,
+    WEEK,
+    WEEKDAYS,
+    WEEKEND,
+    Habits,
+    Patterns,
+)
 
 DAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 NAMED_DAYS = {EVERY_DAY: "", WEEKDAYS: " on weekdays", WEEKEND: " at weekends"}
 NAMED_PERIODS = {HOUR: "hourly", DAY: "daily", WEEK: "weekly"}
+LONG_DAY_NAMES = [
+    f"{stem}day" for stem in ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")
+]
+COUNTED_DAYS = {EVERY_DAY: "days", WEEKDAYS: "weekdays", WEEKEND: "weekend days"}
+IRREGULAR: dict[float, str] = {DAY: "some days", WEEK: "some weeks"}
+REGULAR = 0.5
+"""A time with less support is not called daily or weekly."""
 MOST_REPEATS = 4
 
 
-def near(period_hours: float, minute: float, weekdays: int) -> str:
-    """One specific time as a reason: `daily near 07:05`."""
-    period = period_hours * HOUR
-    joint = " near " if DAY % period == 0 or period % DAY == 0 else ", "
-    return _how_often(period) + joint + _when(period, minute, weekdays)
+def near(patterns: Patterns, time: int) -> str:
+    """One specific time, by its index, as a reason: `daily near 07:05`."""
+    times = patterns.specific_times
+    period = patterns.period_hours[times.series[time]] * HOUR
+    joint = " near " if _keeps_to_the_clock(period) else ", "
+    when = time_name(period, times.minute[time], times.weekdays[time])
+    return _how_often(period, _is_regular(patterns, time)) + joint + when
 
 
-def describe(period_hours: float | None, minutes: Iterable[float], weekdays: Iterable[int]) -> str:
-    """One series' habit: `daily; 07:00 on weekdays, 09:30 at weekends, 23:30`."""
-    if period_hours is None or isnan(period_hours):
+def describe(patterns: Patterns, series: int) -> str:
+    """One series' times: `daily; 07:00 on weekdays, 09:30 at weekends, 23:30`."""
+    period, times = patterns.period_hours[series] * HOUR, patterns.specific_times
+    if isnan(period):
         return "no period"
-    period = period_hours * HOUR
-    times = [_when(period, *time) for time in zip(minutes, weekdays, strict=True)]
-    return f"{_how_often(period)}; {', '.join(dict.fromkeys(times)) or 'no specific time'}"
+    own = range(*times.series.searchsorted([series, series + 1]))
+    if not own and patterns.former_times is not None:
+        return "no specific time"
+    names = dict.fromkeys(time_name(period, times.minute[at], times.weekdays[at]) for at in own)
+    is_regular = not own or any(_is_regular(patterns, at) for at in own)
+    return f"{_how_often(period, is_regular)}; {', '.join(names) or 'no specific time'}"
 
 
-def _how_often(period: float) -> str:
+def record(period: float, habit: Habits) -> str:
+    """How one habit has held: `on 61 of 70 weekdays, 06:10 to 06:45`."""
+    weekdays, counts = int(habit.weekdays), f"{habit.hits:,} of {habit.occasions:,}"
+    start, end = (round(edge) for edge in (float(habit.window_start), float(habit.window_end)))
+    window = f"{clock_time(start)} to {clock_time(end)}"
+    if period in (DAY, WEEK):
+        names = [f"{name}s" for day, name in enumerate(LONG_DAY_NAMES) if weekdays >> day & 1]
+        short = f"days ({'/'.join(_day_names(weekdays))})"
+        days = names[0] if len(names) == 1 else COUNTED_DAYS.get(weekdays, short)
+        return f"on {counts} {days}, {window}"
+    if not _keeps_to_the_clock(period):
+        window = f"within {(end - start) % round(period)} min"
+    return f"{counts} times, {_how_often(period, True)}, {window}"
+
+
+def _is_regular(patterns: Patterns, time: int) -> bool:
+    """Without habits' histories, a support is no forecast, and says nothing of this."""
+    return patterns.former_times is None or patterns.specific_times.support[time] >= REGULAR
+
+
+def _keeps_to_the_clock(period: float) -> bool:
+    return bool(DAY % period == 0 or period % DAY == 0)
+
+
+def _how_often(period: float, is_regular: bool) -> str:
+    if not is_regular:
+        return IRREGULAR.get(period, f"sometimes {_how_often(period, True)}")
     if period in NAMED_PERIODS:
         return NAMED_PERIODS[int(period)]
     for size, unit in (WEEK, "weeks"), (DAY, "days"):
@@ -36,12 +83,13 @@ def _how_often(period: float) -> str:
     return f"every {round(period / HOUR, 2):g} h"
 
 
-def _when(period: float, minute: float, weekdays: int) -> str:
+def time_name(period: float, minute: float, weekdays: int = EVERY_DAY) -> str:
+    """`07:00 on weekdays`, `Wed 19:00`."""
     minute = round(minute)
     if period % WEEK == 0:
-        return f"{DAY_NAMES[minute // DAY % 7]} {_clock(minute)}"
+        return f"{DAY_NAMES[minute // DAY % 7]} {clock_time(minute)}"
     if period % DAY == 0:
-        return _clock(minute) + _on(weekdays)
+        return clock_time(minute) + _on(weekdays)
     if DAY % period == 0:
         return _through_the_day(int(period), minute % int(period)) + _on(weekdays)
     # Such a period meets the clock at another time each day.
@@ -49,14 +97,17 @@ def _when(period: float, minute: float, weekdays: int) -> str:
 
 
 def _through_the_day(period: int, minute: int) -> str:
-    clocks = [_clock(each) for each in range(minute, DAY, period)]
+    clocks = [clock_time(each) for each in range(minute, DAY, period)]
     return "/".join(clocks if len(clocks) <= MOST_REPEATS else [*clocks[:2], "..."])
 
 
-def _clock(minute: int) -> str:
+def clock_time(minute: int) -> str:
     return f"{minute % DAY // HOUR:02}:{minute % HOUR:02}"
 
 
 def _on(weekdays: int) -> str:
-    names = [name for day, name in enumerate(DAY_NAMES) if weekdays >> day & 1]
-    return NAMED_DAYS.get(weekdays, f" on {'/'.join(names)}")
+    return NAMED_DAYS.get(weekdays, f" on {'/'.join(_day_names(weekdays))}")
+
+
+def _day_names(weekdays: int) -> list[str]:
+    return [name for day, name in enumerate(DAY_NAMES) if weekdays >> day & 1]

@@ -2,12 +2,33 @@
 
 import numpy as np
 
+from appusage_cli.core.patterns.patterns import SpecificTimes, weekday_at
 from appusage_cli.core.predictors.protocol import KnownUsage, Queries
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, ranges
 from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE
 
 LEAST_SPREAD_MINUTES = 3
 REACH_IN_SPREADS = 4
+
+
+def at_times(past: KnownUsage, times: SpecificTimes) -> Bools:
+    """The launches that came at one of these times of their own app."""
+    series = past.launches.series
+    first = np.searchsorted(times.series, np.arange(len(past.launches.apps) + 1))
+    sizes = np.diff(first)[series]
+    launch, time = group_index(offsets(sizes)), ranges(first[series], sizes)
+    period = past.patterns.period_hours[series[launch]] * (HOUR / MINUTE)
+    *_, near = _lateness(times.where(time), period, past.launches.wall[launch])
+    return np.bincount(launch[near], minlength=len(series)) > 0
+
+
+def _lateness(times: SpecificTimes, period: Floats, wall: Ints) -> tuple[Floats, Floats, Bools]:
+    """The minutes from each time to its clock, the time's spread, and whether it is near."""
+    minute = (wall - FIRST_MONDAY) / MINUTE
+    late = (minute - times.minute + period / 2) % period - period / 2
+    spread = np.hypot(times.spread, LEAST_SPREAD_MINUTES)
+    holds = times.weekdays >> weekday_at(minute - late) & 1 == 1
+    return late, spread, holds & (np.abs(late) < REACH_IN_SPREADS * spread)
 
 
 class Appointments:
@@ -29,12 +50,9 @@ class Appointments:
             group_index(offsets(sizes)),
             self._wanted[ranges(self._first[queries.user], sizes)],
         )
-        minute, period = (queries.wall[query] - FIRST_MONDAY) / MINUTE, self._period[time]
-        late = (minute - self.times.minute[time] + period / 2) % period - period / 2
-        weekday = ((minute - late) // (DAY / MINUTE) % 7).astype(np.int64)
-        spread = np.hypot(self.times.spread[time], LEAST_SPREAD_MINUTES)
-        holds = self.times.weekdays[time] >> weekday & 1 == 1
-        near = holds & (np.abs(late) < REACH_IN_SPREADS * spread)
+        late, spread, near = _lateness(
+            self.times.where(time), self._period[time], queries.wall[query]
+        )
         query, time, late, spread = query[near], time[near], late[near], spread[near]
         bell = np.exp(-0.5 * (late / spread) ** 2) / (spread * np.sqrt(2 * np.pi))
         return query, time, self.times.support[time] * bell / self._usual_rate(queries.where(query))

@@ -147,14 +147,12 @@ def _explain(
 
 def _specific_times(past: KnownUsage, queries: Queries, listed: Ints) -> dict[int, dict[int, str]]:
     """By query and series, the likeliest specific time that is due."""
-    found, patterns = past.patterns.specific_times, past.patterns
     wanted = np.isin(np.arange(len(past.launches.apps)), listed)
     query, time, odds = Appointments(past, wanted).due(queries)
     due: dict[int, dict[int, str]] = {}
     for pair in np.argsort(odds)[np.count_nonzero(odds < LEAST_ODDS) :]:
-        series, minute = int(found.series[time[pair]]), float(found.minute[time[pair]])
-        text = near(float(patterns.period_hours[series]), minute, int(found.weekdays[time[pair]]))
-        due.setdefault(int(query[pair]), {})[series] = text
+        series = int(past.patterns.specific_times.series[time[pair]])
+        due.setdefault(int(query[pair]), {})[series] = near(past.patterns, time[pair])
     return due
 
 

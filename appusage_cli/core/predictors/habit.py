@@ -10,7 +10,8 @@ import numpy as np
 
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.appointments import Appointments
+from appusage_cli.core.patterns.support import chance_alive
+from appusage_cli.core.predictors.appointments import Appointments, at_times
 from appusage_cli.core.predictors.counting import KeyIndex
 from appusage_cli.core.predictors.explanations import explain_habit
 from appusage_cli.core.predictors.lists import BLOCK_CELLS, blocks, padded
@@ -34,6 +35,8 @@ DAY_SLOTS, WEEK_SLOTS = DAY // SLOT, WEEK // SLOT
 PASSING = {"last hour": HOUR, "last hours": 6 * HOUR, "last days": 2 * DAY}
 # These count back from the last launch, so they last.
 LATELY, CLOCK_MEMORY = 10 * DAY, 30 * DAY
+COMEBACK, FORMER = 0.1, 0.1
+"""What is left of the weight of an app that was given up, and of a time that was."""
 
 _WEEKEND = np.arange(7) >= 5
 ANY_DAY, SAME_KIND, SAME_DAY = np.ones((7, 7)), _WEEKEND[:, None] == _WEEKEND, np.eye(7)
@@ -71,10 +74,12 @@ CUTS, QUERIES_PER_CUT, ROUNDS = (0.5, 0.75), 2_500, 100
 class Rhythms:
     """A user's *entries* are one for all other apps, new ones too, and then their main apps."""
 
-    def __init__(self, launches: Launches, totals: Ints, timed: Bools) -> None:
+    def __init__(self, launches: Launches, totals: Ints, timed: Bools, kept: Floats | None) -> None:
         """`totals` counts each series' launches, with those that came before `launches`.
 
-        The `timed` series, which have specific times, are the first to get an entry.
+        The `timed` series, which have specific times, are the first to get an entry. Each launch
+        counts for its time of day by the share that is `kept`, and each app by the chance that it
+        is still in use. With no such shares, nothing is taken to have ended.
         """
         self._launches, user, series = launches, launches.user, launches.series
         self._end = np.full(len(launches.users), launches.instant.min(initial=0))
@@ -92,7 +97,11 @@ class Rhythms:
             "evenly": self._shares(self.entry, owner, np.sign(totals)),
             "new apps": self._novelty(totals),
         } | {name: self._shares(own, user, _left(age, half)) for name, half in PASSING.items()}
-        self._index_clock(age)
+        self._in_use = np.ones(self._first_entry[-1])
+        if kept is not None:
+            self._in_use[self.entry] = np.maximum(_chance_in_use(launches), COMEBACK)
+            self._in_use[self._first_entry[:-1]] = 1
+        self._index_clock(age, 1 if kept is None else kept)
 
     def masses(self, queries: Queries, weights: Weights) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Blocks of the queries whose user has launched an app, their entries and masses."""
@@ -111,7 +120,7 @@ class Rhythms:
             for start in range(0, len(asked), step):
                 part, row = asked[start : start + step], rows[start : start + step]
                 mass = table[row] + self._passing(queries.where(part), entries[row], weights)
-                yield part, entries[row], mass * (entries[row] >= 0)
+                yield part, entries[row], mass * self._in_use[entries[row]] * (entries[row] >= 0)
 
     def _enter(self, totals: Ints, by_claim: Ints) -> None:
         owner, first = self._launches.series_user, self._launches.first_series
@@ -139,11 +148,11 @@ class Rhythms:
     def _by_entry(self, entry: Ints, amount: Floats) -> Floats:
         return np.bincount(entry, amount, self._first_entry[-1]).astype(float)
 
-    def _index_clock(self, age: Ints) -> None:
+    def _index_clock(self, age: Ints, kept: Floats | float) -> None:
         """Sum the launches into *cells*, one for each entry and slot of the week."""
         launches, entry = self._launches, self.entry[self._launches.series]
         bursts = KeyIndex(launches.wall // HOUR * len(self.series) + entry)
-        weight = _left(age, CLOCK_MEMORY) / np.sqrt(np.diff(bursts.first))[bursts.kind]
+        weight = kept * _left(age, CLOCK_MEMORY) / np.sqrt(np.diff(bursts.first))[bursts.kind]
         weight /= np.bincount(launches.user, weight)[launches.user]
         cells, cell = np.unique(entry * WEEK_SLOTS + _slot(launches.wall), return_inverse=True)
         self._cell_weight = np.bincount(cell, weight)
@@ -167,6 +176,25 @@ class Rhythms:
         return sum(views, np.zeros(1))
 
 
+def _chance_in_use(launches: Launches) -> Floats:
+    """Per series, from the days on which its user opened anything."""
+    day, count = launches.wall // DAY, len(launches.apps)
+    nth_day = KeyIndex(launches.user.astype(np.int64) * 2**32 + day).kind
+    series, used = np.divmod(
+        KeyIndex(launches.series * len(launches) + nth_day).keys, len(launches) or 1
+    )
+    first, last, end = (
+        np.zeros(count, np.int64),
+        np.zeros(count, np.int64),
+        np.zeros(len(launches.users), np.int64),
+    )
+    first[series[::-1]], last[series] = used[::-1], used
+    np.maximum.at(end, launches.user, nth_day)
+    hits = np.bincount(series, minlength=count)
+    silence = (end[launches.series_user] - last) * (hits > 0)
+    return chance_alive(hits, last - first + 1 - hits, silence)
+
+
 def _kernel(weights: Weights) -> Floats:
     """By the query's weekday, the launch's weekday and the slots between their times of day."""
     apart = (np.arange(2 * DAY_SLOTS) * SLOT + DAY // 2) % DAY - DAY // 2
@@ -187,7 +215,7 @@ def _left(age: Ints | Floats, half_life: float) -> Floats:
 
 def score(past: KnownUsage, queries: Queries, depth: int, weights: Weights) -> Iterator[Scores]:
     timed = np.bincount(past.patterns.specific_times.series, minlength=len(past.launches.apps)) > 0
-    rhythms = Rhythms(past.launches, past.patterns.launches, timed)
+    rhythms = Rhythms(past.launches, past.patterns.launches, timed, _kept(past))
     appointments = Appointments(past, rhythms.series[rhythms.entry] >= 0)
     known_apps = KnownApps(past, queries, depth)
     for block, entries, mass in rhythms.masses(queries, weights or PRIOR):
@@ -198,6 +226,17 @@ def score(past: KnownUsage, queries: Queries, depth: int, weights: Weights) -> I
         yield known_apps.scores(block, rhythms.series[entries], _normalised(chances))
 
 
+def _kept(past: KnownUsage) -> Floats | None:
+    """A launch at a time that its app no longer keeps says little about that time of day."""
+    patterns = past.patterns
+    if patterns.former_times is None:
+        return None
+    former, current = (
+        at_times(past, times) for times in (patterns.former_times, patterns.specific_times)
+    )
+    return np.where(former & ~current, FORMER, 1)
+
+
 def _normalised(mass: Floats) -> Floats:
     # Unlike `sum`, this adds in order, so the padding of a block cannot change the last bit.
     return mass / mass.cumsum(axis=1)[:, -1:]
@@ -205,7 +244,7 @@ def _normalised(mass: Floats) -> Floats:
 
 def fit(sample: TrainingSample, mining: Mining) -> Weights:
     """The weights under which each user's earlier launches best foretell the later ones."""
-    trials = [trial for cut in CUTS for trial in _trials(sample.launches, cut)]
+    trials = [trial for cut in CUTS for trial in _trials(sample.launches, cut, mining)]
     if not trials:
         return {}
     hits, totals = np.concatenate(trials, axis=2)
@@ -218,7 +257,7 @@ def fit(sample: TrainingSample, mining: Mining) -> Weights:
     return {name: float(f"{weight:.3g}") for name, weight in zip(PRIOR, weights, strict=True)}
 
 
-def _trials(launches: Launches, cut: float) -> Iterator[Floats]:
+def _trials(launches: Launches, cut: float, mining: Mining) -> Iterator[Floats]:
     """The launched app's mass and all apps' mass, by views by launches after the cut."""
     trained = (np.diff(launches.first_launch) * cut).astype(np.int64)[launches.user]
     earlier = launches.where(launches.position < trained)
@@ -229,7 +268,8 @@ def _trials(launches: Launches, cut: float) -> Iterator[Floats]:
     asked = launches.where(later)
     queries = Queries(asked.user, asked.wall, asked.instant, trained[later])
     counts = np.bincount(earlier.series, minlength=len(launches.apps))
-    rhythms = Rhythms(earlier, counts, timed=np.zeros(len(counts), bool))
+    kept = None if mining.on_raw_counts else np.ones(len(earlier))
+    rhythms = Rhythms(earlier, counts, np.zeros(len(counts), bool), kept)
     masses, launched = np.zeros((2, len(PRIOR), len(later))), rhythms.entry[asked.series]
     for view, name in enumerate(PRIOR):
         for block, entries, mass in rhythms.masses(queries, dict.fromkeys(PRIOR, 0) | {name: 1}):

@@ -145,8 +145,7 @@ def periodic_reason(past: KnownUsage, queries: Queries, query: int, series: int)
     times = past.patterns.specific_times
     own = np.arange(*np.searchsorted(times.series, [series, series + 1]))
     nearest = own[_distance(past.patterns, own, queries.wall[query]).argmin()]
-    period = past.patterns.period_hours[series]
-    return near(period, times.minute[nearest], times.weekdays[nearest])
+    return near(past.patterns, nearest)
 
 
 def _distance(patterns: Patterns, time: Ints, wall: Ints) -> Floats:

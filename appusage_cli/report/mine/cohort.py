@@ -1,5 +1,6 @@
 """All users at once, in pictures whose size does not depend on how many there are."""
 
+from collections.abc import Mapping
 from heapq import nsmallest
 
 import numpy as np
@@ -20,23 +21,38 @@ MOST_BINS = 24
 
 
 def shared_week(cohort: CohortUsage) -> Plot:
-    caption = "All launches, by the hour on each user's own clock."
-    return week("Everyone's week", caption, cohort.week.astype(float), "launches")
+    caption = "Each user's share of launches in each hour of their own clock. All count alike."
+    return week("Everyone's week", caption, 100 * cohort.week / cohort.week.sum(), "% of launches")
 
 
-def favourites(cohort: CohortUsage, most: int = MOST_APPS) -> list[str]:
-    return nsmallest(most, cohort.launches, key=lambda app: (-cohort.launches[app], app))
+def favourites(shares: Mapping[str, float], most: int = MOST_APPS) -> dict[str, float]:
+    """The leading apps' mean shares."""
+    total = sum(shares.values())
+    return {
+        app: shares[app] / total
+        for app in nsmallest(most, shares, key=lambda app: (-shares[app], app))
+    }
 
 
 def top_apps(cohort: CohortUsage) -> Plot:
-    total = cohort.launches.total()
-    shares = {app: cohort.launches[app] / total for app in favourites(cohort)}
-    rows = [Row(app, part, percent(part), Style(BLUE, "s")) for app, part in shares.items()]
+    measures = (
+        {"By launches": cohort.launches, "By time spent": cohort.time}
+        if cohort.time
+        else {"": cohort.launches}
+    )
+    groups = {
+        title: [
+            Row(app, part, percent(part), Style(BLUE, "s"))
+            for app, part in favourites(shares).items()
+        ]
+        for title, shares in measures.items()
+    }
+    rows = [row for group in groups.values() for row in group]
     return Plot(
-        "The most launched apps",
-        "Each app's share of all launches.",
+        "The most used apps",
+        "Each app's share of a user's use, on average over the users.",
         "Bars: " + ", ".join(f"{short(row.name)} {row.label}" for row in rows) + ".",
-        lambda sheet: bars(sheet, {"": rows}, rows[0].value),
+        lambda canvas: bars(canvas, groups, max(row.value for row in rows)),
     )
 
 
@@ -48,12 +64,12 @@ def spread(statistics: Table) -> Plot:
         "Launches per active day": column("launches") / column("active_days"),
         "Active days": column("active_days"),
         "Apps": column("apps"),
-        "Apps with a period": column("periodic_apps"),
+        "Current habits": column("current_habits"),
     }
 
-    def draw(sheet: Canvas) -> None:
-        for axes, values in zip(sheet.panels(list(measures), 70), measures.values(), strict=True):
-            _histogram(sheet, axes, np.round(values).astype(int))
+    def draw(canvas: Canvas) -> None:
+        for axes, values in zip(canvas.panels(list(measures), 70), measures.values(), strict=True):
+            _histogram(canvas, axes, np.round(values).astype(int))
 
     medians = (f"{name.lower()} {amount(float(np.median(v)))}" for name, v in measures.items())
     return Plot(
@@ -64,7 +80,7 @@ def spread(statistics: Table) -> Plot:
     )
 
 
-def _histogram(sheet: Canvas, axes: Axes, values: np.ndarray) -> None:
+def _histogram(canvas: Canvas, axes: Axes, values: np.ndarray) -> None:
     width = int(np.quantile(values, 0.99)) // MOST_BINS + 1
     users = np.bincount(np.minimum(values // width, MOST_BINS))
     # A bar of one value stands over it; a wider one starts at its least.
@@ -74,4 +90,4 @@ def _histogram(sheet: Canvas, axes: Axes, values: np.ndarray) -> None:
     scale(axes, 0, users.max() * 1.05, amount, whole=True)
     every = 4 if len(users) > 12 else 1
     places = range(0, len(users), every)
-    name_ticks(sheet, axes, {n: amount(n * width) + "+" * (n == MOST_BINS) for n in places})
+    name_ticks(canvas, axes, {n: amount(n * width) + "+" * (n == MOST_BINS) for n in places})

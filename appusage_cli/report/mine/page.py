@@ -7,50 +7,60 @@ from statistics import median
 import numpy as np
 
 from appusage_cli.core.model.mine import MineResult
-from appusage_cli.core.model.summary import CohortUsage, UserPatterns
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.patterns.words import near
-from appusage_cli.core.tables import Table
 from appusage_cli.core.util.feedback import note
 from appusage_cli.report.display import count, number, percent
+from appusage_cli.report.mine.changes import (
+    change_sentences,
+    cohort_changes,
+    cohort_sentences,
+    own_changes,
+)
 from appusage_cli.report.mine.cohort import favourites, shared_week, spread, top_apps
 from appusage_cli.report.mine.period import period_pictures
-from appusage_cli.report.mine.person import Person
-from appusage_cli.report.mine.tables import displays
-from appusage_cli.report.mine.times import app_days, busiest_hour, diary, own_week
+from appusage_cli.report.mine.person import Person, people_in
+from appusage_cli.report.mine.tables import change_display, missing_days, portrait, usage
+from appusage_cli.report.mine.times import app_days, busiest_hour, dates_of, diary, own_week
 from appusage_cli.report.page.content import Report, Section, listed
 from appusage_cli.report.plots.canvas import Plot
 from appusage_cli.report.plots.labels import short
 
 TOP_APPS = STEADIEST_TIMES = 3
-QUIET_HOURS = 6
+QUIET_HOURS = MOST_PEOPLE = 6
+LEAST_FOR_HISTOGRAMS = 20
 # With fewer, a peak or a lull is too likely to be chance.
 LEAST_LAUNCHES, LEAST_DAYS, LEAST_DAYS_OF_A_KIND = 100, 5, 4
 
 
 def headlines(person: Person) -> dict[str, str]:
     launches, active = len(person.launches), len(person.active_days)
-    return {
+    figures = {
         f"launches on {count(active, 'active day')}": number(launches),
         "launches per active day": number(launches / active, 1),
         "apps opened": number(len(person.series)),
         "of them with a specific time": number(len(person.punctual)),
     }
+    if person.minutes:
+        figures["hours a day"] = number(sum(person.minutes.values()) / 60 / person.recorded_days, 1)
+    return figures
 
 
 def findings(person: Person) -> list[str]:
     enough = len(person.launches) >= LEAST_LAUNCHES and len(person.active_days) >= LEAST_DAYS
     little = ["There are too few launches or days to say when use peaks."]
     rhythm = [_hours(person), *_weekends(person)] if enough else little
-    return [*_favourites(person), *rhythm, _steadiest_times(person)]
+    changes = change_sentences(person) if person.is_followed else []
+    return [*changes, _steadiest_times(person), *_favourites(person), *rhythm]
 
 
 def _favourites(person: Person) -> Iterator[str]:
-    top = person.series[:TOP_APPS].tolist()
-    if len(person.series) > TOP_APPS:
-        names = listed([short(person.launches.apps[series]) for series in top])
-        share = percent(sum(map(person.count, top)) / len(person.launches), 0)
-        yield f"{names} make up {share} of the launches."
+    launches = {series: person.count(series) for series in person.series.tolist()}
+    for amounts, measure in (launches, "the launches"), (person.minutes, "the time spent"):
+        top, total = list(amounts)[:TOP_APPS], sum(amounts.values())
+        if len(amounts) > TOP_APPS and total:
+            names = listed([short(person.launches.apps[series]) for series in top])
+            share = percent(sum(amounts[series] for series in top) / total, 0)
+            yield f"{names} make up {share} of {measure}."
 
 
 def _hours(person: Person) -> str:
@@ -75,96 +85,101 @@ def _weekends(person: Person) -> Iterator[str]:
 
 
 def _steadiest_times(person: Person) -> str:
-    def steadiest(series: int) -> str:
-        times = person.times(series)
-        best = int(times.support.argmax())
-        when = near(person.period_hours(series), times.minute[best], times.weekdays[best])
-        kept = percent(times.support[best], 0)
-        return f"{short(person.launches.apps[series])}, {when} ({kept} of occasions)"
-
-    if not person.punctual:
+    current = [row for row in person.habits if row["current"] or not person.is_followed]
+    steady = [f"{short(row['app'])} {row['description']}" for row in current[:STEADIEST_TIMES]]
+    if not steady:
         return "No app was found to keep to a specific time."
-    steady = list(map(steadiest, person.punctual[:STEADIEST_TIMES]))
-    return f"The steadiest {'times are' if len(steady) > 1 else 'time is'} {'; '.join(steady)}."
+    return f"The steadiest {'habits are' if len(steady) > 1 else 'habit is'} {'; '.join(steady)}."
 
 
-MOST_PEOPLE = 6
-LEAST_FOR_HISTOGRAMS = 20
-
-
-def mine_report(result: MineResult, mining: Mining, app: str | None) -> Report:
-    shown, users = result.shown or result.busiest, len(result.statistics.rows)
-    assert shown, "mine was not told that its result would be pictured"
-    statistics, *tables = displays(replace(result, shown=shown))
-    people = _people(shown, app)
-    why = _why(result, people, app)
-    if why and users > 1:
-        note(why[0])
+def mine_report(result: MineResult, mining: Mining) -> Report:
+    assert result.shown, "mine was not told that its result would be pictured"
+    users, app = len(result.tables["users"].rows), result.subject.app
+    people = [one for one in people_in(result.shown) if app is None or app in one.series_of]
+    people = people[:MOST_PEOPLE]
+    why = _why(result, people)
     sections: list[Section] = []
     plot: list[Plot] = []
     for person in people:
-        pictures = [own_week(person), app_days(person), diary(person)]
-        heading = f"The habits of {person.name}" if users > 1 else ""
-        sentences = [*why * (not sections), *findings(person)]
-        own = [tables[person.user]] + [statistics] * (users == 1)
-        sections.append(Section(heading, sentences, pictures, own, headlines(person)))
+        drawn = [own_week(person), app_days(person)]
+        changes = [own_changes(person)] if person.changes else []
+        section = Section(
+            f"The habits of {short(person.id)}" if users > 1 else "",
+            findings(person),
+            [*changes, *drawn, diary(person)],
+            portrait(person),
+            headlines(person),
+        )
+        sections.append(section)
         if app is not None:
-            series = next(s for s in person.series.tolist() if person.launches.apps[s] == app)
-            pictures = period_pictures(person, series, mining)
-            sections.append(Section(f"The rhythm of {short(app)}", pictures=pictures))
-        plot += pictures[: 2 if app is None else None]
+            drawn = period_pictures(person, person.series_of[app], mining)
+            sections.append(Section(f"The rhythm of {short(app)}", pictures=drawn))
+        elif result.subject.changes:
+            drawn = changes
+        plot += drawn
+    if result.subject.changes and users > 1 and app is None:
+        plot.insert(0, cohort_changes(result.tables["changes"], users))
+    plot = plot or [own_changes(people[0])]
     plot[0] = replace(plot[0], caption=" ".join([plot[0].caption, *why]))
+    first = sections[0]
     if users == 1:
-        subtitle = " ".join([f"{people[0].dates}.", *why])
-        sections[0] = replace(sections[0], findings=findings(people[0]))
-        return Report(f"The habits of {people[0].name}", subtitle, sections, plot)
-    summary = _everyone(result.statistics, result.cohort)
-    subtitle = "When they open their apps, and which apps keep to the clock."
-    sections.insert(0, replace(summary, tables=[statistics]))
-    return Report(f"The habits of {count(users, 'user')}", subtitle, sections, plot)
+        gaps = missing_days(result.tables["users"])
+        tables = [*first.tables, usage(result.tables["users"])]
+        sections[0] = replace(first, findings=[*first.findings, *gaps], tables=tables)
+        subtitle = " ".join([f"{dates_of(people[0])}.", *why])
+        return Report(f"The habits of {short(people[0].id)}", subtitle, sections, plot)
+    if why:
+        note(why[0])
+    sections[0] = replace(first, findings=[*why, *first.findings])
+    subtitle = "What changed, when they open their apps, and which apps keep to the clock."
+    title = f"The habits of {count(users, 'user')}"
+    return Report(title, subtitle, [_everyone(result), *sections], plot)
 
 
-def _people(shown: UserPatterns, app: str | None) -> list[Person]:
-    launches = shown.launches
-    having = launches.series_user[[app in (None, name) for name in launches.apps]]
-    return [Person(shown, user) for user in np.unique(having)[:MOST_PEOPLE].tolist()]
-
-
-def _why(result: MineResult, people: list[Person], app: str | None) -> list[str]:
+def _why(result: MineResult, people: list[Person]) -> list[str]:
     """Why these people are shown, unless they are just the ones who were named."""
-    users, name = len(result.statistics.rows), people[0].name
-    if result.shown:
+    users, name, app = len(result.tables["users"].rows), short(people[0].id), result.subject.app
+    if result.subject.users:
         whose = "" if app is None else f" who launched {short(app)}"
         text = f"Of the {users:,} named users, the pictures show the first {len(people)}{whose}."
-        return [text] * (len(people) < users)
+        return [text] if len(people) < users else []
     if users == 1:
         return [f"{name} is the only user in the log."]
     most = "is the busiest" if app is None else f"launches {short(app)} the most"
     return [f"User {name} {most} of the {users:,}; --user ID shows another."]
 
 
-def _everyone(statistics: Table, cohort: CohortUsage | None) -> Section:
-    launches, days = statistics.column("launches"), statistics.column("active_days")
+def _everyone(result: MineResult) -> Section:
+    table, cohort, users = result.tables["users"], result.cohort, len(result.tables["users"].rows)
+    launches, days = table.column("launches"), table.column("active_days")
     rates = [n / active for n, active in zip(launches, days, strict=True)]
     headlines = {
-        "users": number(len(launches)),
+        "users": number(users),
         "launches": number(sum(launches)),
         "launches per active day, for the median user": number(median(rates), 1),
-        "apps, for the median user": number(median(statistics.column("apps"))),
+        "apps, for the median user": number(median(table.column("apps"))),
     }
-    periodic = sum(map(bool, statistics.column("periodic_apps")))
-    findings = [f"An app with a period was found for {periodic:,} of the {len(days):,} users."]
-    pictures = [spread(statistics)] * (len(days) >= LEAST_FOR_HISTOGRAMS)
+    findings, pictures, tables = [], [], [usage(table)]
+    if changes := result.tables.get("changes"):
+        findings += cohort_sentences(changes, users)
+        if changes.rows:
+            pictures.append(cohort_changes(changes, users))
+            tables.insert(0, change_display(changes.records(), None))
     if cohort:
-        top = favourites(cohort, 3)
-        share = percent(sum(cohort.launches[app] for app in top) / sum(launches), 0)
-        if len(cohort.launches) > len(top):
-            names, apps = listed([short(app) for app in top]), len(cohort.launches)
-            findings.insert(0, f"Of {apps:,} apps, {names} make up {share} of all launches.")
-        findings.insert(-1, f"The week peaks on {busiest_hour(cohort.week)}.")
-        pictures = [
-            shared_week(cohort),
-            *[top_apps(cohort)] * (len(cohort.launches) > 1),
-            *pictures,
-        ]
-    return Section("", findings, pictures, headlines=headlines)
+        for shares, measure in (cohort.launches, "launches"), (cohort.time, "time"):
+            top = favourites(shares, TOP_APPS)
+            if len(shares) > len(top):
+                names, share = listed([short(app) for app in top]), percent(sum(top.values()), 0)
+                findings.append(
+                    f"Of {len(shares):,} apps, {names} make up {share} "
+                    f"of the average user's {measure}."
+                )
+        findings.append(f"The week peaks on {busiest_hour(cohort.week)}.")
+        pictures.append(shared_week(cohort))
+        if len(cohort.launches) > 1:
+            pictures.append(top_apps(cohort))
+    punctual = sum(map(bool, table.column("current_habits")))
+    findings.append(f"An app keeps to a specific time for {punctual:,} of the {users:,} users.")
+    if users >= LEAST_FOR_HISTOGRAMS:
+        pictures.append(spread(table))
+    return Section("", findings, pictures, tables, headlines)

@@ -10,9 +10,10 @@ from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.util import clock
 from appusage_cli.report.display import count
 from appusage_cli.report.mine.person import Person
+from appusage_cli.report.mine.times import date_ticks
 from appusage_cli.report.plots.canvas import Canvas, Plot
 from appusage_cli.report.plots.charts import amount, name_ticks, peaks, plain, scale
-from appusage_cli.report.plots.labels import day_name, short
+from appusage_cli.report.plots.labels import short
 from appusage_cli.report.plots.styles import BLUE, INK, VERMILION, Style
 
 HEIGHT = 96
@@ -27,7 +28,7 @@ def period_pictures(person: Person, series: int, mining: Mining) -> list[Plot]:
     app, slot = short(person.launches.apps[series]), _length(figure.slot_hours)
     launches = count(person.count(series), "launch", "launches")
     history = Plot(
-        f"{app}, as {person.name} uses it",
+        f"{app}, as {short(person.id)} uses it",
         f"{launches}, counted in slots of {slot}. Habit: {person.habit(series)}.",
         f"The {launches} of {app} over time.",
         partial(_history, figure),
@@ -56,24 +57,15 @@ def period_pictures(person: Person, series: int, mining: Mining) -> list[Plot]:
     return [history, periodogram, autocorrelation]
 
 
-def _history(figure: PeriodFigure, sheet: Canvas) -> None:
-    sheet.top += 4
-    axes = sheet.axes(HEIGHT, right=28)
+def _history(figure: PeriodFigure, canvas: Canvas) -> None:
+    canvas.top += 4
+    axes = canvas.axes(HEIGHT, right=28)
     starts = np.arange(len(figure.history)) * figure.slot_hours / 24 + figure.start / clock.DAY
     days, launches = peaks(starts + figure.slot_hours / 48, figure.history * 1.0, MOST_POINTS)
     used = launches > 0
     axes.plot(*_stems(days[used], launches[used]), color=BLUE, lw=0.8, solid_capstyle="butt")
-    first, last = int(starts[0] // 1), int(starts[-1] // 1) + 1
-    axes.set_xlim(first, last)
     scale(axes, 0, launches.max() * 1.05, amount, whole=True)
-    dates = {day: clock.from_micros(day * clock.DAY).date() for day in range(first, last + 1)}
-    span = last - first
-    named = {
-        float(day): day_name(date, year=span > 300)
-        for day, date in dates.items()
-        if span < 21 or (date.day == 1 if span > 120 else not date.weekday())
-    }
-    name_ticks(sheet, axes, named)
+    date_ticks(canvas, axes, int(starts[0] // 1), int(starts[-1] // 1) + 1)
 
 
 def _stems(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,9 +73,9 @@ def _stems(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.repeat(x, 3), np.outer(y, [0, 1, np.nan]).ravel()
 
 
-def _periodogram(figure: PeriodFigure, sheet: Canvas) -> None:
-    _key(figure, sheet, "")
-    axes = sheet.axes(HEIGHT, right=28, below=32)
+def _periodogram(figure: PeriodFigure, canvas: Canvas) -> None:
+    _key(figure, canvas, "")
+    axes = canvas.axes(HEIGHT, right=28, below=32)
     x, power = np.log(figure.hours[::-1]), figure.power[::-1] / (figure.cut or 1)
     column = ((x - x[0]) / np.ptp(x) * MOST_POINTS).astype(int)
     firsts = np.flatnonzero(np.diff(column, prepend=-1))
@@ -94,13 +86,13 @@ def _periodogram(figure: PeriodFigure, sheet: Canvas) -> None:
     scale(axes, 0, top, lambda value: f"{amount(value)}×" if value else "0")
     axes.set(xlim=(x[0] - 0.05, x[-1]), xlabel="period")
     inside = [hours for hours in ROUND_HOURS if x[0] <= log(hours) <= x[-1]] or figure.hours[:1]
-    name_ticks(sheet, axes, {log(hours): _length(hours) for hours in inside})
+    name_ticks(canvas, axes, {log(hours): _length(hours) for hours in inside})
     axes.plot(np.log(figure.period_hours), top, FOUND.marker, color=FOUND.colour, clip_on=False)
 
 
-def _autocorrelation(figure: PeriodFigure, sheet: Canvas) -> None:
-    _key(figure, sheet, ", and its multiples")
-    axes = sheet.axes(HEIGHT, right=28, below=32)
+def _autocorrelation(figure: PeriodFigure, canvas: Canvas) -> None:
+    _key(figure, canvas, ", and its multiples")
+    axes = canvas.axes(HEIGHT, right=28, below=32)
     period, step = figure.period_hours, figure.slot_hours
     reach = 15 * 24 if isnan(period) else 8.5 * period
     values = figure.autocorrelation[1 : max(3, int(reach / step) + 1)]
@@ -111,15 +103,15 @@ def _autocorrelation(figure: PeriodFigure, sheet: Canvas) -> None:
     axes.set(xlim=(0, hours[-1]), xlabel="lag")
     unit = period if period <= hours[-1] else 24 if hours[-1] >= 48 else step
     lags = np.arange(unit, hours[-1] + step / 2, unit).tolist() or [hours[-1]]
-    name_ticks(sheet, axes, {lag: _length(lag) for lag in lags})
+    name_ticks(canvas, axes, {lag: _length(lag) for lag in lags})
     if period <= hours[-1]:
         axes.plot(lags, [top] * len(lags), FOUND.marker, color=FOUND.colour, clip_on=False)
 
 
-def _key(figure: PeriodFigure, sheet: Canvas, more: str) -> None:
+def _key(figure: PeriodFigure, canvas: Canvas, more: str) -> None:
     if not isnan(figure.period_hours):
-        sheet.key({f"the period found, {_length(figure.period_hours)}{more}": FOUND})
-    sheet.top += 4
+        canvas.key({f"the period found, {_length(figure.period_hours)}{more}": FOUND})
+    canvas.top += 4
 
 
 def _length(hours: float) -> str:

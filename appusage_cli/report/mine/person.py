@@ -1,32 +1,49 @@
 """One user's launches and patterns, counted the ways that the pictures and sentences need."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.model.summary import UserPatterns, week_of
+from appusage_cli.core.model.summary import (
+    change_table,
+    count_days,
+    habit_table,
+    minutes_spent,
+    week_of,
+)
+from appusage_cli.core.patterns.discovery import UserPatterns
 from appusage_cli.core.patterns.patterns import SpecificTimes
 from appusage_cli.core.patterns.words import describe
 from appusage_cli.core.util import clock
 from appusage_cli.core.util.arrays import Floats, Ints
-from appusage_cli.report.plots.labels import day_name, short
 
 
 @dataclass(frozen=True)
 class Person:
     shown: UserPatterns
     user: int
+    changes: Sequence[Mapping[str, Any]]
+    habits: Sequence[Mapping[str, Any]]
+    """The user's rows of those tables; the surest habit first."""
 
     @property
-    def name(self) -> str:
-        return short(self.shown.launches.users[self.user])
+    def id(self) -> str:
+        return self.shown.launches.users[self.user]
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether habits were followed over time, as the published method does not."""
+        return self.shown.patterns.former_times is not None
 
     @cached_property
     def launches(self) -> Launches:
-        """Series are numbered as in the shown."""
+        """Series are numbered as in `shown`."""
         everyone = self.shown.launches
         return everyone.where(everyone.user == self.user)
 
@@ -39,8 +56,7 @@ class Person:
     @cached_property
     def day(self) -> Ints:
         """Per launch, the days since the first."""
-        days = self.launches.wall // clock.DAY
-        return days - days.min()
+        return self.launches.wall // clock.DAY - self.first_day
 
     @cached_property
     def minute(self) -> Ints:
@@ -49,6 +65,7 @@ class Person:
 
     @cached_property
     def days(self) -> int:
+        """On the calendar."""
         return int(self.day.max()) + 1
 
     @cached_property
@@ -60,8 +77,39 @@ class Person:
         return (self.date(0).weekday() + self.active_days) % 7
 
     @property
-    def dates(self) -> str:
-        return " to ".join(dict.fromkeys(day_name(self.date(day)) for day in (0, self.days - 1)))
+    def first_day(self) -> int:
+        return int(self.shown.days.first[self.user])
+
+    @property
+    def recorded_days(self) -> int:
+        return int(self.shown.days.days[self.user])
+
+    @cached_property
+    def outages(self) -> list[range]:
+        days = self.shown.days
+        own = days.outage_user == self.user
+        return list(map(range, days.outage_start[own].tolist(), days.outage_stop[own].tolist()))
+
+    @cached_property
+    def series_of(self) -> dict[str, int]:
+        return {self.launches.apps[series]: series for series in self.series.tolist()}
+
+    @cached_property
+    def days_used(self) -> Ints:
+        """Per series."""
+        return count_days(self.launches, self.launches.series, len(self.launches.apps))
+
+    @cached_property
+    def minutes(self) -> dict[int, float]:
+        """By series, where the log tells them; the most first."""
+        spent = minutes_spent(self.launches, self.launches.series, len(self.launches.apps))
+        known = {series: minutes for series, minutes in enumerate(spent) if minutes is not None}
+        return dict(sorted(known.items(), key=lambda item: -item[1]))
+
+    def main_apps(self, most: int) -> list[int]:
+        """So many of the most launched series, and any others among as many that take most time."""
+        chosen = {*self.series[:most].tolist(), *list(self.minutes)[:most]}
+        return [series for series in self.series.tolist() if series in chosen]
 
     @cached_property
     def week(self) -> Floats:
@@ -70,7 +118,7 @@ class Person:
         return week_of(self.launches) / np.maximum(active, 1)[:, None]
 
     def date(self, day: int) -> date:
-        return clock.from_micros(self.launches.wall.min()).date() + timedelta(days=int(day))
+        return clock.date_of(self.first_day + int(day))
 
     def count(self, series: int) -> int:
         return int(self.shown.patterns.launches[series])
@@ -83,8 +131,7 @@ class Person:
         return times.where(times.series == series)
 
     def habit(self, series: int) -> str:
-        times = self.times(series)
-        return describe(self.period_hours(series), times.minute, times.weekdays)
+        return describe(self.shown.patterns, series)
 
     @cached_property
     def punctual(self) -> list[int]:
@@ -92,3 +139,14 @@ class Person:
         times = self.shown.patterns.specific_times
         own = times.where(np.isin(times.series, self.series))
         return list(dict.fromkeys(own.series[np.argsort(-own.support, kind="stable")].tolist()))
+
+
+def people_in(shown: UserPatterns) -> list[Person]:
+    changes, habits = defaultdict(list), defaultdict(list)
+    for row in sorted(habit_table(shown).records(), key=lambda row: -row["support"]):
+        habits[row["user"]].append(row)
+    if shown.patterns.former_times is not None:
+        for row in change_table(shown).records():
+            changes[row["user"]].append(row)
+    users = enumerate(shown.launches.users)
+    return [Person(shown, number, changes[user], habits[user]) for number, user in users]

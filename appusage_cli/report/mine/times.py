@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from appusage_cli.core.patterns.patterns import DAY, EVERY_DAY, HOUR, WEEK, WEEKDAYS, WEEKEND
-from appusage_cli.core.patterns.thesis import without_strays
-from appusage_cli.core.patterns.words import DAY_NAMES
+from appusage_cli.core.patterns.words import DAY_NAMES, LONG_DAY_NAMES, clock_time
+from appusage_cli.core.util import clock
 from appusage_cli.core.util.arrays import Floats, Ints
 from appusage_cli.report.display import count
 from appusage_cli.report.mine.person import Person
@@ -17,11 +17,24 @@ from appusage_cli.report.plots.charts import amount, heat, heat_key, name_ticks
 from appusage_cli.report.plots.labels import day_name, short
 from appusage_cli.report.plots.styles import BLUE, MUTED, PALE, RULE, VERMILION, Style
 
-LONG_DAY_NAMES = [
-    f"{stem}day" for stem in ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")
-]
 MOST_DAYS = 182
 STEP_MINUTES = 15
+
+
+def dates_of(person: Person) -> str:
+    return " to ".join(dict.fromkeys(day_name(person.date(day)) for day in (0, person.days - 1)))
+
+
+def date_ticks(canvas: Canvas, axes: Axes, first: int, stop: int) -> None:
+    """Make the horizontal axis run over these days since 1970, and name some of them."""
+    span, dates = stop - first, {day: clock.date_of(day) for day in range(first, stop + 1)}
+    named = {
+        float(day): day_name(date, year=span > 300)
+        for day, date in dates.items()
+        if span < 21 or (date.day == 1 if span > 120 else not date.weekday())
+    }
+    axes.set_xlim(first, stop)
+    name_ticks(canvas, axes, named)
 
 
 def busiest_hour(cells: Floats | Ints) -> str:
@@ -32,51 +45,56 @@ def busiest_hour(cells: Floats | Ints) -> str:
 def week(title: str, caption: str, cells: Floats, meaning: str) -> Plot:
     """A heat map of weekdays by hours."""
 
-    def draw(sheet: Canvas) -> None:
-        axes = sheet.axes(98 if sheet.narrow else 140, left=28, right=0, below=22)
+    def draw(canvas: Canvas) -> None:
+        axes = canvas.axes(98 if canvas.narrow else 140, left=28, right=0, below=22)
         most = float(cells.max())
         heat(axes, cells, most)
-        hours = range(0, 24, 6 if sheet.narrow else 3)
+        hours = range(0, 24, 6 if canvas.narrow else 3)
         axes.set_xticks(hours, [f"{hour:02}:00" for hour in hours])
         axes.set_yticks(np.arange(7) + 0.5, DAY_NAMES)
-        heat_key(sheet, amount(float(f"{most:.2g}")), meaning)
+        heat_key(canvas, amount(float(f"{most:.2g}")), meaning)
 
     alt = f"A heat map of weekdays by hours. The peak is on {busiest_hour(cells)}."
     return Plot(title, caption, alt, draw)
 
 
 def own_week(person: Person) -> Plot:
-    caption = f"Mean launches in each hour of an active day, {person.dates}."
-    return week(f"The week of {person.name}", caption, person.week, "launches an hour")
+    caption = f"Mean launches in each hour of an active day, {dates_of(person)}."
+    return week(f"The week of {short(person.id)}", caption, person.week, "launches an hour")
 
 
 def diary(person: Person) -> Plot:
     """A column per day, which shows nights, late weekends and holidays."""
-    start, stop = (minute // DAY for minute in without_strays(person.day * float(DAY)))
-    first = max(start, stop - MOST_DAYS)
+    first, stop = max(person.days - MOST_DAYS, 0), person.days
     days, steps = stop - first, DAY // STEP_MINUTES
     cell = person.minute // STEP_MINUTES * days + person.day - first
-    shown = cell[(first <= person.day) & (person.day < stop)]
+    shown = cell[first <= person.day]
     cells = np.bincount(shown, minlength=steps * days).reshape(steps, days)
     most = max(2, round(np.quantile(cells[cells > 0], 0.9)))
 
-    def draw(sheet: Canvas) -> None:
-        sheet.top += 4
-        axes = sheet.axes(170, right=14, below=22)
+    def draw(canvas: Canvas) -> None:
+        canvas.top += 4
+        axes = canvas.axes(170, right=14, below=22)
         heat(axes, cells.astype(float), most, ruled=False)
+        for lost in person.outages:
+            start, end = (day - person.first_day - first for day in (lost.start, lost.stop))
+            axes.axvspan(start, end, facecolor="white", edgecolor=RULE, hatch="////", linewidth=0)
+        axes.set_xlim(0, days)
         hours = range(0, 25, 6)
         axes.set_yticks([hour * steps / 24 for hour in hours], [f"{h:02}:00" for h in hours])
         dates = {day + 0.5: person.date(first + day) for day in range(days)}
         named = {x: day_name(d, False) for x, d in dates.items() if days < 21 or not d.weekday()}
-        name_ticks(sheet, axes, named)
-        heat_key(sheet, f"{most}+", f"launches in {STEP_MINUTES} minutes")
+        name_ticks(canvas, axes, named)
+        heat_key(canvas, f"{most}+", f"launches in {STEP_MINUTES} minutes")
 
     last = day_name(person.date(stop - 1))
     caption = "Each column is a day, from midnight at the top to midnight at the bottom."
+    if person.outages:
+        caption += " Hatched days were not recorded."
     return Plot(
         "Day by day",
         caption + f" These are the {days} days to {last}." * (days < person.days),
-        f"A heat map of the launches of {person.name} on each of {days} days, by time of day.",
+        f"A heat map of the launches of {short(person.id)} on each of {days} days, by time of day.",
         draw,
     )
 
@@ -93,24 +111,24 @@ DAY_SETS = {EVERY_DAY: "", WEEKDAYS: "Mon–Fri ", WEEKEND: "Sat–Sun "}
 def app_days(person: Person) -> Plot:
     shown = _chosen(person)
 
-    def draw(sheet: Canvas) -> None:
+    def draw(canvas: Canvas) -> None:
         if person.punctual:
-            sheet.key({"a specific time": Style(VERMILION, "v")})
-        bold = replace(sheet.lettering, bold=True)
+            canvas.key({"a specific time": Style(VERMILION, "v")})
+        bold = replace(canvas.lettering, bold=True)
         longest = max(bold.width(short(person.launches.apps[series])) for series in shown)
-        top, pitch, left = sheet.top, 30, min(max(longest + 12, 84), 180)
-        if sheet.narrow:
+        top, pitch, left = canvas.top, 30, min(max(longest + 12, 84), 180)
+        if canvas.narrow:
             pitch, left = 44, 0
-        axes = sheet.axes(pitch * len(shown), left, right=0)
+        axes = canvas.axes(pitch * len(shown), left, right=0)
         axes.set(xlim=(0, DAY), ylim=(len(shown), 0), yticks=[])
-        hours = range(6, 24, 6) if sheet.narrow else range(3, 24, 3)
+        hours = range(6, 24, 6) if canvas.narrow else range(3, 24, 3)
         axes.set_xticks([hour * HOUR for hour in hours], [f"{hour:02}:00" for hour in hours])
         axes.grid(axis="x")
         for row, series in enumerate(shown, 1):
             rise = HILL * 30 / pitch
-            _name(sheet, person, series, top + pitch * row, left)
+            _name(canvas, person, series, top + pitch * row, left)
             _hills(axes, row, rise * _profile(person, series))
-            _times(sheet, axes, row - rise, sorted(_clock_times(person, series)))
+            _times(canvas, axes, row - rise, sorted(_clock_times(person, series)))
 
     which = "Every app" if len(shown) == len(person.series) else "The most launched apps"
     which += " and the most punctual" * (shown != person.series[: len(shown)].tolist())
@@ -131,14 +149,14 @@ def _chosen(person: Person) -> list[int]:
     return [series for series in ranked if series in needed or series in spare]
 
 
-def _name(sheet: Canvas, person: Person, series: int, floor: float, room: float) -> None:
+def _name(canvas: Canvas, person: Person, series: int, floor: float, room: float) -> None:
     name, launches = person.launches.apps[series], count(person.count(series), "launch", "launches")
-    if sheet.narrow:
-        sheet.write(name, 0, floor - 30, sheet.width - 84, bold=True)
-        sheet.write(launches, sheet.width, floor - 30, 84, MUTED, size=8, align="right")
+    if canvas.narrow:
+        canvas.write(name, 0, floor - 30, canvas.width - 84, bold=True)
+        canvas.write(launches, canvas.width, floor - 30, 84, MUTED, size=8, align="right")
     else:
-        sheet.write(name, 0, floor - 12, room - 8, bold=True)
-        sheet.write(launches, 0, floor - 2, room - 8, MUTED, size=8)
+        canvas.write(name, 0, floor - 12, room - 8, bold=True)
+        canvas.write(launches, 0, floor - 2, room - 8, MUTED, size=8)
 
 
 def _profile(person: Person, series: int) -> Floats:
@@ -171,25 +189,24 @@ def _clock_times(person: Person, series: int) -> Iterator[tuple[int, str]]:
             yield from ((each, days) for each in range(minute % step, DAY, step))
 
 
-def _times(sheet: Canvas, axes: Axes, y: float, times: list[tuple[int, str]]) -> None:
+def _times(canvas: Canvas, axes: Axes, y: float, times: list[tuple[int, str]]) -> None:
     """Mark every time, and label it, in full if possible, on a side that has room."""
-    left, top, width, height = sheet.place_of(axes)
+    left, top, width, height = canvas.place_of(axes)
     baseline = top + y / axes.get_ylim()[0] * height - 2
     xs = [minute / DAY * width for minute, _ in times]
     free = 0.0
     for (minute, days), x, limit in zip(times, xs, [*xs[1:], width + 5], strict=False):
-        sheet.swatch(Style(VERMILION, "v"), left + x, baseline - 2.5)
-        clock = f"{minute // HOUR:02}:{minute % HOUR:02}"
+        canvas.swatch(Style(VERMILION, "v"), left + x, baseline - 2.5)
         after, before = limit - x - 10, x - free - 5
         free = x + 5
-        for label in days + clock, clock:
-            length = sheet.lettering.width(label) * LABEL_SIZE / sheet.lettering.size
+        for label in days + clock_time(minute), clock_time(minute):
+            length = canvas.lettering.width(label) * LABEL_SIZE / canvas.lettering.size
             if length > max(after, before):
                 continue
             # The left is used when the next label may need the right.
             if length <= before and after < 2 * length:
-                sheet.write(label, left + x - 5, baseline, width, size=LABEL_SIZE, align="right")
+                canvas.write(label, left + x - 5, baseline, width, size=LABEL_SIZE, align="right")
             else:
-                sheet.write(label, left + x + 5, baseline, width, size=LABEL_SIZE)
+                canvas.write(label, left + x + 5, baseline, width, size=LABEL_SIZE)
                 free += length + 5
             break

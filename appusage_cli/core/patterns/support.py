@@ -1,0 +1,59 @@
+"""Forecasting from a habit's hits and misses: whether it is alive, and its chance next time."""
+
+import numpy as np
+
+from appusage_cli.core.patterns.changepoints import FEWEST_OCCASIONS, Occasions, find_spells
+from appusage_cli.core.patterns.folding import log_beta
+from appusage_cli.core.patterns.patterns import WEEK, day_at
+from appusage_cli.core.patterns.timelines import Timelines
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets
+
+ENDING = 0.5
+"""The odds that a habit ends after its k-th hit are this over k."""
+MISSED_AGAIN = 0.3
+"""Misses come in runs, so none is taken to be less likely than this."""
+FITTED_HITS, PRIOR_RATE = 2, 0.2
+"""Two hits place a window and tell nothing of its rate. The prior weighs as one occasion."""
+HORIZON_WEEKS, LEAST_RECURRENCE = 2, 0.7
+
+
+def chance_alive(hits: Ints, earlier_misses: Ints, silence: Ints) -> Floats:
+    """The chance that use has not ended, given the `silence`: the misses since its last hit.
+
+    As in the beta-geometric model of customers, use may end after any hit, and the more hits there
+    have been the less likely that is. Its rate while alive has a beta distribution.
+    """
+    a, b = np.maximum(hits - 1, 1), earlier_misses + 1
+    by_chance = np.exp(log_beta(a, b + silence) - log_beta(a, b))
+    by_chance = np.maximum(by_chance, MISSED_AGAIN**silence)
+    return by_chance / (by_chance + ENDING / np.maximum(hits, 1))
+
+
+def forecast_support(occasions: Timelines, used: Bools) -> Floats:
+    """Each row's chance of a hit on its next occasion: that it is alive, times its rate.
+
+    Both come from its last spell of use and what follows, so an earlier break costs nothing.
+    """
+    spells = find_spells(
+        Occasions(occasions.starts, day_at(occasions.minute), used, np.zeros(used.sum()))
+    )
+    since = occasions.starts[:-1].copy()
+    np.maximum.at(
+        since,
+        spells.row[spells.hits >= FEWEST_OCCASIONS],
+        spells.start[spells.hits >= FEWEST_OCCASIONS],
+    )
+    lately = np.arange(len(used)) >= occasions.each(since)
+    occasions, used = occasions.where(lately), used[lately]
+    hits, so_far = occasions.count(used), offsets(used.view(np.int8))
+    silence = occasions.count(so_far[:-1] == occasions.each(so_far[occasions.starts[1:]]))
+    free_hits, free = (np.maximum(count - FITTED_HITS, 0) for count in (hits, occasions.sizes))
+    rate = (free_hits + PRIOR_RATE) / (free + 1)
+    return chance_alive(hits, occasions.sizes - hits - silence, silence) * rate
+
+
+def will_recur(support: Floats, period: Floats, weekdays: Ints) -> Bools:
+    """Whether a hit is likely within two weeks, or within two cycles if they are longer."""
+    days = (weekdays[:, None] >> np.arange(7) & 1).sum(axis=1)
+    weekly = np.maximum(WEEK / period * days / 7, 1)
+    return 1 - (1 - support) ** (HORIZON_WEEKS * weekly) >= LEAST_RECURRENCE
