@@ -12,7 +12,6 @@ import pyarrow as pa
 from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import UNKNOWN, Launches, union
 from appusage_cli.core.model.patterns_file import MinedUsers
-from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import Patterns, SpecificTimes
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.counting import InstantIndex
@@ -51,7 +50,7 @@ def nothing_known(
     mining: Mining, rounds: Rounds, population: Population, ahead: bool
 ) -> KnownUsage:
     nobody, none = Launches.none_yet([]), Context.none()
-    patterns = discover(nobody, mining)
+    patterns = Patterns.none(mining.buckets)
     return KnownUsage(patterns, nobody, nobody.instant, mining, rounds, population, none, ahead)
 
 

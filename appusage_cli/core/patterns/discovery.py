@@ -1,7 +1,6 @@
 """Mining every series of a batch of users, and showing how one series' period was found."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
@@ -59,7 +58,7 @@ def mine_users(
     if days is None or mining.thesis:
         days = calendar
     days = replace(days, first=calendar.first, last=calendar.last)
-    counts = _by_bucket(launches, mining.bucket // timedelta(microseconds=1))
+    counts = _by_bucket(launches, mining)
     totals, divisor = counts.sum(axis=1), np.maximum(days.days, 1)[launches.series_user]
     found, habits, spells = Periods.none(len(counts)), Habits.joined([]), HabitSpells.joined([])
     if periods:
@@ -77,9 +76,11 @@ def mine_users(
     return UserPatterns(launches, days, patterns, habits, spells)
 
 
-def _by_bucket(launches: Launches, bucket: int) -> Ints:
-    count, buckets = len(launches.apps), -(-clock.DAY // bucket)
-    cells = launches.series * buckets + launches.wall % clock.DAY // bucket
+def _by_bucket(launches: Launches, mining: Mining) -> Ints:
+    count, buckets = len(launches.apps), mining.buckets
+    cells = launches.series * buckets + launches.wall % clock.DAY // (
+        mining.bucket // clock.MICROSECOND
+    )
     return np.bincount(cells, minlength=count * buckets).reshape(count, buckets)
 
 

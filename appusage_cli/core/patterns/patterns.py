@@ -111,3 +111,9 @@ class Patterns:
     former_times: SpecificTimes | None = None
     """Those that have ended. None where habits were not followed over time: by the published
     method, and in a version 1 file."""
+
+    @classmethod
+    def none(cls, buckets: int) -> Patterns:
+        """Of no series."""
+        none, times = np.zeros(0), SpecificTimes.joined([])
+        return cls(times.series, none, np.zeros((0, buckets)), none, none, none, times, times)

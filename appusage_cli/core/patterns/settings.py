@@ -89,6 +89,10 @@ class Mining:
         require(0 <= self.var < inf, "--var must be a number, 0 or more")
 
     @property
+    def buckets(self) -> int:
+        return -(-DAY // self.bucket)
+
+    @property
     def by_shuffle(self) -> bool:
         return self.thesis if self.period_test is None else self.period_test == "shuffle"
 

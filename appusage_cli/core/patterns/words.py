@@ -11,6 +11,7 @@ from appusage_cli.core.patterns.patterns import (
     WEEKEND,
     Habits,
     Patterns,
+    SpecificTimes,
 )
 
 DAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -33,6 +34,12 @@ def near(patterns: Patterns, time: int) -> str:
     joint = " near " if _keeps_to_the_clock(period) else ", "
     when = time_name(period, times.minute[time], times.weekdays[time])
     return _how_often(period, _is_regular(patterns, time)) + joint + when
+
+
+def no_longer(patterns: Patterns, time: SpecificTimes) -> str:
+    """One former time as a reason: `no longer a habit near 07:05`."""
+    period = patterns.period_hours[int(time.series)] * HOUR
+    return f"no longer a habit near {time_name(period, float(time.minute), int(time.weekdays))}"
 
 
 def describe(patterns: Patterns, series: int) -> str:

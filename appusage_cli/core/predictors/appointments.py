@@ -32,9 +32,9 @@ def _lateness(times: SpecificTimes, period: Floats, wall: Ints) -> tuple[Floats,
 
 
 class Appointments:
-    def __init__(self, past: KnownUsage, wanted: Bools) -> None:
-        """The specific times of the `wanted` series."""
-        launches, self.times = past.launches, past.patterns.specific_times
+    def __init__(self, past: KnownUsage, times: SpecificTimes, wanted: Bools) -> None:
+        """Those `times` that belong to the `wanted` series."""
+        launches, self.times = past.launches, times
         self._period = past.patterns.period_hours[self.times.series] * (HOUR / MINUTE)
         self._wanted = np.flatnonzero(wanted[self.times.series])
         self._first = np.searchsorted(self.times.series[self._wanted], launches.first_series)

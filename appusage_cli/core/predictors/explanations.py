@@ -7,7 +7,7 @@ import numpy as np
 
 from appusage_cli.core.events.context import KINDS, Context
 from appusage_cli.core.events.schema import NOTIFICATION
-from appusage_cli.core.patterns.words import near
+from appusage_cli.core.patterns.words import near, no_longer
 from appusage_cli.core.predictors.appointments import Appointments
 from appusage_cli.core.predictors.blend.history import SESSION_GAP
 from appusage_cli.core.predictors.protocol import (
@@ -146,10 +146,14 @@ def _explain(
 
 
 def _specific_times(past: KnownUsage, queries: Queries, listed: Ints) -> dict[int, dict[int, str]]:
-    """By query and series, the likeliest specific time that is due."""
+    """By query and series, the likeliest specific time that is due, or else one that used to be."""
     wanted = np.isin(np.arange(len(past.launches.apps)), listed)
-    query, time, odds = Appointments(past, wanted).due(queries)
     due: dict[int, dict[int, str]] = {}
+    if former := past.patterns.former_times:
+        for asked, ended, _ in zip(*Appointments(past, former, wanted).due(queries), strict=True):
+            text = no_longer(past.patterns, former.where(ended))
+            due.setdefault(int(asked), {})[int(former.series[ended])] = text
+    query, time, odds = Appointments(past, past.patterns.specific_times, wanted).due(queries)
     for pair in np.argsort(odds)[np.count_nonzero(odds < LEAST_ODDS) :]:
         series = int(past.patterns.specific_times.series[time[pair]])
         due.setdefault(int(query[pair]), {})[series] = near(past.patterns, time[pair])

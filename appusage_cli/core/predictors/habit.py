@@ -216,7 +216,9 @@ def _left(age: Ints | Floats, half_life: float) -> Floats:
 def score(past: KnownUsage, queries: Queries, depth: int, weights: Weights) -> Iterator[Scores]:
     timed = np.bincount(past.patterns.specific_times.series, minlength=len(past.launches.apps)) > 0
     rhythms = Rhythms(past.launches, past.patterns.launches, timed, _kept(past))
-    appointments = Appointments(past, rhythms.series[rhythms.entry] >= 0)
+    appointments = Appointments(
+        past, past.patterns.specific_times, rhythms.series[rhythms.entry] >= 0
+    )
     known_apps = KnownApps(past, queries, depth)
     for block, entries, mass in rhythms.masses(queries, weights or PRIOR):
         chances = _normalised(mass)
