@@ -20,6 +20,9 @@ class Result:
     """Per file: rows, ignored, bad."""
     files: list[str]
     notes: str
+    all_rows: list[dict]
+    """With context and links."""
+    staged: StagedFiles
 
     def __getitem__(self, column):
         values = [event[column] for event in self.events]
@@ -58,11 +61,14 @@ class Reader:
                 order by "user", "time" - to_seconds(coalesce(utc_offset, 0)), position"""
         )
         names = [name.removeprefix("kept:") for name in ordered.columns]
+        rows = [dict(zip(names, row, strict=True)) for row in ordered.fetchall()]
         result = Result(
-            [dict(zip(names, row, strict=True)) for row in ordered.fetchall()],
+            [row for row in rows if not row["row_kind"]],
             [(tally.rows, tally.ignored, tally.bad) for tally in staged.counts],
             [tally.file for tally in staged.counts],
             "\n".join(notes.lines),
+            rows,
+            staged,
         )
         assert len(result.events) == sum(rows - sum(lost) for rows, *lost in result.tallies)
         return result

@@ -11,6 +11,7 @@ LATER = "2024-01-15 10:00:00"
     [
         ("device_id,user_id,event,app,timestamp", f"x,ana,open,Mail,{AT}"),
         ("participant,package,started_at,seconds", f"ana,Mail,{AT},12"),
+        ("user,app,start_time,end_time", f"ana,Mail,{AT},{LATER}"),
         ("user,app,time,uploaded_at", f"ana,Mail,{AT},{LATER}"),
         ("user,app,date,timestamp", f"ana,Mail,2024-01-15,{AT}"),
         ("user,app,date,time", f"ana,Mail,{AT},12"),
@@ -29,7 +30,7 @@ def test_columns_are_found_by_name_and_content(read, header, row):
 @pytest.mark.parametrize(
     ("header", "row", "flag", "choice"),
     [
-        ("user,app,start_time,end_time", f"ana,Mail,{AT},{LATER}", "time", "start_time"),
+        ("user,app,sent_at,received_at", f"ana,Mail,{AT},{LATER}", "time", "sent_at"),
         ("user,app,time,timestamp", f"ana,Mail,{AT},{LATER}", "time", "time"),
         ("user,user_id,app,time", f"ana,1,Mail,{AT}", "user", "user"),
         ("user,app,app_name,time", f"ana,Mail,x,{AT}", "app", "app"),

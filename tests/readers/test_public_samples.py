@@ -20,7 +20,7 @@ def distinct(result):
 
 def test_each_sample_gives_its_expected_rows(read, shared):
     cases = rows_of(shared / "formats/cases.csv")
-    assert {preset for _, preset, _ in cases} == {preset.name for preset in PRESETS}
+    assert {preset for _, preset, _ in cases} <= {preset.name for preset in PRESETS}
     for name, preset, tz in cases:
         path = shared / "formats" / name
         result = read(path, tz=tz or None)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from appusage_cli.core.readers import staging
+from appusage_cli.core.readers import sequences
 from appusage_cli.core.util.zones import zone_names
 
 NEW_YORK = "America/New_York"
@@ -87,7 +87,7 @@ def test_earlier_files_come_first_in_a_tie(read):
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_long_file_is_judged_by_a_sample_of_its_users(read, monkeypatch, step):
-    monkeypatch.setattr(staging, "SAMPLE_ROWS", 2000)
+    monkeypatch.setattr(sequences, "SAMPLE_ROWS", 2000)
     users = random.Random(0)
     rows = [f"u{users.randrange(50)},Mail,{1_700_000_000 + second}" for second in range(8000)]
     rows += ["a,Z,1800000000", "a,A,1800000000"]

@@ -1,11 +1,24 @@
 """Which column of a file holds each field: by an option, else by a preset, else by its name."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from datetime import date
+from typing import Any
 
 from appusage_cli.core.readers import names
+from appusage_cli.core.readers.durations import find_duration, find_end, is_end
 from appusage_cli.core.readers.formats.table import RawTable
-from appusage_cli.core.readers.presets import GENERIC, PRESETS, Columns, Preset
+from appusage_cli.core.readers.presets import (
+    COLUMN_ROLES,
+    GENERIC,
+    LINK_ROLES,
+    PRESETS,
+    Columns,
+    LinkRule,
+    Preset,
+    plain_kind,
+)
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.times.detect import Shape, usual_shape
 from appusage_cli.core.util.errors import DataError, MissingColumnError
@@ -14,33 +27,90 @@ from appusage_cli.core.util.zones import zone_name
 
 SHOWN_COLUMNS = 12
 SAMPLE = 7
+MOST_SUSPECTS = 40
+NUMBER_OR_FLAG = re.compile(r"[-+$€£]?[\d.,]+(e[-+]?\d+)?%?|true|false|yes|no|null|nan?", re.I)
 
 
 def match_columns(table: RawTable, reading: Reading) -> Preset:
     """A preset whose names are the table's own. Options win over presets, presets over guesses."""
-    declared = _preset(table, reading.preset or table.known_as)
-    preset = _bound(table, declared)
-    chosen = {
-        role: (column_for(table, name, f"--{role}-col"),)
+    declared = _preset(table, reading)
+    chosen: dict[str, Columns] = {
+        role: () if is_none(table, name) else (column_for(table, name, f"--{role}-col"),)
         for role, name in reading.chosen_columns.items()
     }
-    preset = replace(preset, **chosen)  # type: ignore[arg-type]
+    preset = _with_options(_bound(table, declared, reading), chosen)
+    if preset.generic:
+        preset = _with_guesses(table, preset, chosen)
+    _check_roles(table, preset, declared, chosen)
+    dates = preset.date or _find_date(table, preset.time[0])
+    half_day = _find_half_day(table, preset.time[0]) if dates else ()
+    preset = replace(preset, date=dates, half_day=half_day)
+    if preset.generic and not chosen.keys() & {"duration", "end"}:
+        preset = replace(preset, duration=find_duration(table), end=find_end(table, preset))
+    if preset.end and dates and _shape(table, preset.end[0]) == "clock":
+        preset = replace(preset, end_date=tuple(filter(is_end, _dates(table)))[:1] or dates)
+    return preset
+
+
+def is_none(table: RawTable, name: str) -> bool:
+    """As in `--app-col none`."""
+    return name.lower() == "none" and not table.find(name)
+
+
+def find_suspects(table: RawTable, preset: Preset, reading: Reading) -> Iterator[tuple[str, str]]:
+    """The unused columns that may hold the users or the apps for which none was found."""
+    if not preset.generic or (preset.user and preset.app):
+        return
+    used = {*preset.columns, *map(table.find, reading.keep)}
+    spare = [name for name in table.columns[:MOST_SUSPECTS] if name not in used]
+    spare = [name for name in spare if spare.count(name) == 1 and table.sample(name)]
+    if not (preset.user or reading.user_col or reading.user_name):
+        for column in spare:
+            if names.PERSON.search(names.plain(column)) or names.plain(column) in names.ANY_ID:
+                yield "user", column
+    if not (preset.app or reading.app_col):
+        yield from (("app", column) for column in spare if _may_hold_apps(table, column))
+
+
+def _may_hold_apps(table: RawTable, column: str) -> bool:
+    name, values = names.plain(column), table.sample(column)
+    if not name or names.ATTRIBUTE.search(name) or names.PERSON.search(name):
+        return False
+    if all(NUMBER_OR_FLAG.fullmatch(value) for value in values):
+        return name.endswith(("id", "code"))
+    return not _shape(table, column)
+
+
+def _with_options(preset: Preset, chosen: dict[str, Columns]) -> Preset:
+    if "user" in chosen:
+        preset = replace(preset, links=(), one_person=False)
     if "app" in chosen:
-        preset = replace(preset, app_by_kind=())
+        more = dict(preset.launches_by_app).get("".join(chosen["app"]), ())
+        # An analytics event has only the properties of its kind.
+        may_lack = ("user", "app") if "user" in preset.may_lack else preset.may_lack
+        preset = replace(preset, app_by_kind=(), launches=preset.launches + more, may_lack=may_lack)
     if "time" in chosen:
-        preset = replace(preset, time_format=None, date=chosen.get("date", ()))
-    if preset.name == GENERIC.name:
-        preset = replace(
-            preset,
-            user=preset.user or _find_user(table),
-            app=preset.app or _find_app(table),
-            time=preset.time or _find_time(table),
-            zone=preset.zone or _find_zone(table),
-        )
-    _check_roles(table, preset, declared)
-    date = preset.date or _find_date(table, preset.time[0])
-    half_day = _find_half_day(table, preset.time[0]) if date else ()
-    return replace(preset, date=date, half_day=half_day)
+        preset = replace(preset, time_format=None, date=(), end=())
+    if chosen.keys() & {"duration", "end"}:
+        preset = replace(preset, duration=(), duration_unit=None, end=())
+    return replace(preset, **chosen)  # type: ignore[arg-type]
+
+
+def _with_guesses(table: RawTable, preset: Preset, chosen: dict[str, Columns]) -> Preset:
+    found: dict[str, Any] = {"event_id": tuple(names.surest(table.columns, names.EVENT_ID)[:1])}
+    if "user" not in chosen:
+        found["user"] = _only(table, _named(table.columns, names.USER), "user")
+    if "app" not in chosen:
+        columns = [column for column in table.columns if column not in preset.kind]
+        found["app"] = _only(table, _app_columns(columns, names.APP), "app")
+        if not found["app"]:
+            found["app"] = tuple(names.surest(columns, names.ITEM)[:1])
+            found["app_may_be_empty"] = True
+    if "time" not in chosen:
+        found["time"] = _find_time(table)
+    if "zone" not in chosen:
+        found["zone"] = _find_zone(table)
+    return replace(preset, **found)
 
 
 def column_for(table: RawTable, name: str, flag: str) -> str:
@@ -53,60 +123,87 @@ def missing_column(table: RawTable, name: str, flag: str) -> DataError:
     return MissingColumnError(table.file.name, name, flag, listing(table))
 
 
-def _preset(table: RawTable, name: str | None) -> Preset:
-    if name:
+def _preset(table: RawTable, reading: Reading) -> Preset:
+    if name := reading.preset or table.known_as:
         named = [preset for preset in (*PRESETS, GENERIC) if preset.name == name]
-        return max(
-            named, key=lambda preset: sum(_has(table, column) for column in preset.signature)
-        )
-    recognised = (preset for preset in PRESETS if _is_recognised(table, preset))
+        return max(named, key=lambda preset: sum(_has(table, c) for c in preset.signature))
+    recognised = (preset for preset in PRESETS if _is_recognised(table, preset, reading))
     return max(recognised, key=lambda preset: len(preset.signature), default=GENERIC)
 
 
-def _is_recognised(table: RawTable, preset: Preset) -> bool:
-    if not preset.signature or not all(_has(table, column) for column in preset.signature):
+def _is_recognised(table: RawTable, preset: Preset, reading: Reading) -> bool:
+    if not all(_has(table, column) for column in preset.signature):
         return False
+    if preset.generic:
+        return bool(_kind_column(table, preset, reading))
     # A file that names its users must not lose them to a preset that expects none.
-    if not preset.user and names.surest(table.columns, names.USER[:2]):
+    if not preset.signature or (not preset.user and names.surest(table.columns, names.USER[:2])):
         return False
-    if not preset.other_kinds:
-        return True
-    kinds = table.sample(table.find(preset.kind[0]) or "")
-    return any(kind.lower() in preset.known_kinds for kind in kinds)
+    return not preset.shows or _shows_kinds(table, table.find(preset.kind[0]) or "", preset)
+
+
+def _kind_column(table: RawTable, preset: Preset, reading: Reading) -> Columns:
+    """The column that says what happened to an app, if another one names the app."""
+    wanted = tuple(map(names.plain, preset.kind))
+    for column in table.columns:
+        name = names.plain(column)
+        if name in wanted or name.endswith("eventtype"):
+            others = [other for other in table.columns if other != column]
+            apps = _app_columns(others, names.APP[:2])
+            if reading.app_col:
+                apps = [other for other in others if other == table.find(reading.app_col)]
+            if apps and (reading.preset or _shows_kinds(table, column, preset)):
+                return (column,)
+    return ()
+
+
+def _shows_kinds(table: RawTable, column: str, preset: Preset) -> bool:
+    values = set(map(plain_kind, table.sample(column)))
+    if preset.unknown_kinds == "launches" and not values <= set(preset.known_kinds):
+        return False
+    return not values.isdisjoint(map(plain_kind, preset.shows))
 
 
 def _has(table: RawTable, column: str) -> bool:
     return any(table.find(name) in table.columns for name in column.split("|"))
 
 
-def _bound(table: RawTable, preset: Preset) -> Preset:
+def _bound(table: RawTable, preset: Preset, reading: Reading) -> Preset:
     def bind(wanted: Columns) -> Columns:
         return tuple(filter(None, (table.find(n) or (n if table.sparse else None) for n in wanted)))
 
-    roles = "user", "app", "time", "date", "zone", "offset", "kind"
+    def bind_all(declared: Preset | LinkRule, roles: Columns) -> dict[str, Any]:
+        return {role: bind(getattr(declared, role)) for role in roles}
+
+    roles = bind_all(preset, COLUMN_ROLES)
+    if preset.generic and preset.kind:
+        roles["kind"] = _kind_column(table, preset, reading)
+    links = (link._replace(**bind_all(link, LINK_ROLES)) for link in preset.links)
     return replace(
         preset,
-        **{role: bind(getattr(preset, role)) for role in roles},  # type: ignore[arg-type]
+        **roles,
         app_by_kind=tuple((kind, bind(wanted)) for kind, wanted in preset.app_by_kind),
+        links=tuple(link for link in links if link.earlier and link.account),
     )
 
 
-def _check_roles(table: RawTable, preset: Preset, declared: Preset) -> None:
+def _check_roles(
+    table: RawTable, preset: Preset, declared: Preset, chosen: dict[str, Columns]
+) -> None:
     for column in preset.user + preset.app + preset.time:
         table.find(column)  # It refuses a name that two columns share.
-    for role in (
-        ("time", "app", "kind") if declared.user_optional else ("time", "app", "kind", "user")
-    ):
-        if (wanted := getattr(declared, role)) and not getattr(preset, role):
+    if not preset.time and "time" in chosen:
+        raise missing_column(table, "none", "--time-col")
+    for role in "time", "app", "kind", "user":
+        may_be_absent = role in chosen or (role == "user" and declared.one_person)
+        if (wanted := getattr(declared, role)) and not getattr(preset, role) and not may_be_absent:
             raise missing_column(table, wanted[0], f"the preset {declared.name}")
 
 
-def _find_user(table: RawTable) -> Columns:
-    return _only(table, _named(table, names.USER), "user")
-
-
-def _find_app(table: RawTable) -> Columns:
-    return _only(table, _named(table, names.APP), "app")
+def _app_columns(columns: list[str], tiers: names.Tiers) -> list[str]:
+    """By name, or else by the end of a name such as `UsageEvent_mPackage`."""
+    ending = [column for column in columns if names.plain(column).endswith(names.APP_ENDINGS)]
+    return _named(columns, tiers) or ending[:1]
 
 
 def _find_zone(table: RawTable) -> Columns:
@@ -129,7 +226,34 @@ def _find_time(table: RawTable) -> Columns:
         raise DataError(
             f"{table.file.name} has no column of times; name it with --time-col\n{listing(table)}"
         )
-    return _only(table, found, "time")
+    found = _without_ends(found)
+    return _only(table, found + _rival_dates(table, found[0]), "time")
+
+
+def _without_ends(columns: list[str]) -> list[str]:
+    """Of a start and an end, the start."""
+    return [column for column in columns if not is_end(column)] or columns
+
+
+def _rival_dates(table: RawTable, time: str) -> list[str]:
+    """Columns of dates that may tell when the events happened, though `time` is finer."""
+    if names.is_among(time, names.TIME) or _shape(table, time) not in ("moment", "epoch"):
+        return []
+    dates = [c for c in table.columns if _shape(table, c) == "date" and not is_end(c)]
+    dates = [column for column in dates if not names.LIFE_EVENT.search(names.plain(column))]
+    if names.LIFE_EVENT.search(names.plain(time)):
+        return dates
+    named = (column for column in dates if names.EVENT_DATE.fullmatch(names.plain(column)))
+    return [column for column in named if _on_other_days(table.sample(time), table.sample(column))]
+
+
+def _on_other_days(times: list[str], dates: list[str]) -> bool:
+    """Whether ISO times and dates lie further apart than their zones could explain."""
+    try:
+        days = [[date.fromisoformat(value[:10]) for value in each] for each in (times, dates)]
+        return any(abs(one - other).days > 1 for one, other in zip(*days, strict=True))
+    except ValueError:
+        return False
 
 
 def _find_date(table: RawTable, time: str) -> Columns:
@@ -141,7 +265,7 @@ def _find_date(table: RawTable, time: str) -> Columns:
         raise DataError(
             f"{table.file.name}: {time!r} holds times of day; name their dates with --date-col"
         )
-    return _only(table, names.surest(dates, names.DATE) or dates, "date")
+    return _only(table, names.surest(dates, names.DATE) or _without_ends(dates), "date")
 
 
 def _find_half_day(table: RawTable, time: str) -> Columns:
@@ -209,12 +333,12 @@ def _where(table: RawTable, test: Callable[[str], bool]) -> list[str]:
     return [column for column in table.columns if test(column)]
 
 
-def _named(table: RawTable, tiers: names.Tiers) -> list[str]:
+def _named(columns: list[str], tiers: names.Tiers) -> list[str]:
     """By the whole name, or else by the last part of a dotted one."""
-    if found := names.surest(table.columns, tiers):
+    if found := names.surest(columns, tiers):
         return found
-    leaves = names.surest([column.rpartition(".")[2] for column in table.columns], tiers[:1])
-    return _where(table, lambda column: column.rpartition(".")[2] in leaves)
+    leaves = names.surest([column.rpartition(".")[2] for column in columns], tiers[:1])
+    return [column for column in columns if column.rpartition(".")[2] in leaves]
 
 
 def _only(table: RawTable, found: list[str], role: str) -> Columns:

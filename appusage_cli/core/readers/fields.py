@@ -4,22 +4,31 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from appusage_cli.core.events import schema
 from appusage_cli.core.events.schema import FIELD_NAMES, kept_column
+from appusage_cli.core.readers import durations, ids
 from appusage_cli.core.readers.filters import AppRules
 from appusage_cli.core.readers.formats.table import NOT_DATA
 from appusage_cli.core.readers.inputs import InputFile, ReadSpec
-from appusage_cli.core.readers.presets import Columns
+from appusage_cli.core.readers.presets import NO_EVENT, Columns, plain_kind
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.times.clock import add_clock
+from appusage_cli.core.readers.times.detect import TimeFormat
 from appusage_cli.core.readers.times.local import add_local_time
-from appusage_cli.core.readers.where import Column, Value, columns_of
-from appusage_cli.core.util.sql import Query, identifier, literal, sql_list
+from appusage_cli.core.readers.where import columns_of
+from appusage_cli.core.util.sql import Query, literal, sql_list
 
 UNREADABLE_TIME = "unreadable time"
 OUT_OF_RANGE = "time out of range"
+LOST_DIGITS = "an id that has lost its digits"
+UNREADABLE_LENGTH = "unreadable duration or end"
 STAMP = "stamp::varchar"
 LAST_TICK = "23:59:59.999999"
 MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?$"
+
+KIND_TYPE = f"enum{(*schema.CONTEXT_KINDS, NO_EVENT)}"
+"""A byte a row."""
+HAS_APP = f"coalesce(stated_kind in {(schema.CLOSE, schema.NOTIFICATION, NO_EVENT)}, true)"
 
 
 class Check(NamedTuple):
@@ -34,106 +43,45 @@ HAS_CLOCK = Check(UNREADABLE_TIME, "clock is not null", STAMP)
 
 
 @dataclass(frozen=True)
-class CellReader:
-    """SQL from the cells `c0`, `c1`, ... to the `source`, `user`, `app` and `stamp` of each row."""
-
-    files: Sequence[InputFile]
-    spec: ReadSpec
-    trim_names: bool
-
-    def query(self, cells: str) -> Query:
-        query, preset = Query(cells), self.spec.preset
-        sources = [file.source for file in self.files]
-        if len(sources) == 1:
-            query.fix(source=str(sources[0]))
-        elif sources[-1] - sources[0] == len(sources) - 1:
-            query.add(source=f"file_index::integer + {sources[0]}")
-        else:
-            query.add(source=f"{sources}[file_index::bigint + 1]")
-        query.add(kind_text=self.first(preset.kind))
-        query.add(kind="lower(trim(kind_text))")
-        query.add(
-            user=self._user(),
-            app=self._app(),
-            stamp=self._stamp(),
-            zone_text=self.first(preset.zone),
-            offset_text=self.first(preset.offset),
-        )
-        return query
-
-    def first(self, columns: Columns) -> str:
-        """The first of the columns that is not empty, as text."""
-        values = [f"nullif({self._text(column, self.spec.trim)}, '')" for column in columns]
-        return f"coalesce({', '.join(values)})" if values else "null::varchar"
-
-    def _cell(self, column: str) -> str:
-        return f"c{self.spec.columns.index(column)}"
-
-    def _text(self, column: str, trim: bool) -> str:
-        text = f"{self._cell(column)}::varchar"
-        return f"if(contains({text}, ' '), trim({text}, ' '), {text})" if trim else text
-
-    def _name(self, columns: Columns) -> str:
-        """A lone column is passed on as it is, with no copy: an empty name is a fault anyway."""
-        return self._text(columns[0], self.trim_names) if len(columns) == 1 else self.first(columns)
-
-    def _user(self) -> str:
-        preset, names = self.spec.preset, [file.user for file in self.files]
-        if preset.user and not preset.user_optional:
-            return self._name(preset.user)
-        by_file = f"{sql_list(names)}[file_index::bigint + 1]"
-        name = literal(names[0]) if len(set(names)) == 1 else by_file
-        return f"coalesce({self.first(preset.user)}, {name})" if preset.user else name
-
-    def _app(self) -> str:
-        preset = self.spec.preset
-        if not preset.app_by_kind:
-            return self._name(preset.app)
-        cases = (f"when {literal(kind)} then {self.first(c)}" for kind, c in preset.app_by_kind)
-        usual = self._name(preset.app)
-        return f"case kind {' '.join(cases)} else {usual} end"
-
-    def _stamp(self) -> str:
-        preset = self.spec.preset
-        if preset.date:
-            date = f"regexp_replace({self.first(preset.date)}, '{MIDNIGHT}', '')"
-            parts = date, self.first(preset.time), self.first(preset.half_day)
-            return f"nullif(concat_ws(' ', {', '.join(parts)}), '')"
-        if self.spec.time_format.kind in ("typed", "iso", "iso with offset"):
-            return self._cell(preset.time[0])
-        return self._text(preset.time[0], self.trim_names)
-
-
-@dataclass(frozen=True)
 class Batch:
-    """Files that one query reads."""
+    """Files that one query reads, with the cells of `spec.columns` as `c0`, `c1`, ..."""
 
     files: Sequence[InputFile]
     spec: ReadSpec
     reading: Reading
     apps: AppRules
 
-    @property
-    def optional_fields(self) -> tuple[str, ...]:
-        """Those that its rows may set. Its queries have a column for each."""
-        return ()
-
     def outputs(self) -> dict[str, str]:
-        """The public columns, each with its name in the queries."""
+        """The columns of the event schema that it may set, each with its name in the queries."""
+        preset = self.spec.preset
+        names = [*FIELD_NAMES, "row_kind", "event_key"]
+        if preset.duration or preset.end:
+            names.append("duration_us")
+        if preset.use_end:
+            names.append("use_end")
         kept = {kept_column(name): f"k{place}" for place, name in enumerate(self.reading.keep)}
-        return {name: name for name in (*FIELD_NAMES, *self.optional_fields)} | kept
+        return {name: name for name in names} | kept
+
+    def staged_columns(self) -> list[str]:
+        """Those of `checked` and `trusted` that later steps need."""
+        return [*self.outputs().values(), "source", "ignored", *self._aids()]
 
     def stamps(self, cells: str) -> str:
-        return self._cells(thorough=True).query(cells).sql
+        query, preset = self._start(cells), self.spec.preset
+        query.add(stamp=self._stamp(preset.time, preset.date, self.spec.time_format, trim=True))
+        return query.sql
 
     def checked(self, cells: str, date_order: str) -> Query:
         """Every row, with `ignored`, and for a bad one its `cause` and the `value` at fault."""
-        query = self._events(cells, date_order, thorough=True)
+        query = self._rows(cells, date_order, thorough=True)
         checks = [HAS_STAMP, HAS_CLOCK, *self._checks(query)]
         causes = " ".join(f"when ({c.test}) is not true then '{c.cause}'" for c in checks)
         values = " ".join(f"when '{check.cause}' then {check.value}" for check in checks)
-        query.add(ignored=f"coalesce(flaw = '{NOT_DATA}', {self._unwanted()})")
-        query.add(cause=f"case when ignored then null when flaw is not null then flaw {causes} end")
+        query.add(fault=f"case when flaw is not null then flaw {causes} end")
+        # No run stops for a row that is no launch.
+        spoilt = "fault is not null and row_kind is not null"
+        query.add(ignored=f"coalesce(flaw = '{NOT_DATA}', {self._is_ignored()} or {spoilt})")
+        query.add(cause="case when not ignored then fault end")
         query.add(value=f"case cause {values} end")
         return query
 
@@ -142,37 +90,193 @@ class Batch:
 
         The failure hangs on `time`, which no query can do without, so it is never optimised away.
         """
-        query = self._events(cells, date_order, thorough=False)
-        query.add(ignored=self._unwanted())
-        tests = [check.test for check in self._checks(query)]
-        if self.spec.trim and not self._cells(thorough=False).trim_names:
-            tests.append(_is_trimmed('"user"'))
-            if self.spec.preset.app:
-                tests.append(_is_trimmed("app"))
+        query = self._rows(cells, date_order, thorough=False)
+        query.add(ignored=self._is_ignored())
+        tests = " and ".join(check.test for check in self._checks(query))
         query.sql = f"""select * replace (
-            case when {" and ".join(tests)} then "time"
+            case when {tests} then "time"
                  when ignored and clock is not null then "time"
                  else error('a row needs a closer look') end as "time") from ({query.sql})"""
         return query
 
-    def _cells(self, thorough: bool) -> CellReader:
-        # Trimming every name would add a third to a clean scan, so that only looks for padding.
-        # But a row that is filtered out is never looked at.
-        filtered = self.reading.where or self.reading.ignore or self.reading.ignore_list
-        return CellReader(self.files, self.spec, self.spec.trim and bool(thorough or filtered))
-
-    def _events(self, cells: str, date_order: str, thorough: bool) -> Query:
-        query, spec = self._cells(thorough).query(cells), self.spec
-        for name in self.reading.keep:
-            query.add(**{self.outputs()[kept_column(name)]: self._named(name)})
-        add_clock(query, spec.time_format, date_order, thorough)
-        add_local_time(query, spec.preset, spec.time_format.zone or self.reading.tz)
+    def _rows(self, cells: str, date_order: str, thorough: bool) -> Query:
+        spec, preset = self.spec, self.spec.preset
+        if preset.end and spec.end_format:
+            ends = self._start(cells)
+            self._add_time(ends, preset.end, preset.end_date, spec.end_format, date_order, True)
+            own = ", ".join(["file_index", "line", "flaw", *map(self._cell, spec.columns)])
+            cells = f'select {own}, "time" as end_time, utc_offset as end_offset from ({ends.sql})'
+        query = self._start(cells)
+        self._add_time(query, preset.time, preset.date, spec.time_format, date_order, thorough)
+        self._add_user(query)
+        self._add_kind_and_app(query)
+        if preset.duration:
+            durations.add_duration(query, self._first(preset.duration), preset.duration_unit)
+        elif preset.end:
+            durations.add_time_until_end(query, preset, self.reading.tz)
+        self._add_event_key(query)
+        named = dict(spec.named)
+        for place, name in enumerate(self.reading.keep):
+            query.add(**{f"k{place}": self._first((named[name],) if name in named else ())})
+        if aids := self._aids():
+            query.add(**aids)
+        self._add_choice(query)
         return query
+
+    def _start(self, cells: str) -> Query:
+        query, sources = Query(cells), [file.source for file in self.files]
+        if len(sources) == 1:
+            query.fix(source=str(sources[0]))
+        elif sources[-1] - sources[0] == len(sources) - 1:
+            query.add(source=f"file_index::integer + {sources[0]}")
+        else:
+            query.add(source=f"{sources}[file_index::bigint + 1]")
+        return query
+
+    def _add_time(
+        self,
+        query: Query,
+        time: Columns,
+        date: Columns,
+        form: TimeFormat,
+        order: str,
+        thorough: bool,
+    ) -> None:
+        preset = self.spec.preset
+        query.add(
+            stamp=self._stamp(time, date, form, trim=thorough),
+            zone_text=self._first(preset.zone),
+            offset_text=self._first(preset.offset),
+        )
+        add_clock(query, form, order, thorough)
+        add_local_time(query, preset, form.zone or self.reading.tz)
+
+    def _stamp(self, time: Columns, date: Columns, form: TimeFormat, trim: bool) -> str:
+        if date:
+            day = f"regexp_replace({self._first(date)}, '{MIDNIGHT}', '')"
+            half_day = self.spec.preset.half_day if time == self.spec.preset.time else ()
+            parts = day, self._first(time), self._first(half_day)
+            return f"nullif(concat_ws(' ', {', '.join(parts)}), '')"
+        if form.kind in ("typed", "iso", "iso with offset"):
+            return self._cell(time[0])
+        return self._text(time[0], trim and self.spec.trim)
+
+    def _add_user(self, query: Query) -> None:
+        """Add the `user`, and the `written_id` where that may be another."""
+        preset, names = self.spec.preset, [file.user for file in self.files]
+        name = f"{sql_list(names)}[file_index::bigint + 1]"
+        if len(set(names)) == 1:
+            name = literal(names[0])
+        query.add(tidy_id=self._name(preset.user, preset.placeholders))
+        query.add(written_id=ids.repaired("tidy_id", self.spec.fractional_ids))
+        if "{user}" in names[0]:
+            query.add(user=f"replace({name}, '{{user}}', nullif(written_id, ''))")
+        elif not preset.user or (preset.one_person and self.reading.user_name):
+            query.add(user=name)
+        elif preset.one_person:
+            query.add(user=f"coalesce(nullif(written_id, ''), {name})")
+        else:
+            query.add(user="written_id")
+
+    def _add_kind_and_app(self, query: Query) -> None:
+        """Add the `stated_kind` and `stated_app`, as the file has them before any filter."""
+        preset = self.spec.preset
+        query.add(kind_text=self._first(preset.kind))
+        query.add(kind="replace(lower(trim(kind_text)), '_', ' ')")
+        query.add(state=f"kind || ':' || lower({self._first(preset.state)})")
+        name = self._name(preset.app)
+        if preset.app_by_kind:
+            cases = (f"when {literal(k)} then {self._name(c)}" for k, c in preset.app_by_kind)
+            name = f"case kind {' '.join(cases)} else {name} end"
+        query.add(name=f"nullif({name}, '')" if preset.app_may_be_empty else name)
+        query.add(name_kind=f"({self.apps.kind_by_name(preset, 'name')})::{KIND_TYPE}")
+        kind = f"coalesce(name_kind, ({self._declared_kind()})::{KIND_TYPE})"
+        query.add(stated_kind=kind if preset.kind or preset.every_row else "name_kind")
+        in_brackets = ids.tidy_sql(r"regexp_extract(name, '(?s)\((.*)\)', 1)")
+        query.add(
+            stated_app=f"""case when stated_kind is null then name
+                when name_kind = '{schema.NOTIFICATION}' then {in_brackets}
+                when {HAS_APP} then name end"""
+        )
+
+    def _declared_kind(self) -> str:
+        preset = self.spec.preset
+        if preset.every_row:
+            return literal(preset.every_row)
+        groups = {"null": preset.launches, f"'{NO_EVENT}'": preset.other_kinds}
+        groups |= {literal(row_kind): values for row_kind, values in preset.context}
+        cases = []
+        for row_kind, values in groups.items():
+            listed = sql_list(map(plain_kind, values))
+            tests = [f"list_contains({listed}, {column})" for column in ("kind", "state")]
+            cases.append(f"when {' or '.join(tests) if preset.state else tests[0]} then {row_kind}")
+        otherwise = f"'{NO_EVENT}'" if preset.unknown_kinds == "ignored" else "null"
+        return f"case {' '.join(cases)} else {otherwise} end"
+
+    def _add_event_key(self, query: Query) -> None:
+        preset = self.spec.preset
+        if preset.event_id:
+            query.add(event_key=self._first(preset.event_id))
+        elif preset.sequence:
+            numbers = ", ".join(self._first((column,)) for column in preset.sequence)
+            query.add(event_key=f"nullif(concat_ws('.', {numbers}), '')")
+        else:
+            query.fix(event_key="null::varchar")
+
+    def _add_choice(self, query: Query) -> None:
+        """Add the `row_kind`, `app` and `use_end` that the filters leave."""
+        preset, named = self.spec.preset, dict(self.spec.named)
+        roles = {"user": "user", "app": "stated_app", "time": "time"}
+        columns = dict(roles)
+        for place, name in enumerate(columns_of(self.reading.condition)):
+            if role := self._role(name):
+                columns[name] = roles[role]
+            else:
+                columns[name] = f"w{place}"
+                query.add(**{columns[name]: self._first((named[name],))})
+        self.apps.add_choice(
+            query,
+            columns.__getitem__,
+            app="stated_app",
+            row_kind="stated_kind",
+            has_end=str(bool(preset.use_end)),
+            kind_columns=[inner for n, inner in columns.items() if named.get(n) in preset.kind],
+        )
+        if not preset.use_end:
+            query.add(row_kind="stated_kind", app="stated_app")
+            return
+        query.add(
+            row_kind=f"if(leaves, '{schema.CLOSE}'::{KIND_TYPE}, stated_kind)",
+            app="if(leaves, null, stated_app)",
+            use_end=f"if(stated_kind is null and not leaves, '{preset.use_end}', null)",
+        )
+
+    def _role(self, name: str) -> str | None:
+        """`user`, `app` or `time`, if a name in `--where` means one of them."""
+        preset, column = self.spec.preset, dict(self.spec.named).get(name)
+        if not column:
+            return name.lower()
+        if column in preset.time:
+            return "time"
+        if preset.app == (column,) and not preset.app_by_kind:
+            return "app"
+        return "user" if preset.user == (column,) and not self.reading.user_name else None
+
+    def _is_ignored(self) -> str:
+        preset, tests = self.spec.preset, [f"coalesce(row_kind = '{NO_EVENT}', false)"]
+        # A test of the time must not hide the rows whose time cannot be read.
+        on_time = "time" in map(self._role, columns_of(self.reading.condition))
+        tests.append('left_out and "time" is not null' if on_time else "left_out")
+        if "user" in preset.may_lack:
+            tests.append("""coalesce("user", '') = ''""")
+        if "app" in preset.may_lack and preset.app:
+            tests.append("stated_kind is null and coalesce(name, '') = ''")
+        return " or ".join(f"({test})" for test in tests)
 
     def _checks(self, query: Query) -> Iterator[Check]:
         """What a row with a readable time must pass, short of what every row here will."""
         preset = self.spec.preset
-        if preset.other_kinds:
+        if preset.unknown_kinds == "bad":
             known = f"list_contains({sql_list(preset.known_kinds)}, kind)"
             yield Check("unknown kind of event", known, "kind_text")
         if "bad_zone" not in query.constants:
@@ -182,40 +286,55 @@ class Batch:
         if not (self.spec.time_format.dates_only or "date_only" in query.constants):
             yield Check("no time of day", "not date_only", STAMP)
         yield Check("no user", "\"user\" <> ''")
-        if preset.app:
-            yield Check("no app", "app <> ''")
+        yield Check(LOST_DIGITS, ids.is_whole("written_id"), "written_id")
+        if preset.app and not preset.app_may_be_empty:
+            yield Check("no app", f"case when stated_app <> '' then true else not {HAS_APP} end")
+        if (self.reading.duration_col or self.reading.end_col) and preset.duration + preset.end:
+            length = self._first(preset.duration + preset.end)
+            yield Check(UNREADABLE_LENGTH, f"(duration_us is not null or {length} is null)", length)
 
-    def _unwanted(self) -> str:
+    def _aids(self) -> dict[str, str]:
+        """Columns that are no part of an event, for the steps that look across rows."""
         preset = self.spec.preset
-        tests = [self.apps.is_ignored(preset)]
-        if preset.other_kinds:
-            others = sql_list(kind.lower() for kind in preset.other_kinds)
-            tests.append(f"list_contains({others}, kind) is true")
-        elif preset.kind:
-            tests.append(f"list_contains({sql_list(preset.known_kinds)}, kind) is not true")
-        if condition := self.reading.condition:
-            sql = "".join(map(self._piece, condition))
-            # A test of the time must not hide the rows whose time cannot be read.
-            on_time = any(self._is_time(name) for name in columns_of(condition))
-            tests.append(f"{sql} is not true" + (' and "time" is not null' if on_time else ""))
-        return " or ".join(f"({test})" for test in tests)
+        aids = {f"s{n}": self._name((column,)) for n, (_, column) in enumerate(self.spec.suspects)}
+        for place, column in enumerate(preset.sequence):
+            aids[f"sequence{place}"] = f"try_cast({self._cell(column)} as bigint)"
+        if preset.one_person:
+            aids["device"] = "nullif(written_id, '')"
+        for place, link in enumerate(preset.links):
+            earlier = self._id(link.earlier)
+            tests = [
+                f"{earlier} is distinct from {self._id(link.unless)}" if link.unless else "true"
+            ]
+            if link.event:
+                tests.append(f"{self._first(link.event_column)} = {literal(link.event)}")
+            aids[f"earlier{place}"] = f"case when {' and '.join(tests)} then {earlier} end"
+            aids[f"account{place}"] = self._id(link.account)
+        return aids
 
-    def _piece(self, piece: str | Column | Value) -> str:
-        if isinstance(piece, str):
-            return piece
-        if isinstance(piece, Value):
-            return literal(piece.value)
-        if self._is_time(piece.name):
-            return '"time"::varchar'
-        is_column = piece.name in dict(self.spec.named)
-        return self._named(piece.name) if is_column else identifier(piece.name.lower())
+    def _id(self, columns: Columns) -> str:
+        return self._name(columns, self.spec.preset.placeholders)
 
-    def _named(self, name: str) -> str:
-        return self._cells(thorough=True).first((dict(self.spec.named)[name],))
+    def _name(self, columns: Columns, placeholders: tuple[str, ...] = ()) -> str:
+        """The first id or name among the columns. A lone one may be empty, which spares a copy."""
+        values = [ids.tidy_sql(f"{self._cell(column)}::varchar") for column in columns]
+        if len(values) == 1 and not placeholders:
+            return values[0]
+        absent = sql_list(["", *placeholders])
+        present = (f"if(list_contains({absent}, {value}), null, {value})" for value in values)
+        return f"coalesce({', '.join(present)})" if values else "null::varchar"
 
-    def _is_time(self, name: str) -> bool:
-        column = dict(self.spec.named).get(name)
-        return column in self.spec.preset.time if column else name.lower() == "time"
+    def _first(self, columns: Columns) -> str:
+        """The first of the columns that is not empty, as text."""
+        values = [f"nullif({self._text(column, self.spec.trim)}, '')" for column in columns]
+        return f"coalesce({', '.join(values)})" if values else "null::varchar"
+
+    def _text(self, column: str, trim: bool) -> str:
+        text = f"{self._cell(column)}::varchar"
+        return f"if(contains({text}, ' '), trim({text}, ' '), {text})" if trim else text
+
+    def _cell(self, column: str) -> str:
+        return f"c{self.spec.columns.index(column)}"
 
 
 def batches(files: Sequence[InputFile], reading: Reading, apps: AppRules) -> list[Batch]:
@@ -224,7 +343,3 @@ def batches(files: Sequence[InputFile], reading: Reading, apps: AppRules) -> lis
         if file.spec:
             alike.setdefault(file.spec, []).append(file)
     return [Batch(group, spec, reading, apps) for spec, group in alike.items()]
-
-
-def _is_trimmed(name: str) -> str:
-    return f"if(contains({name}, ' '), not (prefix({name}, ' ') or suffix({name}, ' ')), true)"

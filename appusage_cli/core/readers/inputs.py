@@ -1,9 +1,10 @@
 """Opening each input file, and settling from its first rows how it will be read."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 
@@ -12,10 +13,18 @@ import duckdb
 from appusage_cli.core.database import Database, is_failed_write
 from appusage_cli.core.events.schema import ROLES
 from appusage_cli.core.readers import names
-from appusage_cli.core.readers.columns import column_for, match_columns, missing_column
+from appusage_cli.core.readers.columns import (
+    column_for,
+    find_suspects,
+    is_none,
+    match_columns,
+    missing_column,
+)
+from appusage_cli.core.readers.durations import match_length
 from appusage_cli.core.readers.formats.table import RawTable, Scan
+from appusage_cli.core.readers.ids import has_fractions, tidy
 from appusage_cli.core.readers.opening import open_tables
-from appusage_cli.core.readers.presets import GENERIC, Preset
+from appusage_cli.core.readers.presets import Columns, Preset
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import expand, stem, unpack
 from appusage_cli.core.readers.times.detect import TimeFormat, detect_time_format, parse_time_format
@@ -25,6 +34,8 @@ from appusage_cli.core.util.errors import DataError, require
 from appusage_cli.core.util.feedback import note
 
 SOLE_USER = "me"
+BY_PATH = re.compile(r"\{file\}|\{folder\}")
+WITH_SECONDS = re.compile(r"\d[:.]\d\d?[:.]\d\d?(?!\d)|\d{5}")
 USER_KEYS = ("user", "user_id", "userId", "uid", "username")
 
 
@@ -34,18 +45,21 @@ class ReadSpec:
 
     preset: Preset
     time_format: TimeFormat
+    end_format: TimeFormat | None
     named: tuple[tuple[str, str], ...]
-    """The names that `--keep` and `--where` use, each with its column."""
+    """The names that `--keep` and `--where` use, each with its column if the file has it."""
+    suspects: tuple[tuple[str, str], ...]
+    """`user` or `app`, with a column that may hold them though it was not taken."""
     trim: bool
+    fractional_ids: bool
+    no_seconds: bool
+    """Its times are written in whole minutes or days."""
     scan: Scan | None
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
-        preset = self.preset
-        roles = preset.user, preset.app, preset.time, preset.date, preset.zone, preset.offset
-        groups = *roles, preset.half_day, preset.kind, *(apps for _, apps in preset.app_by_kind)
-        used = [column for group in groups for column in group]
-        return list(dict.fromkeys(used + [column for _, column in self.named]))
+        others = [column for _, column in self.named + self.suspects]
+        return list(dict.fromkeys(self.preset.columns + others))
 
 
 @dataclass(frozen=True)
@@ -55,14 +69,22 @@ class InputFile:
     spec: ReadSpec | None
     """None if the file has no rows."""
     user: str
-    """For rows that name none."""
+    """From `--user-name`, or `me`."""
+    length_problem: str | None = None
+    """Why its durations cannot be read."""
 
     @property
     def name(self) -> str:
         return self.table.file.name
 
 
-def open_files(database: Database, paths: Sequence[PathLike], reading: Reading) -> list[InputFile]:
+def open_files(
+    database: Database,
+    paths: Sequence[PathLike],
+    reading: Reading,
+    optional_keep: Collection[str] = (),
+) -> list[InputFile]:
+    """Some file must have each column of `--keep`, but for those in `optional_keep`."""
     sources = expand(paths)
     if reading.bad_rows:
         # A link in a folder may lead anywhere.
@@ -71,12 +93,10 @@ def open_files(database: Database, paths: Sequence[PathLike], reading: Reading) 
     for file in (file for source in sources for file in unpack(source, database.scratch)):
         with reading_errors(file.name):
             for table in open_tables(file, database, reading):
-                spec = None if _has_no_rows(table) else _read_spec(table, reading)
-                user = _user_name(table.file.name, reading)
-                inputs.append(InputFile(len(inputs), table, spec, user))
+                inputs.append(_input_file(len(inputs), table, reading))
                 table.forget_head()
     _check_users(inputs, reading)
-    _check_sparse_names(inputs, reading)
+    _check_names(inputs, reading, optional_keep)
     return inputs
 
 
@@ -86,52 +106,85 @@ def _has_no_rows(table: RawTable) -> bool:
     return table.empty and (not table.columns or (bool(timed) and len(table.columns) > 1))
 
 
-def _read_spec(table: RawTable, reading: Reading) -> ReadSpec:
-    preset = match_columns(table, reading)
-    named = {name: column_for(table, name, "--keep") for name in reading.keep}
+def _input_file(source: int, table: RawTable, reading: Reading) -> InputFile:
+    user = _user_name(table.file.name, reading)
+    if _has_no_rows(table):
+        return InputFile(source, table, None, user)
+    preset, problem = match_length(table, match_columns(table, reading), reading.duration_unit)
+    if problem and reading.duration_col:
+        raise DataError(problem)
+    if "{user}" in user:
+        require(preset.user, f"{table.file.name} names no user for the {{user}} in --user-name")
+        preset = replace(preset, links=())
+    return InputFile(source, table, _read_spec(table, preset, reading), user, problem)
+
+
+def _read_spec(table: RawTable, preset: Preset, reading: Reading) -> ReadSpec:
+    kept = (name for name in reading.keep if table.sparse or table.find(name))
+    named = {name: column_for(table, name, "--keep") for name in kept}
     for name in columns_of(reading.condition):
         if table.find(name) or name.lower() not in ROLES:
             named[name] = column_for(table, name, "--where")
-    time_format = _time_format(table, preset, reading.time_format or preset.time_format)
-    trim = table.padded is not None and (table.padded or preset.name == GENERIC.name)
-    return ReadSpec(preset, time_format, tuple(named.items()), trim, table.scan)
+    pattern = reading.time_format or preset.time_format
+    time_format = _time_format(table, preset.time, preset.date, pattern)
+    end_format = _time_format(table, preset.end, preset.end_date, pattern) if preset.end else None
+    times = table.sample(preset.time[0])
+    in_minutes = bool(times) and not any(map(WITH_SECONDS.search, times))
+    suspects = find_suspects(table, preset, reading)
+    return ReadSpec(
+        preset=preset,
+        time_format=time_format,
+        end_format=end_format,
+        named=tuple(named.items()),
+        # Equal rows on a clock of days are all kept, so they need no app to tell them apart.
+        suspects=tuple(s for s in suspects if s[0] == "user" or not time_format.dates_only),
+        trim=table.padded is not None and (table.padded or preset.generic),
+        fractional_ids=preset.generic and any(has_fractions(table.sample(c)) for c in preset.user),
+        no_seconds=time_format.dates_only or in_minutes,
+        scan=table.scan,
+    )
 
 
-def _time_format(table: RawTable, preset: Preset, time_format: str | None) -> TimeFormat:
-    column = preset.time[0]
-    if column in table.typed_times and not preset.date:
-        zone = table.typed_times[column]
+def _time_format(table: RawTable, time: Columns, date: Columns, pattern: str | None) -> TimeFormat:
+    if time[0] in table.typed_times and not date:
+        zone = table.typed_times[time[0]]
         return TimeFormat("typed", utc=bool(zone), zone=None if zone == "UTC" else zone)
-    if time_format:
-        return parse_time_format(time_format)
-    return TimeFormat("text") if preset.date else detect_time_format(table.sample(column))
+    if pattern:
+        return parse_time_format(pattern)
+    return TimeFormat("text") if date else detect_time_format(table.sample(time[0]))
 
 
 def _user_name(file: str, reading: Reading) -> str:
     template = reading.user_name or SOLE_USER
-    if "{" not in template:
-        return template
+    if not BY_PATH.search(template):
+        return tidy(template)
     require(
         file != STANDARD_INPUT, "standard input has no name; give --user-name the user's own name"
     )
     path = Path(file).absolute()
     parts = {"{file}": stem(path), "{folder}": stem(path.parent.resolve()) or "/"}
-    return re.sub(r"\{file\}|\{folder\}", lambda match: parts[match[0]], template)
+    return tidy(BY_PATH.sub(lambda match: parts[match[0]], template))
 
 
 def _check_users(inputs: list[InputFile], reading: Reading) -> None:
     presets = {file: file.spec.preset for file in inputs if file.spec}
-    nameless = [file for file, preset in presets.items() if not preset.user or preset.user_optional]
-    if reading.user_name:
-        if presets and not nameless:
-            note("--user-name has no effect, as every file names its users")
-    elif len(nameless) > 1:
+    nameless = [file for file, preset in presets.items() if not preset.user]
+    takes_name = nameless or any(preset.one_person for preset in presets.values())
+    if not reading.user_name:
+        check_nameless(nameless)
+        if nameless and presets[nameless[0]].generic and not reading.user_col:
+            _check_sole_user(nameless[0].table, presets[nameless[0]])
+    elif presets and "{" not in reading.user_name and not takes_name:
+        note("--user-name has no effect, as every file names its users")
+
+
+def check_nameless(files: Sequence[InputFile]) -> None:
+    """Two files that name no user must not pass for one person's."""
+    if len(files) > 1:
         raise DataError(
-            f"{nameless[0].name} and {nameless[1].name} name no user, and may be one person or two"
+            f"{files[0].name} and {files[1].name} name no user, and may be one person or two"
             "\nPass --user-name NAME for one, or --user-name '{file}' or '{folder}' for one each."
         )
-    elif nameless and presets[nameless[0]].name == GENERIC.name:
-        _check_sole_user(nameless[0].table, presets[nameless[0]])
 
 
 def _check_sole_user(table: RawTable, preset: Preset) -> None:
@@ -142,27 +195,34 @@ def _check_sole_user(table: RawTable, preset: Preset) -> None:
                 f"{table.file.name}, {table.unit} {line} has a user, unlike the first rows; "
                 f"pass --user-col {key}"
             )
-    used = {"", *preset.app, *preset.time, *preset.date, *preset.half_day, *preset.zone}
-    if not used.issuperset(table.columns):
+    if not {"", *preset.columns}.issuperset(table.columns):
         note(
             f"{table.file.name} has no column known to hold users, so all its rows are "
             f"{SOLE_USER!r}; pass --user-col if it has one"
         )
 
 
-def _check_sparse_names(inputs: list[InputFile], reading: Reading) -> None:
-    """A key may be missing from any one JSON file, but one missing from all is a slip."""
-    read = [(file.table, file.spec) for file in inputs if file.spec]
-    if not read or not all(table.sparse for table, _ in read):
+def _check_names(inputs: list[InputFile], reading: Reading, optional: Collection[str]) -> None:
+    """A JSON key or a kept column may be missing from a file. One missing from all is a slip."""
+    tables = [file.table for file in inputs if file.spec]
+    if not tables:
         return
-    wanted = {name: f"--{role}-col" for role, name in reading.chosen_columns.items()}
-    wanted |= {
-        name: "--keep" if name in reading.keep else "--where" for name, _ in read[0][1].named
-    }
+    wanted = {name: "--keep" for name in reading.keep if name not in optional}
+    if all(table.sparse for table in tables):
+        chosen = reading.chosen_columns.items()
+        wanted |= {name: f"--{role}-col" for role, name in chosen if not is_none(tables[0], name)}
+        wanted |= {n: "--where" for n in columns_of(reading.condition) if n.lower() not in ROLES}
     for name, flag in wanted.items():
-        rows = (row for table, spec in read for row in table.records([name], spec.preset.dialect))
-        if not any(table.find(name) for table, _ in read) and not any(any(r[2]) for r in rows):
-            raise missing_column(read[0][0], name, flag)
+        if not has_column(inputs, name):
+            raise missing_column(tables[0], name, flag)
+
+
+def has_column(inputs: Sequence[InputFile], name: str) -> bool:
+    """Whether any of the files has it, if only in a late record of JSON."""
+    read = [(file.table, file.spec.preset.dialect) for file in inputs if file.spec]
+    sparse = (table.records([name], dialect) for table, dialect in read if table.sparse)
+    late = (any(cells) for records in sparse for _, _, cells in records)
+    return any(table.find(name) for table, _ in read) or any(late)
 
 
 def blames_the_file(error: BaseException | None) -> bool:

@@ -4,12 +4,15 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from io import StringIO
 from itertools import dropwhile
 from pathlib import Path
 
 from appusage_cli.core.readers.formats.csv_rows import DELIMITERS, is_blank, split_rows
 from appusage_cli.core.readers.formats.text import detect_encoding
+from appusage_cli.core.readers.ids import tidy
 from appusage_cli.core.readers.names import APP, is_among
 from appusage_cli.core.storage import STANDARD_INPUT, storage_for
 from appusage_cli.core.util.errors import DataError
@@ -26,20 +29,38 @@ def read_names(path: Path) -> list[str]:
     return [_unquoted(line) for line in lines if line and not line.startswith(COMMENT)]
 
 
-def read_renamings(path: Path) -> dict[str, str]:
+@dataclass(frozen=True)
+class AppMap:
+    """New names for apps. A whole name wins over the patterns, and of those the first that fits."""
+
+    names: dict[str, str]
+    patterns: dict[str, str]
+    """In which `*` is any text."""
+
+    def get(self, app: str) -> str | None:
+        fitting = (new for pattern, new in self.patterns.items() if _fits(app, pattern))
+        return self.names.get(app) or next(fitting, None)
+
+
+def read_app_map(path: Path) -> AppMap:
     renamings: dict[str, str] = {}
     for number, names in _pairs(list(_rows(path))):
         if len(names) != 2:
             raise DataError(f"{path}, line {number}: expected an app and its new name")
-        for old in forms_of(names[0]):
-            if renamings.setdefault(old, names[1]) != names[1]:
+        new = tidy(names[1])
+        for old in sorted(forms_of(names[0])):
+            if renamings.setdefault(old, new) != new:
                 raise DataError(f"{path}, line {number}: {old!r} already has another name")
-    return renamings
+    return AppMap(renamings, {old: new for old, new in renamings.items() if "*" in old})
 
 
 def forms_of(name: str) -> set[str]:
     """macOS writes an accent as a character of its own."""
     return {name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)}
+
+
+def _fits(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:

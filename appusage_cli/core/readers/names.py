@@ -26,6 +26,16 @@ APP = _tiers(
     "event eventname",
     "eventtype action activity",
 )
+ITEM = _tiers(
+    "site website domain",
+    "item itemname itemid product productname productid",
+    "screenname page pagename pagepath",
+    "url uri pageurl",
+    "title pagetitle windowtitle",
+)
+"""What stands for the app in a log of something else."""
+APP_ENDINGS = ("package", "packagename", "appname", "processname", "bundleid")
+EVENT_ID = _tiers("eventid insertid messageid eventuuid")
 TIME = _tiers("time timestamp datetime ts")
 DATE = _tiers("date day datum fecha jour")
 ZONE = _tiers("timezone tz tzid timezoneid timezonename", "utcoffset", "zone")
@@ -36,11 +46,39 @@ TIME_LIKE = re.compile(
     r"|zeit|datum|heure|hora|fecha|jour|tijd"
 )
 
+PERSON = re.compile(
+    r"(^uid|^who|user|usr|participant|subject|customer|cust|member|person|account|visitor|player"
+    r"|device|phone|client|imei|msisdn|login|owner|author|student|learner|employee|patient|reader"
+    r"|respondent|panell?ist|subscriber|cookie|email)"
+    r"(id|identifier|hash(ed)?|sha\d*|md5|key|code|name|n[or]|num(ber)?|[ug]uid|anon|token|ref)*$"
+)
+"""Names that suggest people, though not surely enough to take the column unasked."""
+ANY_ID = frozenset(["id", "name", "code", "key", "hash", "uuid", "guid", "nick", "nickname"])
+ATTRIBUTE = re.compile(
+    r"(plan|tier|country|region|city|locale|language|lang|platform|^os|browser|version|agent"
+    r"|model|gender|sex|cohort|segment|group|variant|source|medium|campaign|referr?er|^ip|address"
+    r"|status|currency|session(id)?|[ug]uid|^id)$"
+)
+"""Names for what describes a user or a visit, and is not the thing that was used."""
+LIFE_EVENT = re.compile(
+    r"signup|signedup|regist|join|birth|^dob|install|enrol|subscri|expir|renew|cohort|since"
+    r"|^(first|last)|^(user|account|customer|member)created"
+)
+"""Names for a date in a user's life, which every row of the user repeats."""
+EVENT_DATE = re.compile(r"(event|activity|visit|usage|log|order|session)(date|day)")
+TYPE_SUFFIX = re.compile(r"(?<=\w):(token|float|int|integer|long|double|str|string)(_seq|\d+)?$")
+
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without case, accents, spaces or punctuation: `User ID` is `user_id`."""
+    name = TYPE_SUFFIX.sub("", name)
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+
+
+def words(name: str) -> list[str]:
+    """`Duration (s)` and `durationInMs` taken apart, in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
 def is_time_like(name: str) -> bool:

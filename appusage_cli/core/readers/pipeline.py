@@ -1,8 +1,8 @@
 """From files to staged events: open each file, read and check its rows, and count them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
@@ -10,16 +10,19 @@ from typing import TypeVar
 import duckdb
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.events.schema import no_events, optional_fields, select_list
+from appusage_cli.core.events.schema import IDLE, IS_LAUNCH, no_events, optional_fields, select_list
 from appusage_cli.core.readers import row_counts
 from appusage_cli.core.readers.fields import Batch, batches
 from appusage_cli.core.readers.filters import AppRules
-from appusage_cli.core.readers.inputs import InputFile, blames_the_file, open_files
+from appusage_cli.core.readers.guesses import check_guesses, name_by_file
+from appusage_cli.core.readers.inputs import InputFile, blames_the_file, has_column, open_files
+from appusage_cli.core.readers.links import stage_links
 from appusage_cli.core.readers.presets import GENERIC
 from appusage_cli.core.readers.row_counts import FileResult, problem
+from appusage_cli.core.readers.sequences import ignore_unattended, newest_first, number_turns
 from appusage_cli.core.readers.settings import DateOrder, Reading
 from appusage_cli.core.readers.sources import expand
-from appusage_cli.core.readers.staging import StagedBatch, in_place, newest_first, stage
+from appusage_cli.core.readers.staging import IS_KEPT, StagedBatch, in_place, stage
 from appusage_cli.core.storage import PathLike, storage_for
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.feedback import note, progress
@@ -29,6 +32,8 @@ T = TypeVar("T")
 
 ROWS_PER_SOURCE = 2**40
 FIRST_ROWS = 5
+COARSE_SHARE = 0.9
+"""Above this share of times on the minute, a clock counts whole minutes or days."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +72,17 @@ class Description:
 class StagedFiles:
     """Files, folders, globs or `-` as SQL. Every row is checked when it is first asked for."""
 
-    def __init__(self, database: Database, paths: Sequence[PathLike], reading: Reading) -> None:
+    def __init__(
+        self,
+        database: Database,
+        paths: Sequence[PathLike],
+        reading: Reading,
+        optional_keep: Collection[str] = (),
+    ) -> None:
+        """The columns of `reading.keep` that are in `optional_keep` may be missing everywhere."""
         self.database, self.apps = database, AppRules(reading)
-        self.files = open_files(database, paths, reading)
+        self.files = open_files(database, paths, reading, optional_keep)
+        self._batches = batches(self.files, reading, self.apps)
 
     @property
     def counts(self) -> list[FileRowCounts]:
@@ -80,37 +93,73 @@ class StagedFiles:
     @cached_property
     def fields(self) -> tuple[str, ...]:
         """The optional fields that may be set. The others are null in every row."""
-        groups = batches(self.files, self.apps.reading, self.apps)
-        return optional_fields(*(batch.optional_fields for batch in groups))
+        stages, results = self._copy
+        names = {"duration_us", "use_end"} & {n for b in self._batches for n in b.outputs()}
+        keyed = (f"select exists (from ({s.rows}) where event_key is not null)" for s in stages)
+        if any(map(self.database.value, keyed)):
+            names.add("event_key")
+        if any(result.context for result in results):
+            names.add("row_kind")
+        if self.has_links:
+            names |= {"row_kind", "linked_user"}
+        return optional_fields(names, ["source_app"] if self.apps.reading.app_map else ())
+
+    @cached_property
+    def has_links(self) -> bool:
+        """It reads no file whose kind has none."""
+        return any(self.database.value(f"select exists ({links})") for links in self._links)
+
+    @property
+    def kept_found(self) -> list[str]:
+        """The columns of `--keep` that some file has."""
+        return [name for name in self.apps.reading.keep if has_column(self.files, name)]
+
+    @property
+    def length_problem(self) -> str | None:
+        """Why a file's durations were not read, for those who need them."""
+        return next(filter(None, (file.length_problem for file in self.files)), None)
 
     @property
     def has_dates_only(self) -> bool:
         """Elsewhere a row with no time of day is a bad row."""
-        return any(file.spec.time_format.dates_only for file in self.files if file.spec)
+        return any(batch.spec.time_format.dates_only for batch in self._batches)
 
     def select(self, *, ordered: bool = True) -> str:
-        """SQL for the good rows as events, duplicates included. It is cheap to run again.
+        """SQL for the rows of every kind, duplicates included. It is cheap to run again.
 
         If `ordered`, `position` grows in the order in which ties happened, across files too.
         """
         stages, results = self._copy
         selects = [
-            _events(each, _reversed(self.database, each, results) if ordered else [])
+            _events(each, _place(self.database, each, results) if ordered else "ordinal")
             for each in stages
         ]
-        return _union(selects, self.apps)
+        links = [
+            f"select * exclude (ordinal), {_position('ordinal')} from ({s})" for s in self._links
+        ]
+        return _union(selects + links, self.apps)
+
+    def non_launches(self) -> str | None:
+        """SQL for the rows that name an app but, by their preset's own rule, are no launches."""
+        selects = [
+            f"""select "user", app, "time", utc_offset, zone from ({stage.rows})
+                where row_kind is not null and app is not null and "time" is not null"""
+            for stage in self._copy[0]
+            if stage.batch.spec.preset.kind or stage.batch.spec.preset.every_row
+        ]
+        return " union all ".join(selects) or None
 
     def scan(self, query: Callable[[str], T]) -> T:
-        """Hand `query` the unordered `select`, to run once.
+        """Hand `query` the launches, to run once, without their `position` or optional fields.
 
         A copy of the rows would double the time and memory of a single pass, so files that look
         clean are read in place. If a row proves otherwise, `query` starts again on the copy.
         """
-        groups = batches(self.files, self.apps.reading, self.apps)
+        groups = self._batches
         if "_copy" not in vars(self) and groups and all(map(_needs_no_copy, groups)):
             try:
-                selects = [_events(_uncopied(self.database, batch), []) for batch in groups]
-                result = query(_union(selects, self.apps))
+                selects = [_events(_uncopied(self.database, batch), "0") for batch in groups]
+                result = query(_launches(_union(selects, self.apps)))
             except duckdb.Error as error:
                 if not blames_the_file(error):
                     raise
@@ -118,14 +167,21 @@ class StagedFiles:
                 results = [FileResult(f, in_utc=_is_in_utc(b)) for b in groups for f in b.files]
                 _judge(self.database, results, self.apps.reading)
                 return result
-        return query(self.select(ordered=False))
+        return query(_launches(self.select(ordered=False)))
 
     @cached_property
     def _copy(self) -> tuple[list[StagedBatch], list[FileResult]]:
         with self.database.progress("Reading"):
             stages, results = _read(self.database, self.files, self.apps)
-        _judge(self.database, results, self.apps.reading)
-        return stages, results
+            _judge(self.database, results, self.apps.reading)
+            check_guesses(self.database, stages)
+            return [_with_turns(self.database, each, results) for each in stages], results
+
+    @cached_property
+    def _links(self) -> list[str]:
+        if not any(batch.spec.preset.links for batch in self._batches):
+            return []
+        return [stage_links(self.database, s) for s in self._copy[0] if s.batch.spec.preset.links]
 
 
 def shared_columns(
@@ -143,11 +199,9 @@ def describe_files(
 ) -> list[Description]:
     """Read the files through, and say what was understood of each. Bad rows stop nothing."""
     apps = AppRules(reading)
-    _, results = _read(database, open_files(database, paths, reading), apps)
-    return [
-        _describe(database, r, apps, _union([_events(r.stage, [])] if r.stage else [], apps))
-        for r in results
-    ]
+    stages, results = _read(database, open_files(database, paths, reading), apps)
+    check_guesses(database, stages)
+    return [_describe(database, result, apps) for result in results]
 
 
 def _read(
@@ -158,6 +212,11 @@ def _read(
         for batch in batches(files, apps.reading, apps):
             stages += stage(database, batch)
             report(sum(len(each.batch.files) for each in stages) / len(files))
+    for each in stages:
+        if IDLE in dict(each.batch.spec.preset.context) and "duration_us" in each.batch.outputs():
+            ignore_unattended(database, each)
+        if _takes_file_names(each.batch):
+            name_by_file(database, each)
     return stages, row_counts.count_rows(database, files, stages)
 
 
@@ -170,7 +229,8 @@ def _judge(database: Database, results: list[FileResult], reading: Reading) -> N
             raise DataError(problem)
     if skipped := sum((result.causes for result in results), Counter[str]()):
         note(f"skipped bad rows: {row_counts.causes(skipped)}")
-    if names := [r.file.name for r in results if r.ignored and not r.good and not reading.where]:
+    unused = [r for r in results if r.ignored and not (r.good or r.context or reading.where)]
+    if names := [result.file.name for result in unused]:
         note(f"every row of {_some(names)} was ignored; ingest --dry-run shows by which rules")
     if names := [result.file.name for result in results if result.in_utc]:
         note(f"the times in {_some(names)} carry no zone and are shown in UTC; see --tz")
@@ -185,7 +245,17 @@ def _needs_no_copy(batch: Batch) -> bool:
     preset, kind = batch.spec.preset, batch.spec.time_format.kind
     zoned = preset.zone or preset.offset or preset.clock == "local"
     zoned = zoned or kind in ("iso with offset", "pattern")
+    if preset.links or preset.one_person or batch.spec.suspects or _takes_file_names(batch):
+        return False
     return bool(batch.spec.scan and kind != "text" and (batch.reading.tz or not zoned))
+
+
+def _takes_file_names(batch: Batch) -> bool:
+    """Whether `--user-name` may replace the ids of its files, which only their rows can tell."""
+    template, preset = batch.reading.user_name or "", batch.spec.preset
+    return (
+        "{" in template and "{user}" not in template and bool(preset.user and not preset.one_person)
+    )
 
 
 def _is_in_utc(batch: Batch) -> bool:
@@ -195,35 +265,50 @@ def _is_in_utc(batch: Batch) -> bool:
 
 
 def _uncopied(database: Database, batch: Batch) -> StagedBatch:
+    """Without the columns that only optional fields need."""
+    preset = replace(batch.spec.preset, duration=(), end=(), end_date=(), event_id=())
+    batch = replace(batch, spec=replace(batch.spec, preset=preset))
     rows = batch.trusted(in_place(database, batch)).sql
-    return StagedBatch(batch, f"select *, 0 as ordinal, null as cause from ({rows})", {})
+    return StagedBatch(batch, f"select *, null as cause from ({rows})", {})
 
 
-def _reversed(database: Database, stage: StagedBatch, results: list[FileResult]) -> list[int]:
+def _with_turns(database: Database, stage: StagedBatch, results: list[FileResult]) -> StagedBatch:
+    own = (results[file.source] for file in stage.batch.files)
+    coarse = [r.file.source for r in own if r.on_the_minute > COARSE_SHARE * r.good]
+    return number_turns(database, stage, coarse) if coarse else stage
+
+
+def _place(database: Database, stage: StagedBatch, results: list[FileResult]) -> str:
+    """SQL for the order in which a file's ties happened."""
     sizes = {file.source: results[file.source].rows for file in stage.batch.files}
-    return newest_first(database, stage, sizes)
-
-
-def _events(stage: StagedBatch, reversed_sources: list[int]) -> str:
     place = "ordinal"
-    if reversed_sources:
-        place = f"if(source in {reversed_sources}, {ROWS_PER_SOURCE - 1} - ordinal, ordinal)"
-    return f"""select {_public(stage.batch)}, source,
-                      source::bigint * {ROWS_PER_SOURCE} + {place} as position
-               from ({stage.rows}) where not ignored and cause is null"""
+    if backwards := newest_first(database, stage, sizes):
+        place = f"if(source in {backwards}, {ROWS_PER_SOURCE - 1} - ordinal, ordinal)"
+    if numbers := [f"sequence{n}" for n in range(len(stage.batch.spec.preset.sequence))]:
+        place = f"row_number() over (partition by source order by {', '.join(numbers)}, {place})"
+    return place
 
 
-def _public(batch: Batch) -> str:
-    columns = {name: identifier(inner) for name, inner in batch.outputs().items()}
-    return select_list(columns, batch.reading.keep)
+def _position(place: str) -> str:
+    return f"source::bigint * {ROWS_PER_SOURCE} + {place} as position"
+
+
+def _events(stage: StagedBatch, place: str) -> str:
+    columns = {name: identifier(inner) for name, inner in stage.batch.outputs().items()}
+    listed = select_list(columns | {"row_kind": "row_kind::varchar"}, stage.batch.reading.keep)
+    return f"select {listed}, source, {_position(place)} from ({stage.rows}) where {IS_KEPT}"
+
+
+def _launches(select: str) -> str:
+    return f"from ({select}) where {IS_LAUNCH}"
 
 
 def _union(selects: list[str], apps: AppRules) -> str:
     return apps.renamed(" union all ".join(selects) or no_events(apps.reading.keep))
 
 
-def _describe(database: Database, result: FileResult, apps: AppRules, events: str) -> Description:
-    """`events` selects the good rows of the result's stage."""
+def _describe(database: Database, result: FileResult, apps: AppRules) -> Description:
+    events = _launches(_union([_events(result.stage, "ordinal")] if result.stage else [], apps))
     file, reading = result.file, apps.reading
     spec = file.spec
     preset = spec.preset if spec else GENERIC
@@ -235,11 +320,11 @@ def _describe(database: Database, result: FileResult, apps: AppRules, events: st
         file=file.name,
         format=file.table.describe(),
         preset=None if preset.name == GENERIC.name else preset.name,
-        columns=_columns(file),
+        columns=_columns(file, reading),
         time_format=str(spec.time_format) if spec else "",
         date_order=result.stage.date_orders.get(file.source) if result.stage else None,
         zone=_zone(first_rows[0][3], first_rows[0][4], reading.tz) if first_rows else "",
-        ignore_list=apps.ignored(preset),
+        ignore_list=tuple(dict.fromkeys(apps.ignore_list(preset) + apps.excluded)),
         rows=result.rows,
         ignored=result.ignored,
         bad=result.bad,
@@ -248,17 +333,23 @@ def _describe(database: Database, result: FileResult, apps: AppRules, events: st
     )
 
 
-def _columns(file: InputFile) -> dict[str, str]:
+def _columns(file: InputFile, reading: Reading) -> dict[str, str]:
     if not file.spec:
         return {}
-    preset = file.spec.preset
-    nameless = not preset.user or preset.user_optional
+    preset, name = file.spec.preset, f"the name {file.user!r}"
+    users = [*preset.user, name] if preset.one_person else list(preset.user)
+    if not preset.user or (preset.one_person and reading.user_name):
+        users = [name]
+    duration = " in ".join(filter(None, [*preset.duration, preset.duration_unit]))
     columns = {
-        "user": ", else ".join([*preset.user, *([f"the name {file.user!r}"] if nameless else [])]),
+        "user": ", else ".join(users),
         "app": ", else ".join(preset.app) or "none",
         "time": " and ".join(preset.date + preset.time + preset.half_day),
         "zone": ", else ".join(preset.zone + preset.offset),
-        "launches": preset.kind and f"{preset.kind[0]} is {' or '.join(preset.launches)}",
+        "launches": preset.launches and f"{preset.kind[0]} is {' or '.join(preset.launches)}",
+        "duration": duration if preset.duration else file.length_problem,
+        "end": " and ".join(preset.end_date + preset.end),
+        "event id": ", else ".join(preset.event_id),
     }
     return {role: text for role, text in columns.items() if text} | dict(file.spec.named)
 

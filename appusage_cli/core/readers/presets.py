@@ -1,12 +1,41 @@
 """Known exports. A new one is one declaration in `PRESETS`."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
+from appusage_cli.core.events import schema
 from appusage_cli.core.readers.formats.table import Dialect
 
 Columns = tuple[str, ...]
 """In each row, the first of these that has a value counts."""
+Kinds = tuple[tuple[str, tuple[str, ...]], ...]
+"""Each `row_kind`, with the values that stand for it."""
+
+NO_EVENT = "other"
+"""In place of a `row_kind`, for a row that is of no use."""
+
+
+def kinds(**values: tuple[str, ...]) -> Kinds:
+    return tuple(values.items())
+
+
+class LinkRule(NamedTuple):
+    """A row that holds both ids links the earlier one to the account."""
+
+    row_kind: str
+    earlier: Columns
+    account: Columns
+    event: str | None = None
+    """Only on rows that have this value in `event_column`."""
+    event_column: Columns = ("event",)
+    prefix: str = ""
+    """What stands before the earlier id where it is an event's user."""
+    unless: Columns = ()
+    """Not if the earlier id is also here."""
+
+    @property
+    def columns(self) -> Columns:
+        return self.earlier + self.account + self.unless + (self.event_column if self.event else ())
 
 
 @dataclass(frozen=True)
@@ -16,8 +45,27 @@ class Preset:
     name: str
     signature: Columns = ()
     """The columns by which it is recognised; `a|b` is either."""
+    shows: tuple[str, ...] = ()
+    """Values of `kind`, one of which must also be among a file's first rows."""
+    generic: bool = False
+    """It has no fixed columns: those that it does not name are found as in any file."""
+
     user: Columns = ()
+    placeholders: tuple[str, ...] = ()
+    """What the producer writes where it has no id."""
+    one_person: bool = False
+    """Its ids name the devices of one person, and a row may have none."""
+    links: tuple[LinkRule, ...] = ()
+
     app: Columns = ()
+    app_by_kind: Kinds = ()
+    ignore_list: bool = False
+    """Its apps include things that are not launches."""
+    may_lack: tuple[str, ...] = ()
+    """`user` or `app`, if a valid row can have none. Such a row is ignored."""
+    app_may_be_empty: bool = False
+    """Its `app` is a mere guess, so a row without one is an event all the same."""
+
     time: Columns = ()
     date: Columns = ()
     half_day: Columns = ()
@@ -25,25 +73,40 @@ class Preset:
     zone: Columns = ()
     offset: Columns = ()
     """Seconds east of UTC."""
-    kind: Columns = ()
-    launches: tuple[str, ...] = ()
-    """The values of `kind` whose rows are kept."""
-    other_kinds: tuple[str, ...] = ()
-    """All the others, if they are known. A file must then show one of the kinds to be recognised,
-    and a row of any other kind is bad."""
-    app_by_kind: tuple[tuple[str, Columns], ...] = ()
     time_format: str | None = None
     year_last: bool = False
     """In a date such as `13/01/23`."""
     clock: Literal["as written", "utc", "local"] = "as written"
     """`utc`: a time with no offset is in UTC. `local`: even a `Z` is the user's own offset."""
+
+    kind: Columns = ()
+    state: Columns = ()
+    """It refines `kind`: the value `a:b` is the kind `a` in the state `b`."""
+    launches: tuple[str, ...] = ()
+    """The values of `kind` that are launches. Case does not matter, and `_` is a space."""
+    launches_by_app: Kinds = ()
+    """More of them, by the column that `--app-col` names."""
+    context: Kinds = ()
+    other_kinds: tuple[str, ...] = ()
+    """Known values whose rows are ignored."""
+    unknown_kinds: Literal["ignored", "bad", "launches"] = "ignored"
+    every_row: str | None = None
+    """The `row_kind` of a table that holds no launches."""
+
+    duration: Columns = ()
+    duration_unit: str | None = None
+    end: Columns = ()
+    end_date: Columns = ()
+    use_end: str | None = None
+
+    event_id: Columns = ()
+    sequence: Columns = ()
+    """Numbers that together order the events of one instant, and tell them apart."""
     direction: Literal["by steps", "by ends", "newest first", "oldest first"] = "by steps"
+
     header: Columns = ()
     row: str = ""
     """A pattern for the rows of a format that has no header, with spaces between the fields."""
-    ignore_list: bool = False
-    """Its apps include things that are not launches."""
-    user_optional: bool = False
     undated_footers: bool = False
     backslash_quotes: bool = False
 
@@ -53,21 +116,156 @@ class Preset:
 
     @property
     def known_kinds(self) -> list[str]:
-        return [kind.lower() for kind in self.launches + self.other_kinds]
+        context = (value for _, values in self.context for value in values)
+        return [plain_kind(value) for value in (*self.launches, *context, *self.other_kinds)]
+
+    @property
+    def columns(self) -> list[str]:
+        groups = [getattr(self, role) for role in COLUMN_ROLES]
+        groups += [apps for _, apps in self.app_by_kind]
+        groups += [link.columns for link in self.links]
+        return [column for group in groups for column in group]
 
 
-GENERIC = Preset("none", ignore_list=True)
+COLUMN_ROLES = (
+    *("user", "app", "time", "date", "half_day", "zone", "offset", "kind", "state"),
+    *("duration", "end", "end_date", "event_id", "sequence"),
+)
+LINK_ROLES = "earlier", "account", "event_column", "unless"
+
+
+def plain_kind(value: str) -> str:
+    return value.strip().lower().replace("_", " ")
+
+
+GENERIC = Preset("none", generic=True, ignore_list=True)
+
+# The names in a column of apps that are no launches, each with its kind. `*` is any text.
+NOT_LAUNCHES = {
+    "Screen on": schema.SCREEN_ON,
+    "Screen on (locked)": schema.SCREEN_ON,
+    "Screen on (unlocked)": schema.UNLOCK,
+    "Screen off": schema.SCREEN_OFF,
+    "Screen off (locked)": schema.SCREEN_OFF,
+    "Screen off (unlocked)": schema.SCREEN_OFF,
+    "Device boot": schema.STARTUP,
+    "Device shutdown": schema.SHUTDOWN,
+    "Notification history enabled": NO_EVENT,
+    "Activity history enabled": NO_EVENT,
+    "Notification posted (*)": schema.NOTIFICATION,
+    "Écran allumé": schema.SCREEN_ON,
+    "Écran allumé (verrouillé)": schema.SCREEN_ON,
+    "Écran allumé (déverrouillé)": schema.UNLOCK,
+    "Écran éteint": schema.SCREEN_OFF,
+    "Écran éteint (verrouillé)": schema.SCREEN_OFF,
+    "Écran éteint (déverrouillé)": schema.SCREEN_OFF,
+    "Appareil allumé": schema.STARTUP,
+    "Appareil éteint": schema.SHUTDOWN,
+    "Historique activé des notifications": NO_EVENT,
+    "Notifications envoyées (*)": schema.NOTIFICATION,
+}
+
+
+def _android(code: int, *names: str) -> tuple[str, ...]:
+    """A type of Android's `UsageEvents`, as loggers spell it."""
+    return *names, f"Unknown importance: {code}", str(code)
+
+
+# Type 23 closes nothing, as an app's old activity is stopped after its new one has resumed.
+# Types 3 and 4 only mark a use that goes on past the end of a day.
+ANDROID = Preset(
+    "android",
+    generic=True,
+    kind=("event_type", "interaction_type", "event", "event_name", "type", "action"),
+    launches=_android(1, "Move to Foreground", "Activity Resumed"),
+    context=kinds(
+        close=_android(2, "Move to Background", "Activity Paused"),
+        notification=_android(12, "Notification Interruption"),
+        screen_on=_android(15, "Screen Interactive"),
+        screen_off=_android(16, "Screen Non-Interactive", "Screen Non Interactive"),
+        lock=_android(17, "Keyguard Shown"),
+        unlock=_android(18, "Keyguard Hidden"),
+        shutdown=_android(26, "Device Shutdown"),
+        startup=_android(27, "Device Startup"),
+    ),
+    other_kinds=(
+        *("Activity Stopped", "Activity Destroyed", "Notification Seen", "Standby Bucket Changed"),
+        *("Foreground Service Start", "Foreground Service Stop", "Configuration Change"),
+    ),
+    use_end=schema.CLOSING_ROW,
+)
+ANDROID_NAMES = tuple(kind for kind in ANDROID.known_kinds if not kind.isdigit())
+
+CLOSINGS = ("close", "closed", "app close", "app closed", "background", "pause", "paused")
+OPEN_CLOSE = Preset(
+    "open-close",
+    generic=True,
+    shows=(*CLOSINGS, "notification", "crash"),
+    ignore_list=True,
+    kind=(*ANDROID.kind, "state", "status"),
+    launches=(
+        *("open", "opened", "app open", "app opened", "launch", "launched"),
+        *("foreground", "resume", "resumed"),
+    ),
+    context=kinds(
+        close=CLOSINGS,
+        notification=("notification",),
+        screen_on=("screen on",),
+        screen_off=("screen off",),
+        lock=("lock",),
+        unlock=("unlock",),
+    ),
+    other_kinds=("crash",),
+    unknown_kinds="launches",
+    use_end=schema.CLOSING_ROW,
+)
+
+
+def _aware_tables(user: str, time: str, time_format: str | None) -> tuple[Preset, ...]:
+    """AWARE's tables, as AWARE itself or niimpy names their users and times."""
+    table = Preset(
+        "aware",
+        user=(user,),
+        time=(time,),
+        time_format=time_format,
+        backslash_quotes=bool(time_format),
+    )
+    signature = ("package_name", "application_name", user, time)
+    apps = replace(table, signature=signature, app=("package_name",))
+    return (
+        replace(apps, use_end=schema.NEXT_LAUNCH),
+        replace(apps, signature=(*signature, "sound|vibrate"), every_row=schema.NOTIFICATION),
+        replace(apps, signature=(*signature, "error_short|process_importance"), every_row=NO_EVENT),
+        replace(
+            table,
+            signature=("screen_status", user, time),
+            kind=("screen_status",),
+            context=kinds(screen_off=("0",), screen_on=("1",), lock=("2",), unlock=("3",)),
+        ),
+    )
+
+
+# What tracking code sends in place of an id that it lacks.
+NO_ID = (
+    *("undefined", "null", "[object Object]", "(not set)", "$posthog_cookieless"),
+    "00000000-0000-0000-0000-000000000000",
+)
+ANALYTICS = Preset("", placeholders=NO_ID, may_lack=("user",), clock="utc")
 
 PRESETS = (
     Preset(
         "lsapp",
         signature=("user_id", "app_name", "timestamp", "event_type"),
+        shows=("Opened", "Closed", "User Interaction", "Broken"),
         user=("user_id",),
         app=("app_name",),
         time=("timestamp",),
         kind=("event_type",),
         launches=("Opened",),
-        other_kinds=("Closed", "User Interaction", "Broken"),
+        context=kinds(close=("Closed",)),
+        other_kinds=("User Interaction", "Broken"),
+        unknown_kinds="bad",
+        use_end=schema.CLOSING_ROW,
     ),
     Preset(
         "tsinghua",
@@ -77,22 +275,8 @@ PRESETS = (
         app=("app",),
         time=("time",),
     ),
-    Preset(
-        "aware",
-        signature=("package_name", "application_name", "user", "time"),
-        user=("user",),
-        app=("package_name",),
-        time=("time",),
-    ),
-    Preset(
-        "aware",
-        signature=("package_name", "application_name", "device_id", "timestamp"),
-        user=("device_id",),
-        app=("package_name",),
-        time=("timestamp",),
-        time_format="s or ms",
-        backslash_quotes=True,
-    ),
+    *_aware_tables("user", "time", None),
+    *_aware_tables("device_id", "timestamp", "s or ms"),
     Preset(
         "chronicle",
         signature=("participant_id", "app_package_name", "interaction_type", "event_timestamp"),
@@ -102,14 +286,26 @@ PRESETS = (
         zone=("timezone",),
         clock="local",
         kind=("interaction_type",),
-        launches=("Move to Foreground", "Activity Resumed", "Unknown importance: 1"),
+        launches=ANDROID.launches,
+        context=ANDROID.context,
+        use_end=schema.CLOSING_ROW,
     ),
+    replace(ANDROID, shows=ANDROID_NAMES),
+    # Bare numbers could mean anything, but for these names.
+    replace(
+        ANDROID,
+        signature=("package_name|packageName|package|mPackage",),
+        kind=("event_type",),
+        shows=("2", "23"),
+    ),
+    OPEN_CLOSE,
     Preset(
         "appusage",
         signature=("App name|App", "Date", "Time", "Duration"),
         app=("App name", "App"),
         time=("Time",),
         date=("Date",),
+        duration=("Duration",),
         year_last=True,
         direction="by ends",
         ignore_list=True,
@@ -119,72 +315,147 @@ PRESETS = (
         "screentime",
         signature=("ZSTREAMNAME", "ZVALUESTRING", "ZSTARTDATE"),
         user=("ZSOURCE.ZDEVICEID",),
-        user_optional=True,
+        one_person=True,
         app=("ZVALUESTRING",),
         time=("ZSTARTDATE",),
+        end=("ZENDDATE",),
         time_format="apple",
         offset=("ZSECONDSFROMGMT",),
         kind=("ZSTREAMNAME",),
+        state=("ZVALUEINTEGER",),
         launches=("/app/usage",),
+        context=kinds(
+            screen_off=("/display/isBacklit:0",),
+            screen_on=("/display/isBacklit:1",),
+            unlock=("/device/isLocked:0",),
+            lock=("/device/isLocked:1",),
+        ),
         direction="oldest first",
     ),
     Preset(
         "activitywatch",
         signature=("bucket.type", "timestamp"),
         user=("bucket.hostname",),
+        placeholders=("unknown",),
+        one_person=True,
         app=("data.app",),
+        may_lack=("app",),
         time=("timestamp",),
+        duration=("duration",),
+        duration_unit="s",
         clock="utc",
         kind=("bucket.type",),
+        state=("data.status",),
         launches=("currentwindow",),
+        launches_by_app=(
+            ("data.url", ("web.tab.current",)),
+            *((f"data.{key}", ("app.editor.activity",)) for key in ("file", "project", "language")),
+        ),
+        context=kinds(
+            idle=("afkstatus:afk",),
+            active=("afkstatus:not-afk",),
+            unlock=("os.lockscreen.unlocks",),
+        ),
         direction="newest first",
     ),
-    Preset(
-        "ga4",
+    replace(
+        ANALYTICS,
+        name="ga4",
         signature=("event_name", "event_timestamp", "user_pseudo_id|event_bundle_sequence_id"),
         user=("user_id", "user_pseudo_id"),
+        links=(LinkRule(schema.SIGN_IN, ("user_pseudo_id",), ("user_id",)),),
         app=("event_name",),
         time=("event_timestamp",),
         offset=("device.time_zone_offset_seconds",),
-        clock="utc",
+        sequence=("batch_page_id", "batch_ordering_id", "batch_event_index"),
     ),
-    Preset(
-        "amplitude",
+    replace(
+        ANALYTICS,
+        name="amplitude",
         signature=("event_type", "event_time", "amplitude_id"),
         user=("user_id", "device_id"),
+        links=(LinkRule(schema.SIGN_IN, ("device_id",), ("user_id",)),),
         app=("event_type",),
         time=("event_time",),
-        clock="utc",
+        event_id=("$insert_id", "uuid"),
     ),
-    Preset(
-        "posthog",
+    replace(
+        ANALYTICS,
+        name="posthog",
         signature=("event", "distinct_id", "timestamp"),
         user=("distinct_id",),
+        links=(
+            LinkRule(schema.LINK, ("properties.$anon_distinct_id",), ("distinct_id",), "$identify"),
+            LinkRule(schema.LINK, ("properties.alias",), ("distinct_id",), "$create_alias"),
+            LinkRule(schema.MERGE, ("properties.alias",), ("distinct_id",), "$merge_dangerously"),
+        ),
         app=("event",),
         time=("timestamp",),
         zone=("properties.$timezone",),
-        clock="utc",
+        event_id=("uuid",),
     ),
-    Preset(
-        "mixpanel",
+    replace(
+        ANALYTICS,
+        name="mixpanel",
         signature=("event", "properties.distinct_id", "properties.time"),
         user=("properties.distinct_id",),
+        links=(
+            # Simplified ID Merge puts a prefix before a device's id, and the original does not.
+            *(
+                LinkRule(
+                    schema.LINK, ("properties.$device_id",), ("properties.$user_id",), prefix=p
+                )
+                for p in ("$device:", "")
+            ),
+            LinkRule(
+                schema.LINK,
+                ("properties.$anon_id", "properties.$anon_distinct_id"),
+                ("properties.$identified_id", "properties.distinct_id"),
+                "$identify",
+            ),
+            LinkRule(
+                schema.LINK, ("properties.distinct_id",), ("properties.alias",), "$create_alias"
+            ),
+            LinkRule(
+                schema.MERGE,
+                ("properties.$distinct_ids.0",),
+                ("properties.$distinct_ids.1",),
+                "$merge",
+            ),
+        ),
         app=("event",),
         time=("properties.time",),
         time_format="s or ms",
+        clock="as written",
+        event_id=("properties.$insert_id",),
     ),
-    Preset(
-        "segment",
+    replace(
+        ANALYTICS,
+        name="segment",
         signature=("type", "messageId", "timestamp", "userId|anonymousId"),
+        shows=("track", "screen", "page", "identify", "group", "alias", "delete"),
         user=("userId", "anonymousId"),
+        links=(
+            LinkRule(schema.SIGN_IN, ("anonymousId",), ("userId",)),
+            # An alias of a device's id is a sign-in: a second account there must stay apart.
+            LinkRule(
+                schema.MERGE,
+                ("previousId",),
+                ("userId",),
+                "alias",
+                ("type",),
+                unless=("anonymousId",),
+            ),
+        ),
         app=("event",),
         app_by_kind=(("screen", ("name", "type")), ("page", ("name", "type"))),
         time=("timestamp",),
         zone=("context.timezone",),
-        clock="utc",
         kind=("type",),
         launches=("track", "screen", "page"),
         other_kinds=("identify", "group", "alias", "delete"),
+        unknown_kinds="bad",
+        event_id=("messageId",),
     ),
 )
 

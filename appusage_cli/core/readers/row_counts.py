@@ -6,8 +6,14 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.readers.fields import OUT_OF_RANGE, UNREADABLE_TIME
+from appusage_cli.core.readers.fields import (
+    LOST_DIGITS,
+    OUT_OF_RANGE,
+    UNREADABLE_LENGTH,
+    UNREADABLE_TIME,
+)
 from appusage_cli.core.readers.inputs import InputFile
+from appusage_cli.core.readers.sequences import ON_THE_MINUTE
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.staging import StagedBatch
 from appusage_cli.core.storage import PathLike, atomic_write
@@ -18,13 +24,14 @@ BAD_ROWS_AT_ONCE = 500_000
 FIXES = {
     UNREADABLE_TIME: "--time-format",
     OUT_OF_RANGE: "--min-year, --max-year or --time-format",
+    UNREADABLE_LENGTH: "--duration-unit or --time-format",
     "bytes that are not text": "--encoding",
 }
 
 
 @dataclass
 class FileResult:
-    """What became of one file's rows."""
+    """What became of one file's rows. A good row is a launch or a plain event."""
 
     file: InputFile
     stage: StagedBatch | None = None
@@ -33,6 +40,9 @@ class FileResult:
     causes: Counter[str] = field(default_factory=Counter)
     in_utc: int = 0
     """Good rows that are instants with no zone to show them in."""
+    context: int = 0
+    """Those of the ignored rows that are kept as context."""
+    on_the_minute: int = 0
 
     @property
     def bad(self) -> int:
@@ -48,20 +58,31 @@ def count_rows(
 ) -> list[FileResult]:
     results = [FileResult(file) for file in files]
     for stage in stages:
-        for source, ignored, cause, rows, in_utc in database.connection.sql(
-            f"""select source, ignored, cause, count(*),
-                       count(*) filter (utc_offset is not null and zone is null)
-                from ({stage.rows}) group by source, ignored, cause order by cause"""
+        for (
+            source,
+            ignored,
+            is_context,
+            cause,
+            rows,
+            in_utc,
+            on_the_minute,
+        ) in database.connection.sql(
+            f"""select source, ignored, row_kind is not null, cause, count(*),
+                       count(*) filter (utc_offset is not null and zone is null),
+                       count(*) filter ({ON_THE_MINUTE})
+                from ({stage.rows}) group by all order by cause"""
         ).fetchall():
             result = results[source]
             result.stage = stage
             result.rows += rows
-            if ignored:
+            if ignored or is_context:
                 result.ignored += rows
+                result.context += 0 if ignored else rows
             elif cause:
                 result.causes[cause] += rows
             else:
                 result.in_utc += in_utc
+                result.on_the_minute += on_the_minute
     return results
 
 
@@ -84,6 +105,8 @@ def problem(database: Database, result: FileResult, reading: Reading) -> str | N
         verdict = "over" if result.good else "and none is good, which is over"
         limit = f"--max-bad {reading.max_bad * 100:g}%"
         return f"{first}\n{count}, {verdict} {limit}: {causes(result.causes)}."
+    if cause == LOST_DIGITS:
+        return f"{first}\n{count}. Export the ids as text; a spreadsheet rounds long numbers."
     fix = f"{FIXES[cause]} to read such rows, or " if cause in FIXES else ""
     return f"{first}\n{count}. Pass {fix}--skip-bad-rows to go on without them."
 

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,7 @@ from appusage_cli.core.util.settings import check_types, option
 from appusage_cli.core.util.zones import zone_name, zone_names
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+DurationUnit = Literal["us", "ms", "s", "min", "h"]
 
 
 def parse_share(text: str) -> float:
@@ -37,6 +39,9 @@ class Reading:
     time_col: str | None = option(None, "The column of times.", metavar="NAME")
     date_col: str | None = option(None, "The column of dates, if they stand apart.", metavar="NAME")
     zone_col: str | None = option(None, "The column of each row's time zone.", metavar="NAME")
+    duration_col: str | None = option(None, "The column of each use's length.", metavar="NAME")
+    duration_unit: DurationUnit | None = option(None, "Its unit, where the file cannot tell.")
+    end_col: str | None = option(None, "The column of each use's end.", metavar="NAME")
     time_format: str | None = option(
         None, "A pattern such as '%d/%m/%Y %H:%M', or s, ms, us, ns or excel.", metavar="FORMAT"
     )
@@ -44,15 +49,20 @@ class Reading:
     header: str | None = option(None, "Column names for a file with none.", metavar="A,B,C")
     encoding: str | None = option(None, "The encoding of text, such as cp1252.", metavar="NAME")
     user_name: str | None = option(
-        None, "The user of a file that names none; may hold {file} or {folder}.", metavar="NAME"
+        None,
+        "The user of a file that names none; {file} or {folder} gives each its own.",
+        metavar="NAME",
     )
     where: str | None = option(None, "Keep rows such as \"kind = 'news'\".", metavar="CONDITION")
     ignore: tuple[str, ...] = option((), "Ignore this app too; * is any text.", metavar="APP")
     ignore_list: Path | None = option(
         None, "Replace the list of ignored names with this file's lines.", metavar="FILE"
     )
-    exclude_system: bool = option(False, "Ignore home screens and system UI.")
-    app_map: Path | None = option(None, "Rename apps by this two-column CSV.", metavar="FILE")
+    exclude_system: bool = option(False, "Ignore home screens, installers and system services.")
+    min_duration: timedelta | None = option(None, "Leave out uses that are shorter than this.")
+    app_map: Path | None = option(
+        None, "Rename apps by this two-column CSV; * is any text.", metavar="FILE"
+    )
     keep: tuple[str, ...] = option((), "Keep this column too.", metavar="COLUMN")
     skip_bad_rows: bool = option(False, "Count bad rows and go on.")
     max_bad: float = option(
@@ -78,6 +88,9 @@ class Reading:
         for flag, path in ("--app-map", self.app_map), ("--ignore-list", self.ignore_list):
             is_pipe = path and (path.is_fifo() or str(path) == STANDARD_INPUT)
             require(not is_pipe, f"{flag} may be read more than once, so give a file, not a pipe")
+        require(
+            not (self.duration_col and self.end_col), "give --duration-col or --end-col, not both"
+        )
         require(0 <= self.max_bad <= 1, "--max-bad must be a share such as 5% or 0.05")
         require(self.skip_bad_rows or not self.bad_rows, "--bad-rows needs --skip-bad-rows")
         require(
@@ -94,7 +107,7 @@ class Reading:
                 f"--keep {name}: every event has a column of that name already",
             )
         if self.user_name is not None:
-            rest = re.sub(r"\{file\}|\{folder\}", "", self.user_name)
+            rest = re.sub(r"\{(file|folder|user)\}", "", self.user_name)
             require(
                 self.user_name.strip() and "{" not in rest,
                 "--user-name must be a name, '{file}' or '{folder}'",
@@ -114,7 +127,7 @@ class Reading:
     @property
     def chosen_columns(self) -> dict[str, str]:
         """By role, the columns that options name."""
-        roles = "user", "app", "time", "date", "zone"
+        roles = "user", "app", "time", "date", "zone", "duration", "end"
         return {role: name for role in roles if (name := getattr(self, f"{role}_col"))}
 
 

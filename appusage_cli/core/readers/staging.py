@@ -11,7 +11,6 @@ from typing import IO
 import duckdb
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.events.schema import INSTANT
 from appusage_cli.core.readers import limits
 from appusage_cli.core.readers.fields import Batch
 from appusage_cli.core.readers.formats.table import scan_tables
@@ -24,10 +23,7 @@ from appusage_cli.core.util.sql import Query, identifier, literal
 
 WORTH_SPLITTING = 2**24
 """Bytes above which it pays to find the irregular files, rather than read all row by row."""
-SAMPLE_ROWS = 200_000
-"""Of a file much longer than this, some users' rows are enough, if they leave no doubt."""
-TELLING_STEPS = 1_000
-TELLING_SHARE = 0.9
+IS_KEPT = "(not ignored and cause is null)"
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,8 @@ class StagedBatch:
     rows: str
     """Every row: its event's columns, `source`, `ordinal`, `ignored`, `line`, `cause`, `value`."""
     date_orders: dict[int, DateOrder]
+    table: str = ""
+    """Where `rows` are, with `ordinal` as their `rowid`. Empty if they are read in place."""
 
 
 def stage(database: Database, batch: Batch) -> list[StagedBatch]:
@@ -85,9 +83,9 @@ def _stage(database: Database, batch: Batch, select: str, thorough: bool) -> Sta
     else:
         query = batch.trusted(select, order)
         query.constants |= {"line": "null::bigint", "cause": "null", "value": "null"}
-    names = [*batch.outputs().values(), "source", "ignored", "line", "cause", "value"]
+    names = [*batch.staged_columns(), "line", "cause", "value"]
     table = database.new_table(_size(batch))
-    return StagedBatch(batch, _store(database, table, query, names), orders)
+    return StagedBatch(batch, _store(database, table, query, names), orders, table)
 
 
 def _date_orders(
@@ -146,45 +144,3 @@ def _transcribe(batch: Batch, copy: IO[str]) -> None:
                     write((index, line, flaw, *(cells or blank)))
                 except UnicodeEncodeError:
                     write((index, line, "bytes that are not text", *blank))
-
-
-def newest_first(database: Database, stage: StagedBatch, sizes: dict[int, int]) -> list[int]:
-    """The sources that run backwards in time, so that their ties happened in reverse."""
-    direction = stage.batch.spec.preset.direction
-    if direction in ("newest first", "oldest first"):
-        return list(sizes) if direction == "newest first" else []
-    rows = f"""select source, "user", ordinal, {INSTANT} as instant
-               from ({stage.rows}) where cause is null and "time" is not null"""
-    if direction == "by ends":
-        ends = f"""select source from ({rows}) group by source
-                   having arg_min(instant, ordinal) >= arg_max(instant, ordinal)"""
-        return [source for (source,) in database.connection.sql(ends).fetchall()]
-    steps = _sampled_steps(database, rows, sizes)
-    if doubtful := [source for source in sizes if source not in steps]:
-        steps |= _steps(database, f"from ({rows}) where source in {doubtful}")
-    return [source for source, (back, forward) in steps.items() if back > forward]
-
-
-def _sampled_steps(
-    database: Database, rows: str, sizes: dict[int, int]
-) -> dict[int, tuple[int, int]]:
-    one_in = sum(sizes.values()) // SAMPLE_ROWS
-    if one_in < 2:
-        return {}
-    steps = _steps(database, f'from ({rows}) where hash("user") % {min(one_in, 32)} = 0')
-    return {
-        source: counts
-        for source, counts in steps.items()
-        if max(counts) >= max(TELLING_STEPS, TELLING_SHARE * sum(counts))
-    }
-
-
-def _steps(database: Database, rows: str) -> dict[int, tuple[int, int]]:
-    """Per source, how often a user's next row goes back in time, and how often forward."""
-    counts = database.connection.sql(
-        f"""select source, count(*) filter (step < 0), count(*) filter (step > 0) from (
-                select source, instant - lag(instant) over own as step from ({rows})
-                window own as (partition by source, "user" order by ordinal)
-            ) group by source"""
-    ).fetchall()
-    return {source: (back, forward) for source, back, forward in counts}

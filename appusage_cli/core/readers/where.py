@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from appusage_cli.core.readers import limits
+from appusage_cli.core.readers.name_files import forms_of
 from appusage_cli.core.util.errors import SettingError, require
 from appusage_cli.core.util.sql import identifier, literal
 
@@ -26,8 +27,17 @@ class Value:
     value: str
 
 
-Condition = list[str | Column | Value]
-"""SQL in pieces. Only the plain strings are code, and none of them comes from the user."""
+Pieces = list[str | Column | Value]
+"""SQL. Only the plain strings are code, and none of them comes from the user."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    column: str
+    pieces: Pieces
+
+
+Condition = list[str | Comparison]
 
 
 def parse_condition(text: str, flag: str = "--where") -> Condition:
@@ -43,18 +53,27 @@ def parse_condition(text: str, flag: str = "--where") -> Condition:
 
 
 def columns_of(condition: Condition) -> list[str]:
-    return [piece.name for piece in condition if isinstance(piece, Column)]
+    return [part.column for part in condition if isinstance(part, Comparison)]
 
 
-def condition_sql(condition: Condition, column_for: Callable[[str], str]) -> str:
-    """SQL on events. `column_for` gives the internal name of each column."""
-    pieces = []
-    for piece in condition:
-        if isinstance(piece, Column):
-            pieces.append(f"{identifier(column_for(piece.name))}::varchar")
+def condition_sql(condition: Condition, column_for: Callable[[str], str | None]) -> str:
+    """SQL on events. `column_for` gives the internal name of each column, or None for one that is
+    not known: a test of it is then neither true nor false."""
+    sql = []
+    for part in condition:
+        if isinstance(part, str):
+            sql.append(part)
+        elif column := column_for(part.column):
+            sql += [_piece_sql(piece, column) for piece in part.pieces]
         else:
-            pieces.append(literal(piece.value) if isinstance(piece, Value) else piece)
-    return "".join(pieces) or "true"
+            sql.append("null::boolean")
+    return "".join(sql) or "true"
+
+
+def _piece_sql(piece: str | Column | Value, column: str) -> str:
+    if isinstance(piece, Column):
+        return f"{identifier(column)}::varchar"
+    return literal(piece.value) if isinstance(piece, Value) else piece
 
 
 @dataclass
@@ -81,9 +100,11 @@ class _Parser:
             inner = self.any_of(depth + 1)
             self.expect(")")
             return inner
-        return ["(", *self.test(self.subject()), ")"]
+        subject = self.subject()
+        column = next(piece.name for piece in subject if isinstance(piece, Column))
+        return [Comparison(column, ["(", *self.test(subject), ")"])]
 
-    def subject(self) -> Condition:
+    def subject(self) -> Pieces:
         if self.tokens[-2:-1] == ["("] and (function := self.take(*FUNCTIONS)):
             self.expect("(")
             column = Column(self.word("a column"))
@@ -91,7 +112,7 @@ class _Parser:
             return [f"{function}(", column, ")"]
         return [Column(self.word("a column"))]
 
-    def test(self, subject: Condition) -> Condition:
+    def test(self, subject: Pieces) -> Pieces:
         if self.take("is"):
             negation = self.take("not")
             self.expect("null")
@@ -102,7 +123,7 @@ class _Parser:
             return ["not " if equality in ("!=", "<>") else "", *self.among(subject, many=False)]
         return [self.take("not"), " (", *self.match(subject), ")"]
 
-    def match(self, subject: Condition) -> Condition:
+    def match(self, subject: Pieces) -> Pieces:
         if likeness := self.take("like", "ilike"):
             return [*subject, f" {likeness} ", Value(self.word("a pattern"))]
         if self.take("between"):
@@ -116,12 +137,12 @@ class _Parser:
         self.expect(")")
         return condition
 
-    def among(self, subject: Condition, many: bool) -> Condition:
+    def among(self, subject: Pieces, many: bool) -> Pieces:
         """Equality is of text, so `007` is not `7`; but `7.0` is, and `True` is `true`."""
         spellings = self.spellings()
         while many and self.take(","):
             spellings += self.spellings()
-        listed: Condition = [piece for value in spellings for piece in (Value(value), ",")]
+        listed: Pieces = [piece for value in spellings for piece in (Value(value), ",")]
         return ["list_contains([", *listed, "], ", *subject, ")"]
 
     def spellings(self) -> list[str]:
@@ -133,9 +154,9 @@ class _Parser:
         if NUMBER.fullmatch(bare):
             short = bare.rstrip("0") if "." in bare else f"{bare}."
             return [bare, short.rstrip("."), *(short + "0" * count for count in range(1, 7))]
-        return [value]
+        return sorted(forms_of(value))
 
-    def ordered(self, subject: Condition, ordering: str) -> Condition:
+    def ordered(self, subject: Pieces, ordering: str) -> Pieces:
         value = self.word("a number or a date")
         kind = "double" if NUMBER.fullmatch(value) else "timestamp" if DATE.fullmatch(value) else ""
         require(kind, f"{self.flag}: {ordering} needs a number or a YYYY-MM-DD date, not {value!r}")

@@ -1,0 +1,150 @@
+"""How long a use lasted: the columns that tell it, their unit, and SQL for microseconds."""
+
+import re
+from dataclasses import replace
+
+from appusage_cli.core.events.schema import INSTANT
+from appusage_cli.core.readers import names
+from appusage_cli.core.readers.formats.table import RawTable
+from appusage_cli.core.readers.presets import Columns, Preset
+from appusage_cli.core.readers.times.detect import usual_shape
+from appusage_cli.core.util.sql import Query, literal, matches, sql_list
+from appusage_cli.core.util.zones import offset_seconds
+
+MICROSECONDS = {"us": 1, "ms": 10**3, "s": 10**6, "min": 60 * 10**6, "h": 3600 * 10**6}
+UNIT_NAMES = {
+    "us": "us|usecs?|micros(?:econds)?",
+    "ms": "ms|msecs?|millis(?:ec(?:ond)?s?)?",
+    "s": "s|secs?|seconds?|secondes|sekunden",
+    "min": "m|mins?|minutes?|minuten",
+    "h": "h|hrs?|hours?",
+}
+_UNIT = "|".join(UNIT_NAMES.values())
+DURATION_NAME = re.compile(
+    r"(?:app|use|usage|active|foreground|screen|event|total)?"
+    rf"(?:duration|duree|dauer|duracion|timespent|elapsed(?:time)?|dwell(?:time)?)"
+    rf"(?:in)?(?:{_UNIT}|h?h?mm?ss?|hh?mm)?"
+    rf"|(?:use|usage|active|foreground|screen)(?:time)?(?:in)?(?:{_UNIT})"
+    r"|seconds|secs|milliseconds|minutes"
+)
+END_NAME = re.compile(
+    r"(?:app|use|usage|event|time|timestamp)?(?:end|ende|ended|fin|stop|stopped|finish|finished)"
+    r"(?:at|time|timestamp|datetime|date|ts)?(?:ms|us|utc|local)?"
+)
+
+_NUMBER = r"\d{1,15}(?:[.,]\d*)?"
+# `1:02:03`, and the days that pandas, Python and DuckDB put before it.
+CLOCK = rf"(?:(\d{{1,5}}) days?,? )?(\d{{1,6}}):([0-5]?\d):({_NUMBER})"
+# `1h 2m 3s`, `45 min` and ISO 8601's `PT1H2M3S`.
+SPELLED_UNITS = "h", "min", "s", "ms"
+SPELLED = "(?:pt|p0dt)?" + "".join(
+    f"(?:({_NUMBER}) ?(?:{UNIT_NAMES[unit]}),? ?)?" for unit in SPELLED_UNITS
+)
+SHORT_CLOCK = r"(\d{1,6}):([0-5]\d(?:\.\d+)?)"
+LONGEST = 10**17
+
+
+def match_length(table: RawTable, preset: Preset, unit: str | None) -> tuple[Preset, str | None]:
+    """The preset with a duration or an end, not both; and the question to ask if it has neither
+    for want of a unit."""
+    if not preset.duration:
+        return preset, None
+    column = preset.duration[0]
+    unit = unit or preset.duration_unit or _unit_in(column)
+    bare = [value for value in table.sample(column) if _needs_unit(value)]
+    if unit or not bare:
+        return replace(preset, duration_unit=unit, end=(), end_date=()), None
+    question = (
+        f"{table.file.name}: the unit of {bare[0][:20]!r} in {column!r} cannot be told; "
+        "pass --duration-unit s, ms or min"
+    )
+    return replace(preset, duration=()), None if preset.end else question
+
+
+def find_duration(table: RawTable) -> Columns:
+    """Of several, the first whose name gives its unit."""
+    found = [column for column in table.columns if DURATION_NAME.fullmatch(names.plain(column))]
+    if table.find("hours") or table.find("hour"):
+        # They are the parts of a time.
+        found = [column for column in found if names.plain(column) not in ("minutes", "seconds")]
+    return tuple(sorted(found, key=lambda column: not _unit_in(column))[:1])
+
+
+def is_end(column: str) -> bool:
+    return bool(END_NAME.fullmatch(names.plain(column)))
+
+
+def find_end(table: RawTable, preset: Preset) -> Columns:
+    shapes = ("moment", "epoch", "clock") if preset.date else ("moment", "epoch")
+    found = [
+        column
+        for column in filter(is_end, table.columns)
+        if column not in preset.time + preset.date
+        and (column in table.typed_times or usual_shape(table.sample(column)) in shapes)
+    ]
+    return tuple(found[:1])
+
+
+def add_duration(query: Query, text: str, unit: str | None) -> None:
+    """Add `duration_us`, which is null where `text` is no length of time."""
+    query.add(length_text=f"nullif(trim({text}), '')")
+    query.add(length_number="try_cast(length_text as double)")
+    query.add(length_words="case when length_number is null then lower(length_text) end")
+    scale = MICROSECONDS.get(unit or "", "if(length_number = 0, 0, null)")
+    cases = {
+        CLOCK: (24 * MICROSECONDS["h"], *(MICROSECONDS[name] for name in ("h", "min", "s"))),
+        SPELLED: tuple(MICROSECONDS[name] for name in SPELLED_UNITS),
+    }
+    if unit:
+        cases[f"({_NUMBER})"] = (MICROSECONDS[unit],)
+    if unit in ("s", "min"):
+        cases[SHORT_CLOCK] = (60 * MICROSECONDS[unit], MICROSECONDS[unit])
+    sums = [_add_parts(query, f"length{n}", *case) for n, case in enumerate(cases.items())]
+    query.add(length=f"coalesce(length_number * {scale}, {', '.join(sums)})")
+    query.add(duration_us=f"case when length between 0 and {LONGEST} then length::bigint end")
+
+
+def add_time_until_end(query: Query, preset: Preset, tz: str | None) -> None:
+    """Add `duration_us`, from the row's time to its `end_time` and `end_offset`."""
+    on_the_wall = 'epoch_us(end_time) - epoch_us("time")'
+    if tz and offset_seconds(tz) is None:
+        # Clocks that go forward add an hour that nobody lived.
+        start, end = (f"epoch_us(timezone({literal(tz)}, {t}))" for t in ('"time"', "end_time"))
+        on_the_wall = f"least({on_the_wall}, {end} - {start})"
+    query.add(
+        length=f"""case when utc_offset is null or end_offset is null then {on_the_wall}
+                   else epoch_us(end_time) - end_offset * 1000000::bigint - {INSTANT} end"""
+    )
+    # An end with no date of its own may lie after midnight, though hardly half a day after.
+    day = 24 * MICROSECONDS["h"]
+    overnight = f"when length < {-day // 2} then length + {day}"
+    if not preset.end_date or preset.end_date != preset.date:
+        overnight = ""
+    query.add(duration_us=f"case when length >= 0 then length {overnight} end")
+
+
+def _add_parts(query: Query, name: str, pattern: str, scales: tuple[int, ...]) -> str:
+    """Add the groups of a pattern, and give SQL for their sum, which is null if it does not fit."""
+    groups = [f"p{number}" for number in range(len(scales))]
+    parts = f"regexp_extract(length_words, {literal(f'^{pattern}$')}, {sql_list(groups)})"
+    query.add(**{name: f"case when {matches('length_words', pattern)} then {parts} end"})
+    terms = (
+        f"coalesce(try_cast(replace({name}.{group}, ',', '.') as double), 0) * {scale}"
+        for group, scale in zip(groups, scales, strict=True)
+    )
+    return f"case when {name} is not null then {' + '.join(terms)} end"
+
+
+def _unit_in(column: str) -> str | None:
+    """By the end of its name, as in `duration_ms`, `Duration (s)` or `durationInSeconds`."""
+    last = names.words(column)[-1:]
+    for unit, spellings in UNIT_NAMES.items():
+        is_format = re.search(r"(?i)[hm]:(mm|ss)", column)
+        if last and not is_format and re.fullmatch(f"(?:duration)?(?:{spellings})", last[0]):
+            return unit
+    return None
+
+
+def _needs_unit(value: str) -> bool:
+    is_bare = re.fullmatch(f"{_NUMBER}|{SHORT_CLOCK}", value)
+    return bool(is_bare and re.search("[1-9]", value))

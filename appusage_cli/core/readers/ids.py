@@ -1,0 +1,66 @@
+"""SQL for ids and names: one spelling for each, and the repair of what spreadsheets do to them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from appusage_cli.core.util.sql import literal, matches, sql_list
+
+SPACES = " \xa0\u1680\u2007\u2009\u200a\u200b\u202f\u205f\u3000\ufeff\u2002\u2003"
+FLOAT = r"(0|[1-9]\d{0,14})\.0"
+"""A whole number that has passed through a float, which holds 15 digits for certain."""
+SCIENTIFIC = r"\d([.,]\d+[eE]\+?|[eE]\+)\d\d"
+LOSSY = rf"{SCIENTIFIC}|[1-9]\d{{15,}}\.0"
+FRACTION = re.compile(r"\d+\.\d*[1-9]\d*")
+# Many people can share these, so a link to one would merge them all. PostHog refuses them too.
+SHARED_IDS = (
+    *("anonymous", "guest", "not_authenticated", "distinctid", "distinct_id", "id", "email"),
+    *("true", "false", "none", "nan"),
+)
+
+
+def tidy(name: str) -> str:
+    """A name without spaces around it, and with each accent in its composed form."""
+    return unicodedata.normalize("NFC", name.strip(SPACES))
+
+
+def tidy_sql(text: str) -> str:
+    """`tidy`, after a test that costs little and leaves a clean column uncopied."""
+    unpadded = f"not (prefix({text}, ' ') or suffix({text}, ' '))"
+    is_tidy = f"strlen({text}) = length({text}) and (not contains({text}, ' ') or {unpadded})"
+    tidied = f"nfc_normalize(trim({text}, {literal(SPACES)}))"
+    return f"case when {is_tidy} then {text} else {tidied} end"
+
+
+def has_fractions(sample: Iterable[str]) -> bool:
+    """Among ids such as `7.1` and `7.2`, `7.0` is an id of its own."""
+    return any(map(FRACTION.fullmatch, sample))
+
+
+def may_be_float(text: str) -> str:
+    return f"({text} < ':' and (contains({text}, '.') or contains({text}, '+')))"
+
+
+def repaired(text: str, keep_fractions: bool) -> str:
+    """The id as it was before it became a float, if that is certain."""
+    digits = rf"regexp_replace({text}, '[.,]|[eE].*', '', 'g')"
+    exponent = f"try_cast({text}[-2:] as integer)"
+    # R writes `1e+05` for 100000 and for nothing else, where a spreadsheet's `1E+15` is rounded.
+    whole = f"""case
+        when {"false" if keep_fractions else matches(text, FLOAT)} then {text}[:-3]
+        when not {matches(text, SCIENTIFIC)} or {exponent} > 14 then {text}
+        when strlen({digits}) = {exponent} + 1 or {matches(text, "[1-9]e[+]0[0-9]")}
+            then rpad({digits}, {exponent} + 1, '0')
+        else {text} end"""
+    return f"case when {may_be_float(text)} then {whole} else {text} end"
+
+
+def is_whole(text: str) -> str:
+    """False for an id that is still a float after `repaired`."""
+    return f"case when {may_be_float(text)} then not {matches(text, LOSSY)} else true end"
+
+
+def can_link(earlier: str, account: str) -> str:
+    shared = sql_list(SHARED_IDS)
+    return f"""{earlier} <> {account} and not list_contains({shared}, lower({earlier}))
+               and not list_contains({shared}, lower({account}))"""

@@ -1,0 +1,136 @@
+"""What a staged row takes from the rows around it: their direction, its turn, and idle time."""
+
+from dataclasses import replace
+
+from appusage_cli.core.database import Database
+from appusage_cli.core.events.schema import IDLE, INSTANT
+from appusage_cli.core.readers.presets import NO_EVENT
+from appusage_cli.core.readers.staging import IS_KEPT, StagedBatch
+
+SAMPLE_ROWS = 200_000
+"""Of a file much longer than this, some users' rows are enough, if they leave no doubt."""
+TELLING_STEPS = 1_000
+TELLING_SHARE = 0.9
+
+ON_THE_MINUTE = 'epoch_us("time") % 60000000 = 0'
+TELLING_MINUTES = 5
+"""So many times that end in `:00` show a clock of whole minutes."""
+TELLING_COPIES = 3
+"""If so many events and all others come twice, the file does."""
+BY_DEVICE = "partition by source, device order by start, ordinal"
+
+
+def newest_first(database: Database, stage: StagedBatch, sizes: dict[int, int]) -> list[int]:
+    """The sources that run backwards in time, so that their ties happened in reverse."""
+    direction = stage.batch.spec.preset.direction
+    if direction in ("newest first", "oldest first"):
+        return list(sizes) if direction == "newest first" else []
+    rows = f"""select source, "user", ordinal, {INSTANT} as instant
+               from ({stage.rows}) where cause is null and "time" is not null"""
+    if direction == "by ends":
+        ends = f"""select source from ({rows}) group by source
+                   having arg_min(instant, ordinal) >= arg_max(instant, ordinal)"""
+        return [source for (source,) in database.connection.sql(ends).fetchall()]
+    steps = _sampled_steps(database, rows, sizes)
+    if doubtful := [source for source in sizes if source not in steps]:
+        steps |= _steps(database, f"from ({rows}) where source in {doubtful}")
+    return [source for source, (back, forward) in steps.items() if back > forward]
+
+
+def _sampled_steps(
+    database: Database, rows: str, sizes: dict[int, int]
+) -> dict[int, tuple[int, int]]:
+    one_in = sum(sizes.values()) // SAMPLE_ROWS
+    if one_in < 2:
+        return {}
+    steps = _steps(database, f'from ({rows}) where hash("user") % {min(one_in, 32)} = 0')
+    return {
+        source: counts
+        for source, counts in steps.items()
+        if max(counts) >= max(TELLING_STEPS, TELLING_SHARE * sum(counts))
+    }
+
+
+def _steps(database: Database, rows: str) -> dict[int, tuple[int, int]]:
+    """Per source, how often a user's next row goes back in time, and how often forward."""
+    counts = database.connection.sql(
+        f"""select source, count(*) filter (step < 0), count(*) filter (step > 0) from (
+                select source, instant - lag(instant) over own as step from ({rows})
+                window own as (partition by source, "user" order by ordinal)
+            ) group by source"""
+    ).fetchall()
+    return {source: (back, forward) for source, back, forward in counts}
+
+
+def number_turns(database: Database, stage: StagedBatch, sources: list[int]) -> StagedBatch:
+    """In sources with a coarse clock, give `#2`, `#3` to equal rows that are listed in turn, with
+    no other time between them.
+
+    A second copy of the rows starts counting anew, and so yields duplicates of the first.
+    """
+    run = database.connection.execute
+    is_certain = stage.batch.spec.no_seconds
+    # These windows have no order, and so stream through the table in its own.
+    steps = f"""select ordinal, source, "user", app, row_kind,
+            {IS_KEPT} and event_key is null and {ON_THE_MINUTE} as counts,
+            {INSTANT} is distinct from lag({INSTANT}) over () as moved,
+            hash("user", app) is distinct from lag(hash("user", app)) over () as changed
+        from ({stage.rows}) where source in {sources}"""
+    run(
+        f"""create or replace temp table ticks as from (
+                select *, sum(moved::integer) over (rows unbounded preceding)::bigint as tick
+                from ({steps})) where counts"""
+    )
+    event = 'source, tick, "user", app, row_kind'
+    # While a clock may be a finer one, a row that only repeats the one before is a duplicate.
+    is_new = "true" if is_certain else f"changed or moved or minutes >= {TELLING_MINUTES}"
+    run(
+        f"""create or replace temp table turns as
+            with files as (
+                select source, count(*) as total, max(tick) - min(tick) + 1 as minutes
+                from ticks group by source
+            ), repeats as (
+                select hash({event}) from ticks group by all having count(*) > 1
+            )
+            select ordinal, source, total, count(*) over equal as size,
+                   sum(({is_new})::integer) over (equal order by ordinal) as turn,
+                   ordinal = min(ordinal) over equal as is_first
+            from ticks join files using (source) where hash({event}) in (from repeats)
+            window equal as (partition by {event})"""
+    )
+    copies = f"""select source, min(size) as copies from turns group by source
+        having count(*) = max(total) and count(*) filter (is_first) >= {TELLING_COPIES}
+           and list_bool_and(list_transform(list(distinct size), lambda n: n % min(size) = 0))"""
+    keys = f"""select ordinal, (turn - 1) // coalesce(copies, 1) + 1 as number
+               from turns left join ({copies}) using (source) where number > 1"""
+    if database.value(f"select exists ({keys})"):
+        run(f"alter table {stage.table} add column turn integer")
+        run(
+            f"""update {stage.table} set turn = number
+            from ({keys}) as keys where {stage.table}.rowid = keys.ordinal"""
+        )
+        keyed = "coalesce(event_key, '#' || turn) as event_key"
+        stage = replace(stage, rows=f"select * replace ({keyed}) from ({stage.rows})")
+    run("drop table ticks; drop table turns")
+    return stage
+
+
+def ignore_unattended(database: Database, stage: StagedBatch) -> None:
+    """Ignore the launches that lie wholly in the idle time of their own file and device."""
+    rows = f"""select source, coalesce(device, '') as device, row_kind, ordinal, {INSTANT} as start,
+                      start + coalesce(duration_us, 0) as stop
+               from ({stage.rows}) where {IS_KEPT}"""
+    # Idle rows overlap and follow each other, so first join them into stretches.
+    stretches = f"""select source, device, min(start) as start, max(stop) as stop from (
+            select *, count(*) filter (start > reached) over own as stretch from (
+                select *, max(stop) over (own rows between unbounded preceding and 1 preceding)
+                          as reached
+                from ({rows}) where row_kind = '{IDLE}' window own as ({BY_DEVICE}))
+            window own as ({BY_DEVICE})
+        ) group by source, device, stretch"""
+    database.connection.execute(
+        f"""update {stage.table} set ignored = true, row_kind = '{NO_EVENT}' where rowid in (
+                select launch.ordinal from (from ({rows}) where row_kind is null) as launch
+                asof join ({stretches}) as idle using (source, device, start)
+                where launch.start < idle.stop and launch.stop <= idle.stop)"""
+    )
