@@ -53,13 +53,24 @@ class StagedLog:
         """The days of `--outage`."""
         self._segments = [store.within(clock, reading.tz) for store in stores]
         self._files = StagedFiles(database, files, reading) if files else None
-        self.fields = optional_fields(
-            *(store.schema.fields for store in stores),
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        """The optional fields that may be set. The others are null. It reads the files."""
+        return optional_fields(
+            *(store.schema.fields for store in self.stores),
             self._files.fields if self._files else (),
-            ["source_app"] if reading.app_map else (),
+            ["source_app"] if self.reading.app_map else (),
         )
-        """The optional fields that may be set. The others are null in every row."""
-        self.schema = StoreSchema(reading.tz, reading.keep, self.fields)
+
+    @cached_property
+    def schema(self) -> StoreSchema:
+        return StoreSchema(self.reading.tz, self.reading.keep, self.fields)
+
+    @property
+    def length_problem(self) -> str | None:
+        """Why a file's durations were not read. It stops whatever needs lengths."""
+        return self._files.length_problem if self._files else None
 
     def select(self) -> str:
         """The launches within the span, duplicates included."""
@@ -73,7 +84,7 @@ class StagedLog:
     def links(self) -> str | None:
         """Every link row, whatever the span and the filters. None, at no cost, if there is none."""
         stored = any(store.of_part(Part.LINKS) for store in self.stores)
-        in_files = bool(self._files and "linked_user" in self._files.fields)
+        in_files = bool(self._files and self._files.has_links)
         if not (stored or in_files):
             return None
         return self._joined(self._select_files() if in_files else None, Part.LINKS)
@@ -178,9 +189,8 @@ class StagedLog:
                 select = self._select_store(store, [s for s in segments if s.part in parts])
             selects.append(f"select * replace ({source} as source) from ({select})")
         if files:
-            select = self._in_zone(files)
-            if "row_kind" in self.fields:
-                select = f"from ({select}) where {' or '.join(IS_OF_PART[p] for p in parts)}"
+            wanted = " or ".join(IS_OF_PART[part] for part in parts)
+            select = f"from ({self._in_zone(files)}) where {wanted}"
             selects.append(f"select * replace (source + {len(selects)} as source) from ({select})")
         return union_all(selects or [no_events(self.reading.keep)])
 
