@@ -93,9 +93,10 @@ def cluster(running):
 
 @pytest.fixture(scope="module")
 def store(cli, tmp_path_factory):
-    """Two ingests that share their users."""
+    """Two ingests that share their users, with an outage and a wrong clock."""
     folder = tmp_path_factory.mktemp("logs")
     header, *lines = (ROOT / "sample_data/service.csv").read_text().splitlines()
+    lines = ["u0001,news,2000-01-01 00:00:07,free", *(x for x in lines if "2025-05-1" not in x)]
     for part in 0, 1:
         (folder / "log.csv").write_text("\n".join([header, *lines[part::4]]))
         cli("ingest", folder / "log.csv", "--store", folder / "store", "--keep", "plan")
@@ -111,6 +112,8 @@ def small_shards(monkeypatch):
     "command",
     [
         ["tcw"],
+        ["tcw", "--gaps"],
+        ["tcw", "--cohorts", "--since", "2025-02-01", "--return-where", "plan = pro"],
         ["tcw", "--by", "plan", "--since", "2025-02-10"],
         ["evaluate", "--method", "aup-ap", "--method", "aup-np", "--method", "rup"],
     ],
