@@ -122,6 +122,11 @@ def test_rows_of_a_wrong_clock_are_few_and_far(distance, rows, is_wrong):
     assert not judged(users() + Counter({day: rows}), recorded=["all"]).wrong_clock
 
 
+def test_an_occasional_users_first_visit_is_no_wrong_clock():
+    visits = Counter(dict.fromkeys(YEAR[::12], 9)) + Counter({YEAR.start - 200: 1})
+    assert not judged(visits).wrong_clock
+
+
 @settings(max_examples=300)
 @given(
     st.dictionaries(

@@ -12,6 +12,7 @@ from tests.retention.logs import service
 LOGS = {"phones": phone_rows(days=16, users=["ana", "ben"]), "service": service(150, days=125)}
 COMMANDS = [
     ("phones", "mine LOG"),
+    ("phones", "mine LOG --habits"),
     ("phones", "mine LOG --thesis --user ana"),
     ("phones", "evaluate LOG --method tfp --method frecency"),
     ("service", "tcw LOG"),

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from itertools import accumulate, chain, groupby, pairwise
-from statistics import median
 from typing import Literal, NamedTuple, Self
 
 from appusage_cli.core.dataset.outages import UsualActivity
@@ -21,8 +20,8 @@ from appusage_cli.core.dataset.span import ALL_DAYS, Span, days_text, latest_cre
 from appusage_cli.core.util.clock import DAY, day_of, today
 from appusage_cli.core.util.feedback import note
 
-# Rows are far outside the log beyond this many days, and this many usual intervals.
-FAR_DAYS, FAR_INTERVALS = 30, 3
+# Rows are far outside the log beyond this many days, and this many of its longer intervals.
+FAR_DAYS, FAR_INTERVALS = 30, 30
 # The further out they lie, the more of the log they may be.
 STRAY_SHARE_PER_YEAR, MOST_STRAY_SHARE = 0.05, 0.5
 # Nearer than this, more rows than these may be a pilot study or an earlier export.
@@ -235,9 +234,9 @@ def credible_days(strays: Mapping[int, int], body: Mapping[int, int], span: Span
     days = sorted(strays)
     past = days[: bisect_right(days, stop - 1)]
     if len(past) > 1:
-        intervals = [after - before for before, after in pairwise(past)]
-        usual = median(sorted(intervals)[:-1] or [1])
-        far = max(FAR_DAYS, FAR_INTERVALS * usual)
+        # Wrong dates lie years apart, and say nothing of the log's own pace.
+        intervals = sorted(b - a for a, b in pairwise(past) if b - a < 365)[:-1] or [1]
+        far = min(max(FAR_DAYS, FAR_INTERVALS * intervals[len(intervals) * 3 // 4]), RESET_DAYS)
         # Of two groups alike, the earlier goes: a clock that resets jumps back.
         if early := _stray_days(past, strays, body, far):
             past = past[early:]
