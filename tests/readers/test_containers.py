@@ -1,10 +1,13 @@
+import bz2
 import gzip
 import io
+import lzma
 import os
 import tarfile
 import threading
 import zipfile
 
+import pyarrow as pa
 import pytest
 
 from appusage_cli.core.readers import limits
@@ -12,6 +15,10 @@ from appusage_cli.core.readers import limits
 
 def log(user):
     return f"user,app,time\n{user},Mail,2024-01-15 09:05:00\n".encode()
+
+
+def zstd(data):
+    return pa.compress(data, "zstd", asbytes=True)
 
 
 def zipped(members):
@@ -43,6 +50,21 @@ def tarred(name, content):
 def test_containers_are_known_by_content(read, packed):
     result = read(packed)
     assert (result["user"], result.files) == (["ana"], [str(read.folder / "log.csv")])
+
+
+@pytest.mark.parametrize("pack", [zstd, lzma.compress, bz2.compress])
+def test_every_stream_of_a_compressed_file_is_read_or_the_run_stops(read, pack, monkeypatch):
+    first, second = pack(log("ana")), pack(log("bo"))
+    assert read(first + second)["user"] == ["ana", "bo"]
+    for damaged in first[:-5], first + second[:-5], first + b"x" + second[1:]:
+        assert read.error(damaged, skip_bad_rows=True).startswith("log.csv is damaged or cut short")
+    monkeypatch.setattr(limits, "ARCHIVE_ALLOWANCE", 0)
+    assert "times its size" in read.error(pack(bytes(3 * 10**6)))
+
+
+def test_xz_may_not_ask_for_any_amount_of_memory(read, monkeypatch):
+    monkeypatch.setattr(limits, "XZ_MEMORY", 2**20)
+    assert "Memory usage limit" in read.error(lzma.compress(log("ana")))
 
 
 def test_each_file_in_an_archive_is_counted_apart(read):
@@ -106,6 +128,21 @@ def test_standard_input_and_pipes(cli, read, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[log("ana")], daemon=True).start()
     assert read(pipe)["user"] == ["ana"]
+
+
+@pytest.mark.parametrize("given", ["logs", "logs/*"])
+def test_a_pipe_that_is_met_by_chance_is_refused(read, tmp_path, given):
+    read.write("logs/a.csv", log("ana"))
+    os.mkfifo(tmp_path / "logs/pipe")
+    assert read.error(tmp_path / given).startswith("logs/pipe is a pipe or a device")
+
+
+def test_an_exports_manifest_is_no_log(read, tmp_path):
+    paths = [
+        read.write("out/2024-01-15.csv", log("ana")),
+        read.write("out/2024-01-15_manifest.json", '{"files": ["2024-01-15.csv"]}'),
+    ]
+    assert read(tmp_path / "out")["user"] == read(*paths)["user"] == ["ana"]
 
 
 def test_a_write_ahead_log_is_not_left_behind_in_an_archive(read):

@@ -135,6 +135,12 @@ def test_a_file_with_no_header_needs_its_columns_named(read):
     assert read(bare, header="user,app,time").rows == ROWS
 
 
+def test_words_in_a_row_of_data_do_not_make_it_the_header(read):
+    rows = "ana,Mail,2024-01-15 09:05\n", 'ana,"Shoes, Anytime | Shop",2024-01-15 09:06\n'
+    assert "--header" in read.error(rows[0] + rows[1].replace("09:06", "09:06," + "x" * 80))
+    assert "--header" in read.error("".join(rows))
+
+
 @pytest.mark.parametrize("quiet", ["user,app,time\n", "App name,Date,Time,Duration", "", "[]"])
 def test_a_file_with_no_rows_is_a_quiet_day(read, quiet):
     assert read(quiet).tallies == [(0, 0, 0)]

@@ -81,6 +81,52 @@ def test_spellings_from_many_places_in_one_file(read):
     assert read.times(*stamps) == ["2024-01-15 21:05:00"] * len(stamps)
 
 
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        "2025. 3. 14. 오후 7:02:00",
+        "2025년 3월 14일 오후 7시 2분",
+        "2025/3/14 下午7:02",
+        "2025年3月14日 午後7:02",
+        "٢٠٢٥-٠٣-١٤T١٩:٠٢:٠٠Z",
+        "١٤\u200f/٣\u200f/٢٠٢٥، ٧:٠٢:٠٠ م",
+        "۲۰۲۵/۰۳/۱۴ ۱۹:۰۲",
+        "14/3/2568 19:02",
+        "๑๔/๓/๒๕๖๘ ๑๙:๐๒ น.",
+        "2568-03-14 19:02:00",
+    ],
+)
+def test_other_scripts_and_thai_years(read, stamp):
+    assert read(f'user,app,x\nana,Mail,"{stamp}"\n')["time"] == ["2025-03-14 19:02:00"]
+
+
+def test_midnight_in_korean_and_a_thai_leap_day(read):
+    assert read.times("2024. 2. 29. 오전 12:10:00", "29/2/2567 0:10") == ["2024-02-29 00:10:00"] * 2
+
+
+def test_a_short_thai_year_is_not_2068(read):
+    log = "time\n14/3/68 08:05\n"
+    assert "out of range" in read.error(log)
+    assert "out of range" in read.error(log, time_format="%d/%m/%y %H:%M")
+    assert read(log, time_format="buddhist")["time"] == ["2025-03-14 08:05:00"]
+
+
+@pytest.mark.parametrize(
+    ("stamp", "options", "hours"),
+    [
+        ("6 Oct 2025, 14:32:28 PDT", {}, -7),
+        ("Mon Oct 6 14:32:28 CEST 2025", {"tz": "Asia/Tokyo"}, 2),
+        ("2025-10-06 2:32:28 PM IST", {"tz": "Asia/Kolkata"}, 5.5),
+        ("2025-10-06 14:32:28 IST", {"tz": "Europe/Dublin"}, 1),
+        ("2025-10-06 14:32:28 PST", {"tz": "Asia/Manila"}, 8),
+        ("06|10|2025 14:32:28 EDT", {"time_format": "%d|%m|%Y %T %Z"}, -4),
+    ],
+)
+def test_zone_letters(read, stamp, options, hours):
+    result = read(f'user,time\nana,"{stamp}"\n', **options)
+    assert (result["time"], result["utc_offset"]) == (["2025-10-06 14:32:28"], [hours * 3600])
+
+
 def test_the_edges_of_a_day(read):
     stamps = "2024-02-28 12:00 AM", "2024-02-28 12 PM", "2024-02-28 24:00", "2024-02-29 0:0:1"
     assert [time[8:] for time in read.times(*stamps)] == [

@@ -32,6 +32,8 @@ COLUMNS = (
     "agent", "visitor", "section", "traffic",
 )  # fmt: skip
 LINES_AT_ONCE = 100_000
+ROBOTS_AT_ONCE = 150
+"""One pattern for all of them outgrows the memory of DuckDB's matcher, and is far slower."""
 
 # Apache's escapes become nginx's, after which every quote bounds a field.
 ESCAPES = (("\\\\", r"\x5C"), ('\\"', r"\x22"), (' "" [', " - ["))
@@ -158,8 +160,12 @@ def _iso_time(stamp: str) -> str:
 def _traffic() -> str:
     from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
-    robots = "|".join(robot["pattern"] for robot in CRAWLER_USER_AGENTS_DATA)
+    patterns = [robot["pattern"] for robot in CRAWLER_USER_AGENTS_DATA]
+    is_robot = " or ".join(
+        f"regexp_matches(agent, {literal('|'.join(patterns[start : start + ROBOTS_AT_ONCE]))})"
+        for start in range(0, len(patterns), ROBOTS_AT_ONCE)
+    )
     return f"""case when status >= '400' then 'failed'
         when method in ('HEAD', 'OPTIONS') or not prefix(path, '/') then 'probe'
         when regexp_matches(path, {literal(ASSET)}) then 'asset'
-        when regexp_matches(agent, {literal(robots)}) then 'robot' else 'page' end"""
+        when {is_robot} then 'robot' else 'page' end"""

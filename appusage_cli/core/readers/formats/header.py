@@ -34,7 +34,7 @@ def find_header(name: str, lines: list[str], hints: Hints) -> Header:
             best, best_rank = header, rank
         if rank[0] >= 2:
             break
-    if any(_is_data(line, best) for line in lines[: best.line]):
+    if _is_data(best, lines) or any(_is_row_of(best, line) for line in lines[: best.line - 1]):
         raise DataError(f"{name} has no header; name its columns, as in --header user,app,time")
     return best
 
@@ -82,10 +82,18 @@ def count_expected(cells: list[str], hints: Hints) -> int:
     return sum(any(map(is_named, cells)) for is_named in hints.expected)
 
 
-def _is_data(line: str, header: Header) -> bool:
+def _is_data(header: Header, lines: list[str]) -> bool:
+    """A header may hold a date, but then it names a time too, and no row has a date there."""
+    dated = [place for place, cell in enumerate(header.columns) if shape_of(cell)]
+    if not dated or not any(map(names.is_time_like, header.columns)):
+        return bool(dated)
+    others = lines[: header.line - 1] + lines[header.line :]
+    rows = (_cells(line, header.delimiter) for line in others)
+    return any(shape_of(row[place]) for row in rows for place in dated if place < len(row))
+
+
+def _is_row_of(header: Header, line: str) -> bool:
     cells = _cells(line, header.delimiter)
-    if tuple(cells) == header.columns:
-        return any(map(shape_of, cells)) and not any(map(names.is_time_like, cells))
     return len(cells) == len(header.columns) > 2 and any(
         all(cells) and shape_of(cell) and names.is_time_like(column)
         for cell, column in zip(cells, header.columns, strict=True)
