@@ -139,6 +139,12 @@ def test_words_in_a_row_of_data_do_not_make_it_the_header(read):
     rows = "ana,Mail,2024-01-15 09:05\n", 'ana,"Shoes, Anytime | Shop",2024-01-15 09:06\n'
     assert "--header" in read.error(rows[0] + rows[1].replace("09:06", "09:06," + "x" * 80))
     assert "--header" in read.error("".join(rows))
+    assert "--header" in read.error("ana,Clock,2024-01-15 09:05\n")
+
+
+def test_json_under_a_comment_is_not_a_header(read):
+    log = '// exported\n[{"user": "ana", "time": "2024-01-15 09:05"}]'
+    assert read.error(log).endswith("remove any text before it")
 
 
 @pytest.mark.parametrize("quiet", ["user,app,time\n", "App name,Date,Time,Duration", "", "[]"])

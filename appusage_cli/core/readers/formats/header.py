@@ -83,13 +83,14 @@ def count_expected(cells: list[str], hints: Hints) -> int:
 
 
 def _is_data(header: Header, lines: list[str]) -> bool:
-    """A header may hold a date, but then it names a time too, and no row has a date there."""
+    """A header may hold a date, but then it names a time too, and has rows with no date there."""
     dated = [place for place, cell in enumerate(header.columns) if shape_of(cell)]
     if not dated or not any(map(names.is_time_like, header.columns)):
         return bool(dated)
     others = lines[: header.line - 1] + lines[header.line :]
-    rows = (_cells(line, header.delimiter) for line in others)
-    return any(shape_of(row[place]) for row in rows for place in dated if place < len(row))
+    rows = [_cells(line, header.delimiter) for line in others if line.strip()]
+    below = (row[place] for row in rows for place in dated if place < len(row))
+    return not rows or any(map(shape_of, below))
 
 
 def _is_row_of(header: Header, line: str) -> bool:

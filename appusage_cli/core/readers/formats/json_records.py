@@ -33,7 +33,7 @@ from appusage_cli.core.util.sql import Query, literal, matches, sql_list
 # Numbers keep their digits: the id `1.10` is not `1.1`.
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None)
 DOCUMENT = re.compile(r'\s*(\[\s*[{\]]|\{\s*[\r\n]|\{.*"(buckets|Browser History)"\s*:\s*[{[])')
-LINES = re.compile(r'(.*\n){0,3}\s*\{\s*"')
+LINES = re.compile(r'(.*\n){0,3}\s*(\[\s*)?\{\s*"')
 BETWEEN_VALUES = re.compile(r"[\s,]*")
 WORTH_SEARCHING = 2**16
 """Bytes above which a query costs less than decoding every record."""
@@ -60,7 +60,10 @@ class Json(RawTable):
         values = [value for _, value in islice(self._values(text.first_lines()), HEAD_ROWS)]
         flat = [_flatten(value) for value in values if isinstance(value, dict)]
         if values and not flat:
-            raise DataError(f"{text.file.name} starts like JSON, but has no object to a line")
+            raise DataError(
+                f"{text.file.name} is neither one JSON document nor an object to a line; "
+                "remove any text before it"
+            )
         self._add_to_head(flat)
         self.empty = not values
         if text.is_plain and not self.is_document:
