@@ -142,7 +142,7 @@ async def _greet(address: str) -> None:
         ) as scheduler:
             answer = await asyncio.wait_for(scheduler.versions(), 2 * CONNECT_SECONDS)
     except distributed.comm.core.FatalCommClosedError as error:
-        cause = error.__cause__ or error.__context__ or error
+        cause = str(error) or "it may expect tcp://, or other certificates"
         raise DataError(f"TLS with the scheduler at {address} failed: {cause}") from error
     except distributed.comm.CommClosedError as error:
         raise DataError(
