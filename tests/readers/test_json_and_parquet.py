@@ -142,3 +142,25 @@ def test_damaged_parquet_is_named(read, parquet):
 def test_parquet_with_no_rows_is_a_quiet_day(read, parquet):
     nothing = pa.array([], pa.string())
     assert read(parquet(user=nothing, app=nothing, time=nothing)).tallies == [(0, 0, 0)]
+
+
+@pytest.mark.parametrize("rows", [40, 2000], ids=["decoded", "searched"])
+@pytest.mark.parametrize("as_array", [False, True])
+def test_a_key_that_first_appears_late_counts_as_if_it_came_first(read, rows, as_array):
+    time = "2024-01-15T09:05:00Z"
+    records = [{"device_id": "d1", "app": f"app {n}", "time": time} for n in range(rows)]
+    records += [{"userId": "ana", "app": "Mail", "time": time}] * 40
+    records += [{"userId": "ana", "app": "Maps", "time": time, "timezone": "Asia/Tokyo"}]
+
+    def outcome(records):
+        log = json.dumps(records) if as_array else "\n".join(map(json.dumps, records))
+        return sorted(read(log, skip_bad_rows=True, max_bad=1).rows)
+
+    assert outcome(records) == outcome(records[::-1])
+    assert ("ana", "Maps", "2024-01-15 18:05:00") in outcome(records)
+
+
+@pytest.mark.parametrize("number", ["1.10", "1.5", "0.25", "1.5e3", "-2.50"])
+def test_a_fraction_keeps_its_digits_also_in_a_list(read, number):
+    log = f'{{"user": {number}, "tags": ["a", {number}], "time": "2024-01-15 09:05:00"}}\n'
+    assert read(log)["user"] == read(log, user_col="tags.1")["user"] == [number]
