@@ -40,6 +40,19 @@ def test_the_day_may_come_from_the_folder(read):
     assert read(log).rows == [("ana", "Mail", TIME)]
 
 
+def test_a_folders_date_is_no_rival_to_a_column_of_times(read):
+    log = read.write("date=2024-01-15/a.csv", f"user,app,created_at\nana,Mail,{TIME}\n")
+    assert read(log)["time"] == [TIME]
+
+
+def test_a_folder_names_the_owner_of_a_personal_export(read, tmp_path):
+    export = "App name,Date,Time,Duration\nMail,1/15/24,09:05:00,0:01:00\n"
+    for user in "ana", "bo":
+        read.write(f"study/user={user}/export.csv", export)
+    assert read(tmp_path / "study")["user"] == ["ana", "bo"]
+    assert read.describe(tmp_path / "study")[0].preset == "appusage"
+
+
 def test_a_files_own_column_wins(read):
     log = read.write("App=Wrong/a.csv", f"user,app,time\nana,Mail,{TIME}\n")
     assert read(log)["app"] == ["Mail"]

@@ -127,6 +127,20 @@ def test_zone_letters(read, stamp, options, hours):
     assert (result["time"], result["utc_offset"]) == (["2025-10-06 14:32:28"], [hours * 3600])
 
 
+@pytest.mark.parametrize(
+    ("stamp", "advice", "options"),
+    [
+        ("2025-03-14 08:05:00 IST", "pass --tz", {"tz": "Asia/Kolkata"}),
+        ("2025-03-14 08:05:00 NPT", "end a --time-format", {"time_format": "%F %T NPT"}),
+        ("14/3/68 08:05", "--time-format buddhist", {"time_format": "buddhist"}),
+        ("45730.336805556", "--time-format excel", {"time_format": "excel"}),
+    ],
+)
+def test_the_advice_works(read, stamp, advice, options):
+    assert advice in read.error(f"time\n{stamp}\n")
+    assert read.times(stamp, **options) == ["2025-03-14 08:05:00"]
+
+
 def test_the_edges_of_a_day(read):
     stamps = "2024-02-28 12:00 AM", "2024-02-28 12 PM", "2024-02-28 24:00", "2024-02-29 0:0:1"
     assert [time[8:] for time in read.times(*stamps)] == [

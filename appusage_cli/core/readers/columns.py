@@ -28,16 +28,24 @@ from appusage_cli.core.util.zones import zone_name
 SHOWN_COLUMNS = 12
 SAMPLE = 7
 MOST_SUSPECTS = 40
+KNOWN_NAMES = frozenset().union(*names.USER, *names.APP, *names.TIME, *names.ZONE)
 NUMBER_OR_FLAG = re.compile(r"[-+$€£]?[\d.,]+(e[-+]?\d+)?%?|true|false|yes|no|null|nan?", re.I)
 
 
 def match_columns(table: RawTable, reading: Reading) -> Preset:
     """A preset whose names are the table's own. Options win over presets, presets over guesses."""
     declared = _preset(table, reading)
+    if declared.generic:
+        table.look_further(KNOWN_NAMES)
+        declared = _preset(table, reading)
     chosen: dict[str, Columns] = {
         role: () if is_none(table, name) else (column_for(table, name, f"--{role}-col"),)
         for role, name in reading.chosen_columns.items()
     }
+    if not (declared.generic or reading.user_name) and (declared.one_person or not declared.user):
+        # A folder such as `user=ana/` says whose export this is.
+        for folder in names.surest(list(table.partitions), names.USER[:2])[:1]:
+            chosen.setdefault("user", (folder,))
     preset = _with_options(_bound(table, declared, reading), chosen)
     if preset.generic:
         preset = _with_guesses(table, preset, chosen)
@@ -89,6 +97,7 @@ def _with_options(preset: Preset, chosen: dict[str, Columns]) -> Preset:
         # An analytics event has only the properties of its kind.
         may_lack = ("user", "app") if "user" in preset.may_lack else preset.may_lack
         preset = replace(preset, app_by_kind=(), launches=preset.launches + more, may_lack=may_lack)
+        preset = replace(preset, app_is_url=False)
     if "time" in chosen:
         preset = replace(preset, time_format=None, date=(), end=())
     if chosen.keys() & {"duration", "end"}:
@@ -136,8 +145,9 @@ def _is_recognised(table: RawTable, preset: Preset, reading: Reading) -> bool:
         return False
     if preset.generic:
         return bool(_kind_column(table, preset, reading))
+    own = [column for column in table.columns if column not in table.partitions]
     # A file that names its users must not lose them to a preset that expects none.
-    if not preset.signature or (not preset.user and names.surest(table.columns, names.USER[:2])):
+    if not preset.signature or (not preset.user and names.surest(own, names.USER[:2])):
         return False
     return not preset.shows or _shows_kinds(table, table.find(preset.kind[0]) or "", preset)
 
@@ -239,7 +249,8 @@ def _rival_dates(table: RawTable, time: str) -> list[str]:
     """Columns of dates that may tell when the events happened, though `time` is finer."""
     if names.is_among(time, names.TIME) or _shape(table, time) not in ("moment", "epoch"):
         return []
-    dates = [c for c in table.columns if _shape(table, c) == "date" and not is_end(c)]
+    own = (column for column in table.columns if column not in table.partitions)
+    dates = [c for c in own if _shape(table, c) == "date" and not is_end(c)]
     dates = [column for column in dates if not names.LIFE_EVENT.search(names.plain(column))]
     if names.LIFE_EVENT.search(names.plain(time)):
         return dates

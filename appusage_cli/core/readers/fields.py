@@ -9,6 +9,7 @@ from appusage_cli.core.events.schema import FIELD_NAMES, kept_column
 from appusage_cli.core.readers import durations, ids
 from appusage_cli.core.readers.filters import AppRules
 from appusage_cli.core.readers.formats.table import NOT_DATA
+from appusage_cli.core.readers.formats.urls import site_sql
 from appusage_cli.core.readers.inputs import InputFile, ReadSpec
 from appusage_cli.core.readers.presets import NO_EVENT, Columns, plain_kind
 from appusage_cli.core.readers.settings import Reading
@@ -148,7 +149,7 @@ class Batch:
             zone_text=self._first(preset.zone),
             offset_text=self._first(preset.offset),
         )
-        add_clock(query, form, order, thorough)
+        add_clock(query, form, order, thorough, self.reading.tz)
         add_local_time(query, preset, form.zone or self.reading.tz)
 
     def _stamp(self, time: Columns, date: Columns, form: TimeFormat, trim: bool) -> str:
@@ -184,7 +185,7 @@ class Batch:
         query.add(kind_text=self._first(preset.kind))
         query.add(kind="replace(lower(trim(kind_text)), '_', ' ')")
         query.add(state=f"kind || ':' || lower({self._first(preset.state)})")
-        name = self._name(preset.app)
+        name = site_sql(self._first(preset.app)) if preset.app_is_url else self._name(preset.app)
         if preset.app_by_kind:
             cases = (f"when {literal(k)} then {self._name(c)}" for k, c in preset.app_by_kind)
             name = f"case kind {' '.join(cases)} else {name} end"

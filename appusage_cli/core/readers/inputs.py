@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 
 import duckdb
@@ -36,7 +35,6 @@ from appusage_cli.core.util.feedback import note
 SOLE_USER = "me"
 BY_PATH = re.compile(r"\{file\}|\{folder\}")
 WITH_SECONDS = re.compile(r"\d[:.]\d\d?[:.]\d\d?(?!\d)|\d{5}")
-USER_KEYS = ("user", "user_id", "userId", "uid", "username")
 
 
 @dataclass(frozen=True)
@@ -173,7 +171,7 @@ def _check_users(inputs: list[InputFile], reading: Reading) -> None:
     if not reading.user_name:
         check_nameless(nameless)
         if nameless and presets[nameless[0]].generic and not reading.user_col:
-            _check_sole_user(nameless[0].table, presets[nameless[0]])
+            _note_sole_user(nameless[0].table, presets[nameless[0]])
     elif presets and "{" not in reading.user_name and not takes_name:
         note("--user-name has no effect, as every file names its users")
 
@@ -187,14 +185,7 @@ def check_nameless(files: Sequence[InputFile]) -> None:
         )
 
 
-def _check_sole_user(table: RawTable, preset: Preset) -> None:
-    """Many people must not pass for one, as where a JSON file starts before anyone signs in."""
-    for line, _, users in table.records(USER_KEYS, preset.dialect) if table.sparse else ():
-        if key := next(compress(USER_KEYS, users), None):
-            raise DataError(
-                f"{table.file.name}, {table.unit} {line} has a user, unlike the first rows; "
-                f"pass --user-col {key}"
-            )
+def _note_sole_user(table: RawTable, preset: Preset) -> None:
     if not {"", *preset.columns}.issuperset(table.columns):
         note(
             f"{table.file.name} has no column known to hold users, so all its rows are "

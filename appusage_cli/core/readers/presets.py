@@ -59,6 +59,8 @@ class Preset:
 
     app: Columns = ()
     app_by_kind: Kinds = ()
+    app_is_url: bool = False
+    """The app is its site. An address that is not on the web has none."""
     ignore_list: bool = False
     """Its apps include things that are not launches."""
     may_lack: tuple[str, ...] = ()
@@ -76,8 +78,9 @@ class Preset:
     time_format: str | None = None
     year_last: bool = False
     """In a date such as `13/01/23`."""
-    clock: Literal["as written", "utc", "local"] = "as written"
-    """`utc`: a time with no offset is in UTC. `local`: even a `Z` is the user's own offset."""
+    clock: Literal["as written", "utc", "local", "server"] = "as written"
+    """`utc`: a time with no offset is in UTC. `local`: even a `Z` is the user's own offset.
+    `server`: no offset is the user's own, so `--tz` wins."""
 
     kind: Columns = ()
     state: Columns = ()
@@ -456,6 +459,50 @@ PRESETS = (
         other_kinds=("identify", "group", "alias", "delete"),
         unknown_kinds="bad",
         event_id=("messageId",),
+    ),
+    Preset(
+        "access-log",
+        signature=("visitor", "section", "time", "traffic"),
+        user=("visitor",),
+        app=("section",),
+        may_lack=("user", "app"),
+        time=("time",),
+        clock="server",
+        kind=("traffic",),
+        launches=("page",),
+        direction="oldest first",
+    ),
+    Preset(
+        "browser",
+        signature=("url", "visit_time", "visit_kind"),
+        app=("url",),
+        app_is_url=True,
+        may_lack=("app",),
+        time=("visit_time",),
+        time_format="us",
+        kind=("visit_kind",),
+        launches=("page",),
+        direction="oldest first",
+    ),
+    Preset(
+        "takeout-chrome",
+        signature=("url", "time_usec", "page_transition|page_transition_qualifier"),
+        app=("url",),
+        app_is_url=True,
+        may_lack=("app",),
+        time=("time_usec",),
+        time_format="us",
+        kind=("page_transition",),
+        other_kinds=("AUTO_SUBFRAME", "MANUAL_SUBFRAME", "KEYWORD_GENERATED"),
+        unknown_kinds="launches",
+        direction="newest first",
+    ),
+    Preset(
+        "takeout-activity",
+        signature=("header", "title", "time", "products"),
+        app=("header",),
+        time=("time",),
+        direction="newest first",
     ),
 )
 

@@ -16,6 +16,7 @@ from appusage_cli.core.readers.inputs import InputFile
 from appusage_cli.core.readers.sequences import ON_THE_MINUTE
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.staging import StagedBatch
+from appusage_cli.core.readers.times.advice import time_advice
 from appusage_cli.core.storage import PathLike, atomic_write
 from appusage_cli.core.tables import write_csv
 
@@ -67,7 +68,7 @@ def count_rows(
             in_utc,
             on_the_minute,
         ) in database.connection.sql(
-            f"""select source, ignored, row_kind is not null, cause, count(*),
+            f"""select source, ignored, row_kind is not null and cause is null, cause, count(*),
                        count(*) filter (utc_offset is not null and zone is null),
                        count(*) filter ({ON_THE_MINUTE})
                 from ({stage.rows}) group by all order by cause"""
@@ -107,6 +108,8 @@ def problem(database: Database, result: FileResult, reading: Reading) -> str | N
         return f"{first}\n{count}, {verdict} {limit}: {causes(result.causes)}."
     if cause == LOST_DIGITS:
         return f"{first}\n{count}. Export the ids as text; a spreadsheet rounds long numbers."
+    if cause in (UNREADABLE_TIME, OUT_OF_RANGE) and (advice := time_advice(value)):
+        return f"{first}\n{count}. {advice} --skip-bad-rows goes on without them."
     fix = f"{FIXES[cause]} to read such rows, or " if cause in FIXES else ""
     return f"{first}\n{count}. Pass {fix}--skip-bad-rows to go on without them."
 

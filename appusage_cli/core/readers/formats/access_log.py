@@ -38,7 +38,7 @@ ROBOTS_AT_ONCE = 150
 # Apache's escapes become nginx's, after which every quote bounds a field.
 ESCAPES = (("\\\\", r"\x5C"), ('\\"', r"\x22"), (' "" [', " - ["))
 # A virtual host may come first. An ident has no dot or colon, which tells it from an address.
-CLIENT = r'(?:([^ "]+) )??([^ ",]+)(?:, [^ ",]+)* [^ ".:]+ ([^"\[]+)'
+CLIENT = r'(?:([^ "]+) )??([^ ",]+)(?:, [^ ",]+)* [^ ".:]+ ([^"]+)'
 TIME = r"\d\d/[A-Z][a-z][a-z]/\d{4}:\d\d:\d\d:\d\d [+-]\d{4}|\d{4}-\d\d-\d\dT[\d:.Z+-]+"
 LINE = rf'{CLIENT} \[(?:{TIME})\] "[^"]*" \d\d\d (?:\d+|-)(?: "[^"]*" "[^"]*"(?: .*)?| [^"]*)?'
 SOUND_LINE = re.compile(LINE, re.ASCII)
@@ -126,10 +126,10 @@ def _add_server_fields(query: Query) -> None:
     query.add(tidy=text)
     query.add(quoted=f"if({matches('tidy', LINE)}, string_split(tidy, '\"'), {GIVE_UP})")
     query.add(
-        who="split_part(quoted[1], ' [', 1)",
         stamp="split_part(split_part(quoted[1], '[', -1), ']', 1)",
         target="split_part(quoted[2], ' ', 2)",
     )
+    query.add(who="left(quoted[1], -strlen(' [' || stamp || '] '))")
     parts = sql_list(["host", "peer", "login"])
     query.add(client=f"regexp_extract(who, {literal(f'^{CLIENT}$')}, {parts})")
     query.add(escaped_login=r"replace(replace(client.login, '%', '%25'), '\x', '%')")

@@ -21,7 +21,7 @@ def tries_text(time_format: TimeFormat, thorough: bool) -> bool:
 
 
 def add_clock(
-    query: Query, time_format: TimeFormat, date_order: str, thorough: bool, tz: str | None = None
+    query: Query, time_format: TimeFormat, date_order: str, thorough: bool, tz: str | None
 ) -> None:
     """Read each stamp as `time_format` expects it and, failing that, as text if need be."""
     _add_expected(query, time_format, tz)
