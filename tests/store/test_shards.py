@@ -79,7 +79,7 @@ def test_dates_alone_are_refused_where_the_time_of_day_matters(add, write_log, s
 
 
 def test_a_log_without_apps_serves_only_those_who_need_none(add, store):
-    assert add([("ana", "2025-03-01 08:00")] * 2, header=("user", "time"))["added"] == 1
+    assert add([("ana", "2025-03-01 08:00:01")] * 2, header=("user", "time"))["added"] == 1
     with pytest.raises(DataError, match="--app-col"):
         events(store)
     with Dataset([store]) as dataset:

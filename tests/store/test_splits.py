@@ -13,7 +13,7 @@ from appusage_cli.core.events import sorting
 from tests.store import opened, records
 
 # Few values, so that ties and duplicates abound, in the night that Berlin's clocks go back.
-NIGHT = datetime(2025, 10, 26, tzinfo=timezone(timedelta(0)))
+NIGHT = datetime(2025, 10, 26, 0, 0, 1, tzinfo=timezone(timedelta(0)))
 EVENTS = st.tuples(
     st.sampled_from(["007", "7", "Zoe", "ana", "é", "\uff5e", "\U0001f600"]),
     st.sampled_from(["mail", "maps", "news"]),
@@ -58,7 +58,7 @@ def test_a_store_holds_each_event_once_in_order(
 
 
 def test_names_too_many_to_hold_are_sorted_as_they_are(write_log, monkeypatch):
-    log = write_log([(f"u{n % 3}", f"app{n % 50}", "2025-03-01 08:00:00") for n in range(200)])
+    log = write_log([(f"u{n % 3}", f"app{n % 50}", "2025-03-01 08:00:01") for n in range(200)])
     expected = records(log)
     monkeypatch.setattr(sorting, "FEWEST_ROWS_TO_NUMBER", 0)
     monkeypatch.setattr(sorting, "MOST_NAME_BYTES", 30)

@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from appusage_cli.core.database import Database
 from appusage_cli.core.readers import limits
 from appusage_cli.core.readers.formats.text import Text
 from appusage_cli.core.readers.names import plain
 from appusage_cli.core.readers.sources import File
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.sql import literal
+
+if TYPE_CHECKING:
+    from appusage_cli.core.database import Database
 
 HEAD_ROWS = 30
 NOT_DATA = "not data"
@@ -58,7 +60,7 @@ class Candidate:
 
     file: File
     hints: Hints
-    database: Database
+    database: "Database"
 
     @cached_property
     def magic(self) -> bytes:
