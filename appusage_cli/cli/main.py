@@ -17,6 +17,7 @@ from appusage_cli.core.util.errors import AppusageError, SettingError
 COMMANDS = {
     "ingest": "Gather logs into a store.",
     "mine": "Find each person's habits.",
+    "daily": "Tell how long people spend in each app, day by day.",
     "predict": "List the apps that are likely to come next.",
     "evaluate": "Measure how good those lists are.",
     "tcw": "Tell which users come back.",
@@ -26,6 +27,7 @@ EXAMPLES = """\b
 Examples:
   appusage ingest exports/*.csv --store store
   appusage mine store --out patterns.parquet
+  appusage daily store --out days.csv
   appusage predict patterns.parquet --at '2025-06-02 08:00'
   appusage evaluate phone.csv
   appusage tcw events.parquet --compare
@@ -77,7 +79,7 @@ class Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="appusage")
 def appusage() -> None:
-    """Habits, next apps and returning users, from timestamped usage logs."""
+    """Habits, time spent, next apps and returning users, from timestamped usage logs."""
 
 
 def main() -> None:

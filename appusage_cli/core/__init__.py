@@ -1,4 +1,4 @@
-"""The five jobs as typed functions that return Arrow tables.
+"""The six jobs as typed functions that return Arrow tables.
 
 >>> from appusage_cli import core
 >>> core.evaluate("phone.csv", methods=["blend"], k=[5]).to_pandas()
@@ -26,6 +26,7 @@ def __dir__() -> list[str]:
 __all__ = [  # noqa: RUF022
     "ingest",
     "mine",
+    "daily",
     "predict",
     "evaluate",
     "tcw",

@@ -4,7 +4,7 @@ A command's own options are keywords; those that commands share come as settings
 """
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from pathlib import Path
 
 import pyarrow as pa
@@ -25,6 +25,8 @@ from appusage_cli.core.retention.settings import Period, Returns, Rule
 from appusage_cli.core.storage import PathLike
 from appusage_cli.core.store.settings import Forgetting
 from appusage_cli.core.tables import Table
+from appusage_cli.core.time_spent.analysis import DailyAnalysis
+from appusage_cli.core.time_spent.settings import Daily, Every, Group, parse_time_of_day
 from appusage_cli.core.util.errors import AppusageError, DataError, SettingError, require
 from appusage_cli.core.util.settings import as_tuple
 from appusage_cli.core.util.workers import Resources
@@ -43,6 +45,7 @@ __all__ = [
     "Span",
     "Split",
     "Sweep",
+    "daily",
     "evaluate",
     "ingest",
     "mine",
@@ -86,6 +89,36 @@ def mine(
     require(not (habits and changes), "ask for one of habits, changes at a time")
     with _dataset(logs, reading, span, resources) as dataset:
         return mining_job.mine(dataset, out, subject, mining, history).table.to_arrow()
+
+
+def daily(
+    logs: Paths,
+    out: PathLike | None = None,
+    *,
+    by: Group | None = None,
+    every: Every = Daily.every,
+    day_start: str | time | None = None,
+    categories: PathLike | None = None,
+    episodes: PathLike | None = None,
+    session_gap: timedelta = Daily.session_gap,
+    merge_gap: timedelta = Daily.merge_gap,
+    reading: Reading = Reading(),
+    span: Span = Span(),
+    resources: Resources = Resources(),
+) -> pa.Table:
+    """Launches, minutes and sessions. A row per user and day, and with `by` per group."""
+    settings = Daily(
+        out=_path(out),
+        episodes=_path(episodes),
+        by=by,
+        every=every,
+        day_start=parse_time_of_day(day_start) if isinstance(day_start, str) else day_start,
+        categories=_path(categories),
+        session_gap=session_gap,
+        merge_gap=merge_gap,
+    )
+    with _dataset(logs, reading, span, resources) as dataset:
+        return pa.concat_tables(DailyAnalysis(dataset, settings).parts())
 
 
 def predict(

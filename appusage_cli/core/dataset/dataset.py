@@ -48,6 +48,8 @@ class Dataset:
         self.span = span or Span()
         self.resources = resources or Resources()
         self._default_zone, self._days_after = default_zone, days_after
+        self.needs_lengths = False
+        """Whether a column of durations that cannot be read stops the analysis."""
         self._opened = ExitStack()
         self._recorded: RecordedDays | None = None
         self._planned: dict[tuple[str, ...], tuple[ShardPlanner, list[Shard]]] = {}
@@ -92,6 +94,8 @@ class Dataset:
     @cached_property
     def min_duration(self) -> timedelta | None:
         """`--min-duration`, or else the longest that a store was given."""
+        if self.reading.min_duration is not None:
+            return self.reading.min_duration
         return max(filter(None, (store.min_duration for store in self.stores)), default=None)
 
     @cached_property
@@ -223,6 +227,8 @@ class Dataset:
         recorded = self.judge(counts)
         if counts.users.keys() <= recorded.users.keys():
             shortest = self.min_duration
+            if shortest and not any({"duration_us", "use_end"} & {*s.fields} for s in kept):
+                note("the log does not tell how long uses last, so --min-duration leaves out none")
             return planner, [replace(s, recorded=recorded, min_duration=shortest) for s in kept]
         first, last = planner.clock, recorded.clock
         clock = range(max(first.start, last.start), min(first.stop, last.stop))
@@ -251,7 +257,10 @@ class Dataset:
                 return planner
         folder = self._opened.enter_context(scratch_folder())
         with open_database(self.resources) as database:
-            segments = self.stage(database, keep).write_sorted(folder)
+            staged = self.stage(database, keep)
+            if (self.needs_lengths or self.min_duration) and staged.length_problem:
+                raise DataError(staged.length_problem)
+            segments = staged.write_sorted(folder)
         planner = ShardPlanner(planner.clock, reading.keep)
         planner.count(segments)
         return planner

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from datetime import timedelta
+from datetime import time, timedelta
 from os import PathLike
 from pathlib import PurePath
 from typing import Any
@@ -77,6 +77,8 @@ class CommandLine:
 def _format_value(value: Any) -> str:
     if isinstance(value, timedelta):
         return format_duration(value)
+    if isinstance(value, time):
+        return f"{value:%H:%M}"
     if isinstance(value, PathLike):
         return _file_name(value)
     return "on" if value is True else str(value)

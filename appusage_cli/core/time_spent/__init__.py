@@ -1,0 +1,1 @@
+"""`daily`: how much each person used what, by hour, day or week."""

@@ -1,0 +1,89 @@
+"""Sessions: from an unlock to the next screen-off or, without unlocks, until a long pause."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.events import schema
+from appusage_cli.core.events.intervals import Intervals
+from appusage_cli.core.events.launches import after_pause
+from appusage_cli.core.events.timeline import MAX_CLOSED, WAKING, Timeline
+from appusage_cli.core.events.uses import Uses
+from appusage_cli.core.util.arrays import Bools, Ints, run_starts
+from appusage_cli.core.util.clock import DAY
+
+NO_SESSION = -1
+
+
+class Sessions(NamedTuple):
+    start: Ints
+    """Per session, in order, its time on the timeline."""
+    row: Ints
+    """Per session, the unlock or the launch row with which it starts."""
+    of_use: Ints
+    """Per use, its session. One on a locked screen has `NO_SESSION`."""
+    near_unlock: Bools
+    """Per use, whether the log was recording unlocks at the time."""
+
+
+def find_sessions(uses: Uses, gap: timedelta) -> Sessions:
+    timeline = uses.timeline
+    is_unlock = timeline.is_kind(schema.UNLOCK)
+    unlocks = np.flatnonzero(is_unlock)
+    watched = Intervals.of(timeline.time[unlocks] - DAY, timeline.time[unlocks] + DAY).union()
+    near_unlock = watched.contains(uses.start)
+    start, row = _after_pauses(uses, ~near_unlock, gap)
+    if not len(unlocks):
+        return Sessions(start, row, _session_at(start, row, uses), near_unlock)
+
+    unlocks = unlocks[~_is_doubled(timeline, unlocks)]
+    start, row = np.append(start, timeline.time[unlocks]), np.append(row, unlocks)
+    order = np.argsort(start, kind="stable")
+    start, row = start[order], row[order]
+    of_row = np.full(len(timeline) + 1, NO_SESSION)
+    of_row[row] = np.arange(len(row))
+    by_unlock = of_row[_unlock_of(timeline, unlocks)[uses.row]]
+    of_use = np.where(near_unlock, by_unlock, _session_at(start, row, uses))
+    return Sessions(start, row, of_use, near_unlock)
+
+
+def _after_pauses(uses: Uses, chosen: Bools, gap: timedelta) -> tuple[Ints, Ints]:
+    """The times and rows at which chosen uses start or resume, after a pause or a screen-off."""
+    busy = Intervals.of(uses.start, uses.start).join(uses.counted)
+    busy = busy.where(chosen[busy.owner])
+    row = uses.row[busy.owner]
+    # A use that resumes under a later one does not go back to before that one's screen-off.
+    first = run_starts(
+        uses.timeline.user[row], np.maximum.accumulate(np.cumsum(uses.timeline.sleeps)[row])
+    )
+    first |= after_pause(busy.start, np.maximum.accumulate(busy.stop), gap)
+    return busy.start[first], row[first]
+
+
+def _session_at(start: Ints, row: Ints, uses: Uses) -> Ints:
+    """Per use, the last session that had started."""
+    session = np.searchsorted(start, uses.start, "right") - 1
+    if len(start):
+        # A use may share its time with a screen-off and the session after that.
+        session -= (start[session] == uses.start) & (row[session] > uses.row)
+    return session
+
+
+def _is_doubled(timeline: Timeline, unlocks: Ints) -> Bools:
+    """Which unlocks follow another at once, with the screen still on."""
+    doubled = ~run_starts(np.cumsum(timeline.sleeps)[unlocks])
+    doubled[1:] &= np.diff(timeline.time[unlocks]) <= WAKING
+    return doubled
+
+
+def _unlock_of(timeline: Timeline, unlocks: Ints) -> Ints:
+    """Per row, the unlock that still holds or is about to come; past the last row if none."""
+    marked = np.zeros(len(timeline), bool)
+    marked[unlocks] = True
+    before, after = timeline.last(marked), timeline.next(marked)
+    holds = before > timeline.last(timeline.sleeps)
+    holds &= timeline.time - timeline.time_of(before) <= MAX_CLOSED
+    comes = after < timeline.next(timeline.sleeps)
+    comes &= timeline.time_of(after) - timeline.time <= WAKING
+    return np.select([holds, comes], [before, after], len(timeline))

@@ -1,0 +1,194 @@
+"""The figures for people: each person's usual day, and the apps that take their time.
+
+A cohort's figures are means over people, so that each person counts alike.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from heapq import nsmallest
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.events import schema
+from appusage_cli.core.events.launches import UNKNOWN
+from appusage_cli.core.time_spent.usage import Records, Usage, distinct
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, ranges
+from appusage_cli.core.util.clock import DAY, HOUR, MINUTE
+
+HOURS = DAY // HOUR
+
+
+class People(NamedTuple):
+    """Per user. From `launches` on, figures are per recorded day; NaN if the log does not tell."""
+
+    first_day: Ints
+    last_day: Ints
+    days: Ints
+    launches: Floats
+    minutes: Floats
+    night_minutes: Floats
+    sessions: Floats
+    unlocks: Floats
+    regularity: Floats
+
+
+@dataclass
+class Summary:
+    """Groups are apps or, with `--by category`, categories. Their figures are summed over users."""
+
+    users: list[str] = field(default_factory=list)
+    people_parts: list[People] = field(default_factory=list)
+    group_minutes: Counter[str] = field(default_factory=Counter)
+    group_launches: Counter[str] = field(default_factory=Counter)
+    launches: int = 0
+    unmeasured: int = 0
+
+    @classmethod
+    def of(cls, usage: Usage) -> Summary:
+        start, stop = usage.day_bounds
+        days = usage.user_days.count(np.arange(len(start)), start, stop)
+        timed_days = days - np.bincount(_untimed_days(usage)[0], minlength=len(days))
+        per_day, per_timed_day = _inverse(days), _inverse(timed_days * usage.has_lengths) / MINUTE
+
+        def total(records: Records, values: Ints | None = None) -> Ints:
+            return np.bincount(records.user, values, len(days))
+
+        launches, spent, night = usage.launches, usage.time_in_apps, usage.time_at_night
+        people = People(
+            first_day=start,
+            last_day=stop - 1,
+            days=days,
+            launches=total(launches) * per_day,
+            minutes=total(spent, spent.value) * per_timed_day,
+            night_minutes=total(night, night.value) * per_timed_day,
+            sessions=total(usage.sessions) * per_day,
+            unlocks=total(usage.unlocks) * _inverse(days * usage.has_kind(schema.UNLOCK)),
+            regularity=usage.regularity,
+        )
+        shown = np.flatnonzero(days)
+        return cls(
+            [usage.users[user] for user in shown.tolist()],
+            [People._make(column[shown] for column in people)],
+            _by_group(usage, spent, spent.value * per_timed_day[spent.user]),
+            _by_group(usage, launches, per_day[launches.user]),
+            len(launches.user),
+            int((usage.lengths == UNKNOWN).sum()),
+        )
+
+    def add(self, other: Summary) -> None:
+        self.users += other.users
+        self.people_parts += other.people_parts
+        self.group_minutes.update(other.group_minutes)
+        self.group_launches.update(other.group_launches)
+        self.launches += other.launches
+        self.unmeasured += other.unmeasured
+
+    @property
+    def people(self) -> People:
+        return People(*map(np.concatenate, zip(*self.people_parts, strict=True)))
+
+    @property
+    def has_time(self) -> bool:
+        return bool(self.group_minutes)
+
+    def top_groups(self, most: int) -> list[str]:
+        """By time, or by launches if the log has no lengths."""
+        amounts = self.group_minutes or self.group_launches
+        return nsmallest(most, amounts, key=lambda name: (-amounts[name], name))
+
+
+class DaySeries(NamedTuple):
+    """Minutes, or else launches, summed over some users."""
+
+    first_day: int
+    people: Ints
+    """Per day, how many of the users have a figure for it."""
+    amounts: Floats
+    """Per day and group. The last group holds all that were not named."""
+    hours: Floats
+    """Per hour of the clock and group, the sum of the users' daily means."""
+
+    def add(self, other: DaySeries) -> DaySeries:
+        first = min(self.first_day, other.first_day)
+        stop = max(part.first_day + len(part.people) for part in (self, other))
+        people = np.zeros(stop - first, np.int64)
+        amounts = np.zeros((stop - first, self.amounts.shape[1]))
+        for part in self, other:
+            days = slice(part.first_day - first, part.first_day - first + len(part.people))
+            people[days] += part.people
+            amounts[days] += part.amounts
+        return DaySeries(first, people, amounts, self.hours + other.hours)
+
+
+def day_series(usage: Usage, chosen: Bools, groups: Sequence[str], timed: bool) -> DaySeries | None:
+    """Of the chosen users; None if they have no figure."""
+    start, stop = usage.day_bounds
+    chosen = chosen & (stop > start) & (usage.has_lengths | (not timed))
+    if not chosen.any():
+        return None
+    first, width = int(start[chosen].min()), len(groups) + 1
+    length = int(stop[chosen].max()) - first
+    steps = np.zeros(length + 1, np.int64)
+    np.add.at(steps, start[chosen] - first, 1)
+    np.add.at(steps, stop[chosen] - first, -1)
+    gap_user, gap_day = _days_without_figure(usage, timed)
+    people = np.cumsum(steps)[:-1] - np.bincount(gap_day[chosen[gap_user]] - first, None, length)
+
+    records = usage.time_in_apps if timed else usage.launches
+    records = records.where(chosen[records.user])
+    amount = records.value / MINUTE if timed else np.ones(len(records.user))
+    number = {name: index for index, name in enumerate(groups)}
+    group = np.array([number.get(name, len(groups)) for name in _group_names(usage)])[records.app]
+    amounts = np.bincount((records.time // DAY - first) * width + group, amount, length * width)
+    days = stop - start - np.bincount(gap_user, minlength=len(start))
+    hour = (records.time + usage.day_offset) % DAY // HOUR
+    hours = np.bincount(hour * width + group, amount / days[records.user], HOURS * width)
+    return DaySeries(first, people, *(a.reshape(-1, width).astype(float) for a in (amounts, hours)))
+
+
+def _days_without_figure(usage: Usage, timed: bool) -> tuple[Ints, Ints]:
+    """The users and days, within each user's bounds."""
+    outages, (start, stop) = usage.user_days, usage.day_bounds
+    first = np.maximum(outages.outage_start, start[outages.outage_user])
+    sizes = np.maximum(np.minimum(outages.outage_stop, stop[outages.outage_user]) - first, 0)
+    user, day = np.repeat(outages.outage_user, sizes), ranges(first, sizes)
+    if not timed:
+        return user, day
+    untimed_user, untimed_day = _untimed_days(usage)
+    return np.append(user, untimed_user), np.append(day, untimed_day)
+
+
+def _untimed_days(usage: Usage) -> tuple[Ints, Ints]:
+    """The users and days that have launches but no length, among users who have lengths."""
+
+    def keys(records: Records) -> Ints:
+        return distinct(records.user * len(usage.days) + records.time // DAY - usage.days.start)
+
+    launches, known = usage.launches, usage.lengths != UNKNOWN
+    unknown = keys(launches.where(~known & usage.has_lengths[launches.user]))
+    timed = keys(launches.where(known).join(usage.time_in_apps))
+    user, day = np.divmod(np.setdiff1d(unknown, timed, assume_unique=True), len(usage.days))
+    return user, day + usage.days.start
+
+
+def _group_names(usage: Usage) -> Sequence[str]:
+    if usage.settings.by == "category":
+        return usage.categories
+    return [app or "" for app in usage.apps]
+
+
+def _by_group(usage: Usage, records: Records, amounts: Floats) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    by_app = np.bincount(records.app, amounts, len(usage.apps))
+    for name, amount in zip(_group_names(usage), by_app.tolist(), strict=True):
+        if amount:
+            totals[name] += amount
+    return totals
+
+
+def _inverse(days: Ints) -> Floats:
+    return 1 / np.where(days > 0, days, np.nan)

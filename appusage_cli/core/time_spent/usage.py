@@ -1,0 +1,216 @@
+"""What a shard's users did, as dated records that every table and summary adds up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.dataset.recorded import RecordedDays
+from appusage_cli.core.dataset.user_days import UserDays
+from appusage_cli.core.events import schema
+from appusage_cli.core.events.intervals import Intervals
+from appusage_cli.core.events.launches import UNKNOWN
+from appusage_cli.core.events.uses import Uses
+from appusage_cli.core.time_spent.local_time import local_times, on_local_clock
+from appusage_cli.core.time_spent.sessions import find_sessions
+from appusage_cli.core.time_spent.settings import Daily
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets, run_starts
+from appusage_cli.core.util.clock import DAY, HOUR, MICROSECOND
+
+NIGHT_ENDS = 6 * HOUR
+UNCATEGORISED = "uncategorised"
+
+
+class Records(NamedTuple):
+    user: Ints
+    app: Ints
+    """An index into `Usage.apps`."""
+    time: Ints
+    """The local clock less `--day-start`, so that a day is a multiple of `DAY`."""
+    value: Ints
+
+    def where(self, kept: Bools | Ints) -> Records:
+        return Records(*(column[kept] for column in self))
+
+    def join(self, other: Records) -> Records:
+        if not len(other.user):
+            return self
+        return Records(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+def distinct(values: Ints) -> Ints:
+    """`np.unique`, several times faster for values that are nearly in order."""
+    values = np.sort(values[run_starts(values)], kind="stable")
+    return values[run_starts(values)]
+
+
+class Usage:
+    """All records lie on the `days` that were asked for. Lengths are in microseconds."""
+
+    def __init__(
+        self,
+        uses: Uses,
+        settings: Daily,
+        days: range,
+        recorded: RecordedDays,
+        category_of: Callable[[str], str | None] | None,
+    ) -> None:
+        self.uses, self.settings, self.days = uses, settings, days
+        self.timeline = uses.timeline
+        self.users = self.timeline.users
+        self.app, self.apps = self.timeline.named_apps
+        self.day_offset = settings.day_offset // MICROSECOND
+        self._recorded, self._category_of = recorded, category_of
+        self.fresh = uses.fresh(settings.merge_gap)
+        self.session_list = find_sessions(uses, settings.session_gap)
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """Per app."""
+        assert self._category_of
+        return [(app and self._category_of(app)) or UNCATEGORISED for app in self.apps]
+
+    @cached_property
+    def rows(self) -> Records:
+        """Every row of the log, of any kind."""
+        time = self.timeline.wall - self.day_offset
+        return self._within_days(Records(self.timeline.user, self.app, time, time))
+
+    @cached_property
+    def launches(self) -> Records:
+        """Valued by the index of each one's first use."""
+        first = np.flatnonzero(self.fresh)
+        return self._at(self.uses.row[first], self.uses.start[first], first)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        """Per launch, the time of it and its repeats, less idle time; or `UNKNOWN`."""
+        if not self.has_lengths.any():
+            return np.full(len(self.launches.user), UNKNOWN)
+        uses, first = self.uses, np.flatnonzero(self.fresh)
+        launch = np.cumsum(self.fresh) - 1
+        # Laid end to end, launches are apart, and only a launch's own rows can overlap.
+        extents = np.maximum.reduceat(uses.end, first) - uses.start[first] + 1
+        owner = launch[uses.attended.owner]
+        shift = (offsets(extents)[:-1] - uses.start[first])[owner]
+        own = Intervals(uses.attended.start + shift, uses.attended.stop + shift, owner)
+        lengths = own.where(np.argsort(own.start, kind="stable")).union().total(len(first))
+        lengths[np.maximum.reduceat(uses.length, first) == UNKNOWN] = UNKNOWN
+        return lengths[launch[self.launches.value]]
+
+    @cached_property
+    def time_in_apps(self) -> Records:
+        """Valued by length. Each lies within one hour and one day, and none overlap."""
+        return self._within_days(self._unbounded_time)
+
+    @cached_property
+    def time_at_night(self) -> Records:
+        spent = self.time_in_apps
+        return spent.where((spent.time + self.day_offset) % DAY < NIGHT_ENDS)
+
+    @cached_property
+    def sessions(self) -> Records:
+        """Valued by whether they start with an unlock."""
+        row = self.session_list.row
+        return self._at(row, self.session_list.start, ~self.timeline.is_launch[row])
+
+    @cached_property
+    def unlocks(self) -> Records:
+        """Valued by the length of their session, which may be `UNKNOWN`."""
+        rows = np.flatnonzero(self.timeline.is_kind(schema.UNLOCK))
+        return self._at(rows, self.timeline.time[rows], self._unlocked_lengths[rows])
+
+    @cached_property
+    def time_unlocked(self) -> Records:
+        start, lengths = self.timeline.time, self._unlocked_lengths
+        parts = Intervals.of(start, start + lengths).where(lengths > 0).union()
+        return self._within_days(self._by_hours(parts, np.arange(len(start))))
+
+    @cached_property
+    def notifications(self) -> Records:
+        rows = np.flatnonzero(self.timeline.is_kind(schema.NOTIFICATION))
+        return self._at(rows, self.timeline.time[rows], rows)
+
+    @cached_property
+    def has_lengths(self) -> Bools:
+        """Per user, whether the log tells the length of any of their uses."""
+        return self._has(self.uses.row[self.uses.length != UNKNOWN])
+
+    def has_kind(self, kind: str) -> Bools:
+        """Per user, whether the log has any such row of theirs."""
+        return self._has(np.flatnonzero(self.timeline.is_kind(kind)))
+
+    @cached_property
+    def user_days(self) -> UserDays:
+        """A day into which a use runs was recorded, just as one that has a row."""
+        user, time = self.timeline.user, self.timeline.wall - self.day_offset
+        spent, width = self._unbounded_time, 2**32
+        if len(spent.user):
+            known = np.isin(spent.user * width + spent.time // DAY, user * width + time // DAY)
+            user, time = np.append(user, spent.user[~known]), np.append(time, spent.time[~known])
+            order = np.lexsort((time, user))
+            user, time = user[order], time[order]
+        return UserDays.of(user, time, len(self.users), self._recorded)
+
+    @cached_property
+    def day_bounds(self) -> tuple[Ints, Ints]:
+        """Per user, the first day that has a row in the table, and the day after the last."""
+        start = np.maximum(self.user_days.first, self.days.start)
+        return start, np.clip(self.user_days.last + 1, start, np.maximum(start, self.days.stop))
+
+    @cached_property
+    def regularity(self) -> Floats:
+        """Per user, 2 |A & B| / (|A| + |B|), summed over each two recorded days in a row.
+
+        A and B are the days' hours with any use. NaN where there is no such pair of days.
+        """
+        used = self.launches.join(self.time_in_apps)
+        day, users = used.time // DAY, len(self.users)
+        start, stop = self.day_bounds
+        key = offsets(stop - start + 1)[used.user] + day - start[used.user]
+        order = np.argsort(key, kind="stable")
+        first = np.flatnonzero(run_starts(key[order]))
+        hours = np.bitwise_or.reduceat(1 << (used.time % DAY // HOUR)[order], first)
+        user, day, key = (column[order[first]] for column in (used.user, day, key))
+        shared = np.bitwise_count(hours[1:] & hours[:-1]) * (np.diff(key) == 1)
+        neighbours = sum(
+            self.user_days.is_recorded(user, near) & (start[user] <= near) & (near < stop[user])
+            for near in (day - 1, day + 1)
+        )
+        compared = np.bincount(user, np.bitwise_count(hours) * neighbours, users)
+        return 2 * np.bincount(user[1:], shared, users) / np.where(compared, compared, np.nan)
+
+    @cached_property
+    def _unbounded_time(self) -> Records:
+        return self._by_hours(self.uses.counted, self.uses.row)
+
+    @cached_property
+    def _unlocked_lengths(self) -> Ints:
+        is_unlock = self.timeline.is_kind(schema.UNLOCK)
+        if not is_unlock.any():
+            return np.full(len(is_unlock), UNKNOWN)
+        is_unlock &= np.isin(np.arange(len(is_unlock)), self.session_list.row)
+        return np.where(is_unlock, self.timeline.unlocked_lengths(), UNKNOWN)
+
+    def _has(self, rows: Ints) -> Bools:
+        return np.bincount(self.timeline.user[rows], minlength=len(self.users)) > 0
+
+    def _at(self, rows: Ints, times: Ints, values: Ints | Bools) -> Records:
+        """Records of these rows, at times on the timeline that are theirs or soon after."""
+        time = self.timeline.wall[rows] - self.day_offset
+        later = np.flatnonzero(times != self.timeline.time[rows])
+        time[later] = local_times(self.timeline, times[later], rows[later]) - self.day_offset
+        values = values.astype(np.int64, copy=False)
+        return self._within_days(Records(self.timeline.user[rows], self.app[rows], time, values))
+
+    def _by_hours(self, parts: Intervals, rows: Ints) -> Records:
+        parts = on_local_clock(self.timeline, parts, rows).split(HOUR).split(DAY, self.day_offset)
+        row, time = rows[parts.owner], parts.start - self.day_offset
+        return Records(self.timeline.user[row], self.app[row], time, parts.stop - parts.start)
+
+    def _within_days(self, records: Records) -> Records:
+        inside = (records.time >= self.days.start * DAY) & (records.time < self.days.stop * DAY)
+        return records if inside.all() else records.where(inside)

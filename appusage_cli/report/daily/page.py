@@ -1,0 +1,191 @@
+"""The plots and the page of `daily`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from math import isnan
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from appusage_cli.core.time_spent.analysis import DailyAnalysis
+from appusage_cli.core.time_spent.summary import DaySeries, Summary
+from appusage_cli.core.util.arrays import Bools, Floats, run_starts
+from appusage_cli.core.util.clock import date_of
+from appusage_cli.report.daily.tables import (
+    dates,
+    duration,
+    group_means,
+    mean,
+    top_groups,
+    usual_day,
+)
+from appusage_cli.report.display import count, number, percent
+from appusage_cli.report.page.content import Report, Section
+from appusage_cli.report.plots import styles
+from appusage_cli.report.plots.canvas import Canvas, Plot
+from appusage_cli.report.plots.charts import Row, amount, bars, name_ticks, scale
+from appusage_cli.report.plots.labels import day_name, short
+from appusage_cli.report.plots.styles import Style
+
+COLOURS = styles.BLUE, styles.ORANGE, styles.GREEN, styles.PINK, styles.SKY, styles.INDIGO
+OTHERS = "#b9c0c9"
+MOST_PANELS, MOST_BARS, MOST_ROWS = 6, 12, 100
+# Beyond this, a bar is the mean of several weeks' or one week's days.
+MOST_DAYS = 200
+# An app is remarked on if its rank by launches is this much lower than its rank by time.
+RANKS_APART = 3
+
+
+def build_report(analysis: DailyAnalysis) -> Report:
+    summary = analysis.summary()
+    groups = summary.top_groups(len(COLOURS))
+    if not groups:
+        plot = Plot.absent("No app was used on these days.")
+        return Report("Time spent", dates(summary), [Section("", pictures=[plot])], [plot])
+    series = analysis.series(groups, apart=len(summary.users) <= MOST_PANELS)
+    everyone = series.pop("")
+    kind = analysis.settings.by or "app"
+    days, totals = by_day(summary, series or {"": everyone}, groups), by_group(summary, kind)
+    overview = Section("", list(_findings(summary)), [days], headlines=_headlines(summary))
+    top = top_groups(summary, analysis.settings, MOST_ROWS // 4, [])
+    sections = [
+        overview,
+        Section("Where it goes", (), [totals, by_hour(summary, everyone, groups)], [top]),
+        Section("People", tables=[usual_day(summary, MOST_ROWS)]),
+    ]
+    title = "Time spent" if summary.has_time else "Daily use"
+    subtitle = f"{count(len(summary.users), 'user')}, {dates(summary)}"
+    return Report(title, subtitle, sections, [days, totals])
+
+
+def by_day(summary: Summary, panels: Mapping[str, DaySeries], groups: Sequence[str]) -> Plot:
+    longest = max(len(series.people) for series in panels.values())
+    step = 1 if longest <= MOST_DAYS else 7 * -(-longest // (7 * MOST_DAYS))
+    means = {user: _means(series, step) for user, series in panels.items()}
+    unit, size = ("Hours", 60) if summary.has_time else ("Launches", 1)
+    top = max(np.nansum(values, axis=1).max() for values in means.values()) / size
+
+    def draw(canvas: Canvas) -> None:
+        _key(canvas, groups, has_others=any(np.nansum(m[:, -1]) for m in means.values()))
+        for user, values in means.items():
+            canvas.paragraph(user, styles.INK, bold=True)
+            canvas.top += 6
+            axes = canvas.axes(150 if len(panels) == 1 else 70, right=18)
+            _stacked(axes, values / size, top)
+            _gaps(axes, np.isnan(values[:, 0]))
+            _date_ticks(canvas, axes, panels[user].first_day, len(values), step)
+
+    caption = f"{unit} a day" + (", as a mean of the users recorded that day" * ("" in panels))
+    caption += f". A bar is the mean of {step} days." if step > 1 else "."
+    if any(np.isnan(values).any() for values in means.values()):
+        caption += " Hatched days are gaps in the log, not days without use."
+    alt = f"Stacked bars of each day's {unit.lower()}, up to {amount(top)}."
+    return Plot(f"{_measure(summary)} by day", caption, alt, draw)
+
+
+def by_group(summary: Summary, kind: str) -> Plot:
+    rows = []
+    for rank, name in enumerate(summary.top_groups(MOST_BARS)):
+        minutes, launches = group_means(summary, name)
+        value = minutes if summary.has_time else launches
+        label = duration(minutes) if summary.has_time else number(launches, 1)
+        colour = COLOURS[rank] if rank < len(COLOURS) else OTHERS
+        rows.append(Row(name, value, label, Style(colour, "s")))
+    return Plot(
+        f"{_measure(summary)} by {kind}",
+        "Per user and recorded day.",
+        "Bars: " + ", ".join(f"{short(row.name)} {row.label}" for row in rows) + ".",
+        lambda canvas: bars(canvas, {"": rows}, rows[0].value),
+    )
+
+
+def by_hour(summary: Summary, everyone: DaySeries, groups: Sequence[str]) -> Plot:
+    figures = summary.people.minutes if summary.has_time else summary.people.launches
+    hours = everyone.hours / np.count_nonzero(~np.isnan(figures))
+
+    def draw(canvas: Canvas) -> None:
+        _key(canvas, groups, has_others=bool(hours[:, -1].any()))
+        axes = canvas.axes(110, right=18)
+        _stacked(axes, hours, hours.sum(axis=1).max())
+        name_ticks(canvas, axes, {hour: f"{hour:02}:00" for hour in range(0, 25, 3)})
+
+    unit = "Minutes" if summary.has_time else "Launches"
+    return Plot(
+        f"{_measure(summary)} by hour",
+        f"{unit} in each hour of a usual day, on each user's own clock.",
+        f"Stacked bars of 24 hours. The busiest starts at {hours.sum(axis=1).argmax():02}:00.",
+        draw,
+    )
+
+
+def _measure(summary: Summary) -> str:
+    return "Time" if summary.has_time else "Launches"
+
+
+def _means(series: DaySeries, step: int) -> Floats:
+    """Per bar and group; NaN where nobody has a figure."""
+    starts = np.arange(0, len(series.people), step)
+    people = np.add.reduceat(series.people, starts)
+    return np.add.reduceat(series.amounts, starts) / np.where(people, people, np.nan)[:, None]
+
+
+def _key(canvas: Canvas, groups: Sequence[str], has_others: bool) -> None:
+    key = {short(name): Style(colour, "s") for name, colour in zip(groups, COLOURS, strict=False)}
+    canvas.key(key | ({"all others": Style(OTHERS, "s")} if has_others else {}))
+
+
+def _stacked(axes: Axes, values: Floats, top: float) -> None:
+    """A layer is one shape, since a shape for each bar would make the file ten times as large."""
+    tops = np.nan_to_num(values).cumsum(axis=1)
+    colours = [*COLOURS[: values.shape[1] - 1], OTHERS]
+    edges = np.arange(len(values) + 1)
+    for layer, colour in reversed(list(enumerate(colours))):
+        axes.stairs(tops[:, layer], edges, fill=True, color=colour, linewidth=0)
+    if len(values) <= MOST_DAYS // 2:
+        axes.vlines(edges, 0, top, "white", linewidth=1)
+    axes.set_xlim(0, len(values))
+    scale(axes, 0, top * 1.05, amount)
+
+
+def _gaps(axes: Axes, missing: Bools) -> None:
+    bounds = np.append(np.flatnonzero(run_starts(missing)), len(missing))
+    for start, stop in pairwise(bounds):
+        if missing[start]:
+            axes.axvspan(start, stop, fc=styles.WASH, ec=styles.GREY, hatch="///", lw=0, zorder=3)
+
+
+def _date_ticks(canvas: Canvas, axes: Axes, first_day: int, length: int, step: int) -> None:
+    days = {bar + 0.5: date_of(first_day + bar * step) for bar in range(length)}
+    if step == 1 and length > 21:
+        days = {x: day for x, day in days.items() if day.weekday() == 0}
+    name_ticks(canvas, axes, {x: day_name(day, year=step > 1) for x, day in days.items()})
+
+
+def _headlines(summary: Summary) -> dict[str, str]:
+    people = summary.people
+    figures = {"launches": people.launches, "sessions": people.sessions}
+    headlines = {"a day": duration(mean(people.minutes))} if summary.has_time else {}
+    headlines |= {f"{name} a day": number(mean(values), 1) for name, values in figures.items()}
+    return headlines | {"recorded days of users": number(int(people.days.sum()))}
+
+
+def _findings(summary: Summary) -> Iterator[str]:
+    people, amounts = summary.people, summary.group_minutes or summary.group_launches
+    top = summary.top_groups(MOST_BARS)
+    whole = "the time" if summary.has_time else "the launches"
+    yield f"{short(top[0])} takes {percent(amounts[top[0]] / amounts.total(), 0)} of {whole}."
+    launches = summary.group_launches
+    for rank, name in enumerate(top[: len(COLOURS)], 1):
+        by_launches = 1 + sum(other > launches[name] for other in launches.values())
+        if by_launches - rank >= RANKS_APART:
+            yield f"{short(name)} is number {rank} by time, and number {by_launches} by launches."
+            break
+    if not isnan(night := mean(people.night_minutes)):
+        yield f"Use at night, from 00:00 to 06:00, comes to {duration(night)} a day."
+    if missing := int((people.last_day + 1 - people.first_day - people.days).sum()):
+        yield f"Left out as not recorded: {count(missing, 'day')}, over all users."
+    if not summary.has_time:
+        yield "The log does not tell how long uses last, so this page counts launches."
+    elif summary.unmeasured:
+        uses = f"{summary.unmeasured:,} of {count(summary.launches, 'use')}"
+        yield f"The log does not tell when {uses} ended. They add no time."

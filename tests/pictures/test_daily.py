@@ -1,0 +1,42 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.logs import MONDAY, PHONES
+from tests.pictures import MARKUP, daily, named_apps
+
+EXPORTS = PHONES.with_name("exports"), "--user-name", "{file}"
+
+
+def layers(axes):
+    """The heights of the stacked layers, the tallest first."""
+    return [patch.get_data().values for patch in axes.patches if hasattr(patch, "get_data")]
+
+
+def gaps(axes):
+    return [(p.get_x(), p.get_x() + p.get_width()) for p in axes.patches if p.get_hatch()]
+
+
+def test_each_persons_bars_are_their_table_with_gaps_as_gaps(cli, plot):
+    figure, days = plot("daily", *EXPORTS), cli.rows("daily", *EXPORTS)
+    for axes, user in zip(figure.axes, ["ana", "ben", "chloe"], strict=False):
+        hours = [(day["minutes"] or 0) / 60 for day in days if day["user"] == user]
+        assert layers(axes)[0] == pytest.approx(hours)
+        assert gaps(axes) == ([(15, 19)] if user == "ben" else [])
+    assert "Time by app" in figure.words and "gaps in the log" in figure.prose
+
+
+def test_a_cohorts_day_is_the_mean_of_those_who_were_recorded(plot, write_log):
+    rows = [row for user in range(8) for row in daily(f"u{user}", "Mail", 9, days=6)]
+    rows += [("late", "Mail", MONDAY + timedelta(days=5, hours=hour)) for hour in range(10)]
+    figure = plot("daily", write_log(rows))
+    assert layers(figure.axes[0])[0] == pytest.approx([1, 1, 1, 1, 1, 2])
+    assert "Launches by day" in figure.words
+
+
+def test_the_page_keeps_names_as_text_and_holds_no_path(report, write_log, tmp_path):
+    kinds = write_log([], "kinds.csv", header=("*", MARKUP[0]))
+    log = write_log(named_apps(MARKUP))
+    page = report("daily", log, "--by", "category", "--categories", kinds, "--day-start", "4")
+    assert MARKUP[0] in page.texts("td") and "script" not in {tag for tag, _ in page.elements}
+    assert "--day-start 04:00" in page.texts("pre")[0] and tmp_path.name not in page.source
