@@ -25,6 +25,8 @@ def __dir__() -> list[str]:
 
 __all__ = [  # noqa: RUF022
     "ingest",
+    "list_ingests",
+    "undo_ingest",
     "mine",
     "daily",
     "predict",

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from appusage_cli.core import ingestion
 from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.span import Span
 from appusage_cli.core.evaluation import evaluate as evaluating
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split, Sweep
-from appusage_cli.core.ingestion import ingest as ingest_files
 from appusage_cli.core.model import mine as mining_job
 from appusage_cli.core.model import predict as predicting
 from appusage_cli.core.model.settings import Question
@@ -68,7 +68,17 @@ def ingest(
 ) -> pa.Table:
     """Add the files' new events to a store, all or none. A row per file."""
     forgetting = Forgetting(_names(forget), forget_before)
-    return ingest_files(as_tuple(files), store, reading, forgetting, resources).to_arrow()
+    return ingestion.ingest(as_tuple(files), store, reading, forgetting, resources).to_arrow()
+
+
+def list_ingests(store: PathLike) -> pa.Table:
+    """A row for each ingest of a store, with its number."""
+    return ingestion.list_ingests(store).to_arrow()
+
+
+def undo_ingest(store: PathLike, number: int, *, resources: Resources = Resources()) -> pa.Table:
+    """Leave a store as if that ingest had never run. Its row, with the events `removed`."""
+    return ingestion.undo_ingest(store, number, resources).to_arrow()
 
 
 def mine(

@@ -6,16 +6,17 @@ from datetime import date
 
 from appusage_cli.core.dataset.exclusion import Exclusion, share_a_user
 from appusage_cli.core.events.schema import IS_LINK, no_events
+from appusage_cli.core.readers.ids import FRACTION, repaired, tidy_sql
 from appusage_cli.core.store import receipts
 from appusage_cli.core.store.forgetting import Forgotten
 from appusage_cli.core.store.revision import Revision
-from appusage_cli.core.store.segment import SHOWN, Part, Segment
+from appusage_cli.core.store.segment import SHOWN, Part
 from appusage_cli.core.store.settings import Forgetting
 from appusage_cli.core.store.store import Store
 from appusage_cli.core.util.clock import DAY, midnight
 from appusage_cli.core.util.errors import require
 from appusage_cli.core.util.feedback import note, warn
-from appusage_cli.core.util.sql import literal, union_all
+from appusage_cli.core.util.sql import matches, sql_list, union_all
 
 ERASABLE = *SHOWN, Part.VERSIONS
 
@@ -37,42 +38,39 @@ def forget(
         forgotten = forgotten.joined(store.forgotten)
     if not (forgotten or asked.users):
         return arriving
-    _report_unknown(revision, asked.users, arriving)
+    named = [*_spellings(revision, asked.users, arriving), *_respelled(revision, arriving)]
     links = None
     if "linked_user" in old.schema.fields:
         stored_links = revision.select(old.of_part(Part.LINKS))
         links = union_all([stored_links, f"from ({arriving}) where {IS_LINK}"])
     # The store's own users are looked at only if some may have to go.
-    exclusion = Exclusion(database, forgotten, arriving, links, asked.users)
+    exclusion = Exclusion(database, forgotten, arriving, links, named)
     people = replace(exclusion.forgotten, before=old.forgotten.before, erasing=[])
     if people != old.forgotten or (recheck and people.links):
         segments = old.of_part(*ERASABLE)
         rows = union_all([arriving, revision.select(segments)])
         exclusion = Exclusion(database, exclusion.forgotten, rows, links)
-        _erase(revision, segments, exclusion.test)
+        _erase(revision, exclusion.barred(revision.select(segments)))
         ingests = [replace(e, files=people.redacted(e.files)) for e in old.manifest.ingests]
         revision.update(ingests=tuple(ingests))
     elif forgotten.before and (forgotten.before != old.forgotten.before or not old.settled):
         # A file that was written before the store had its zone is off by up to a day.
         end = midnight(date.fromisoformat(forgotten.before)) + DAY
         early = [segment for segment in old.of_part(*ERASABLE) if segment.clock.start < end]
-        _erase(revision, early, forgotten.is_expired())
+        _erase(revision, f"from ({revision.select(early)}) where {forgotten.is_expired()}")
     revision.update(forgotten=replace(exclusion.forgotten, erasing=[]))
     if erased := old.launch_count - revision.store.launch_count:
         events = "event" if erased == 1 else "events"
         revision.notes.append(f"erased {erased:,} {events} from {old.folder}")
-    if kept_out := database.value(f"select count(*) from ({arriving}) where {exclusion.test}"):
+    if kept_out := database.value(f"select count(*) from ({exclusion.barred(arriving)})"):
         revision.notes.append(
             f"ignored {kept_out:,} of the rows, which the store was told to forget"
         )
-    return f"from ({arriving}) where not {exclusion.test}" if kept_out else arriving
+    return exclusion.allowed(arriving) if kept_out else arriving
 
 
-def _erase(revision: Revision, segments: Sequence[Segment], test: str) -> None:
-    doomed = revision.table(
-        f"select position as id from ({revision.select(segments)}) where {test}",
-        sum(segment.rows for segment in segments),
-    )
+def _erase(revision: Revision, rows: str) -> None:
+    doomed = revision.table(f"select position as id from ({rows})", revision.store.launch_count)
     revision.remove(f"from {doomed}", *ERASABLE)
     receipts.drop_rows(revision, f"from {doomed}")
 
@@ -91,21 +89,43 @@ def _check_merged_days(revision: Revision, forgotten: Forgotten, merged: Store) 
         )
 
 
-def _report_unknown(revision: Revision, users: Sequence[str], arriving: str) -> None:
-    """A slip in an id would leave a person's events in place, so `--quiet` does not hide this."""
+def _spellings(revision: Revision, users: Sequence[str], arriving: str) -> set[str]:
+    """The ids as they were typed, and as a reader would spell them.
+
+    A slip in an id would leave a person's events in place, so `--quiet` does not hide one.
+    """
     if not users:
-        return
-    store = revision.store
+        return set()
+    store, database = revision.store, revision.database
     rows = union_all([revision.select(store.of_part(*SHOWN)), arriving])
-    alike = revision.database.connection.sql(
-        f"""select name from (select distinct unnest(["user", linked_user]) as name from ({rows}))
-            where lower(name) in ({", ".join(f"lower({literal(user)})" for user in users)})"""
+    known = database.table_of(f'select distinct unnest(["user", linked_user]) as id from ({rows})')
+    fractions = database.value(
+        f"select exists (from {known} where {matches('id', FRACTION.pattern)})"
+    )
+    as_read = repaired(tidy_sql("id"), fractions)
+    found = database.connection.sql(
+        f"""with typed as (select id as typed, {as_read} as as_read
+                           from unnest({sql_list(users)}) as t(id)),
+                 known as (select id, {as_read} as name from {known})
+            select typed, as_read, list(id) filter (name = as_read), min(id)
+            from typed left join known on lower(name) = lower(as_read) group by all order by all"""
     ).fetchall()
-    names, earlier = {name for (name,) in alike}, store.forgotten.among(users)
-    for user in sorted(set(users) - names):
-        if user in earlier:
-            note(f"{store.folder} has already forgotten {user!r}")
-            continue
-        near = [repr(name) for name in sorted(names) if name.lower() == user.lower()]
-        hint = f"; did you mean {' or '.join(near)}?" if near else ""
-        warn(f"{store.folder} has no events of {user!r}, who will be kept out all the same{hint}")
+    named = set()
+    for typed, spelled, same, near in found:
+        named |= {typed, spelled, *(same or ())} - {""}
+        if not same and store.forgotten.among([typed]):
+            note(f"{store.folder} has already forgotten {typed!r}")
+        elif not same:
+            hint = f"; did you mean {near!r}?" if near else ""
+            warn(f"{store.folder} has no events of {typed!r}, who is kept out all the same{hint}")
+    return named
+
+
+def _respelled(revision: Revision, arriving: str) -> list[str]:
+    """Release 0.1.0 may have forgotten `123.0`, which is now read as `123`."""
+    forgotten = revision.store.forgotten
+    if not (revision.manifest.first_v2_id and forgotten.hashes):
+        return []
+    floats = f"""select distinct "user" || '.0' as "user" from ({arriving})"""
+    query = f"""select "user"[:-3] from ({floats}) where {forgotten.is_listed()}"""
+    return [user for (user,) in revision.database.connection.sql(query).fetchall()]

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from itertools import compress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.dataset import Dataset
+from appusage_cli.core.dataset.rereading import replaced_rows
 from appusage_cli.core.dataset.staged import StagedLog
 from appusage_cli.core.erasure import forget
-from appusage_cli.core.events.schema import INSTANT, IS_LAUNCH, in_zone, no_events
-from appusage_cli.core.readers.pipeline import Description, describe_files, shared_columns
+from appusage_cli.core.events.schema import INSTANT, IS_LAUNCH, in_zone, kept_column, no_events
+from appusage_cli.core.readers.pipeline import Description, describe_files
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import may_be_log
 from appusage_cli.core.storage import PathLike, as_path, storage_for
@@ -28,7 +29,7 @@ from appusage_cli.core.tables import Table
 from appusage_cli.core.util import clock
 from appusage_cli.core.util.errors import require
 from appusage_cli.core.util.feedback import note
-from appusage_cli.core.util.sql import union_all
+from appusage_cli.core.util.sql import identifier, union_all
 from appusage_cli.core.util.workers import Resources
 
 COLUMNS = {"file": str, "rows": int, "added": int, "duplicate": int, "ignored": int, "bad": int}
@@ -51,9 +52,10 @@ def ingest(
     files, reading = list(_without_store(files, folder)), _in_store_zone(folder, reading)
     with open_database(resources) as database, Dataset(files, reading) as dataset:
         # Files are read before the lock is taken, so a bad one leaves no trace and holds up no one.
-        staged = dataset.stage(database, _columns_to_keep(database, dataset, folder))
+        kept = Store.read(folder).schema.keep if is_store(folder) else ()
+        staged = dataset.stage(database, optional=kept)
         rows = staged.as_written()
-        schema = _delivered_schema(staged, rows)
+        schema = _delivered_schema(staged, rows, reading)
         return change_store(
             folder, database, lambda revision: _add(revision, staged, rows, schema, forgetting)
         )
@@ -139,26 +141,24 @@ def _require_zone(store: Store, zone: str | None) -> None:
     )
 
 
-def _columns_to_keep(database: Database, dataset: Dataset, folder: Path) -> list[str]:
-    """The store's kept columns that the files have, and that `--keep` does not name."""
-    if not (dataset.files and is_store(folder)):
-        return []
-    asked = StoreSchema(keep=dataset.reading.keep)
-    unasked = [name for name in Store.read(folder).schema.keep if not asked.keeps(name)]
-    found = shared_columns(database, dataset.files, dataset.reading, unasked) if unasked else []
-    for name in unasked:
-        if name not in found:
-            note(f"these events have no {name!r}, which the store keeps; see --keep")
-    return found
-
-
-def _delivered_schema(staged: StagedLog, rows: str) -> StoreSchema:
-    """Only the optional fields that some row sets are stored."""
-    fields = staged.fields
-    if fields:
-        counts = f"select {', '.join(f'count({name})' for name in fields)} from ({rows})"
-        fields = tuple(compress(fields, staged.database.connection.sql(counts).fetchall()[0]))
-    schema = replace(staged.schema, fields=fields)
+def _delivered_schema(staged: StagedLog, rows: str, reading: Reading) -> StoreSchema:
+    """The columns that `--keep` names, and of the others those that some row sets."""
+    counts = {}
+    if names := [*staged.fields, *map(kept_column, staged.schema.keep)]:
+        query = (
+            f"select {', '.join(f'count({identifier(n)})' for n in ['user', *names])} from ({rows})"
+        )
+        counts = dict(
+            zip(["user", *names], staged.database.connection.sql(query).fetchall()[0], strict=True)
+        )
+    keep = [
+        name for name in staged.schema.keep if name in reading.keep or counts[kept_column(name)]
+    ]
+    for name in staged.schema.keep:
+        if counts["user"] and name not in keep:
+            note(f"these events have no {name!r}, which the store keeps")
+    fields = tuple(name for name in staged.fields if counts[name])
+    schema = StoreSchema(staged.schema.zone, tuple(keep), fields)
     for merged in staged.stores:
         schema = schema.widened(StoreSchema(keep=merged.schema.keep))
     return schema
@@ -175,12 +175,14 @@ def _add(
         revision.notes.append(
             f"{old.folder} had no zone; its earlier events are now in {schema.zone} too"
         )
+    shortest = staged.reading.min_duration
     record = Ingest(
         number=old.manifest.next_ingest,
         schema=schema,
         at=f"{clock.now():%Y-%m-%d %H:%M:%S}",
         files=old.forgotten.redacted(file.file for file in files[:MOST_NAMES]),
         file_count=len(files),
+        min_seconds=None if shortest is None else shortest.total_seconds(),
     )
     if files or schema.zone != old.schema.zone:
         versions.begin(revision, record)
@@ -190,15 +192,17 @@ def _add(
     if not files:
         return Table(COLUMNS, [])
     launches, size, instants = _survey(revision.database, rows)
-    added = versions.deliver(revision, rows, size, instants)
+    replaced = None
+    if old.manifest.first_v2_id:
+        replaced = partial(replaced_rows, passed_over := staged.non_launches())
+        read = union_all(filter(None, [rows, passed_over]))
+        instants = revision.span(f"select {INSTANT} from ({read})")
+    added = versions.deliver(revision, rows, size, instants, replaced)
     # Of a folder that is read every night, the files worth naming are the new ones.
     named = sorted(range(len(files)), key=lambda source: not added[source])[:MOST_NAMES]
     versions.finish(revision, added.total(), tuple(files[source].file for source in named))
-    if size > launches.total():
-        others = size - launches.total()
-        revision.notes.append(
-            f"{others:,} of the ignored rows are no launches, and are kept beside the events"
-        )
+    if others := size - launches.total():
+        revision.notes.append(f"kept {others:,} rows that are no launches beside the events")
     table = []
     for source, file in enumerate(files):
         duplicate = launches[source] - added[source]

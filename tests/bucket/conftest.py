@@ -105,7 +105,9 @@ def relay(server, monkeypatch, tmp_path):
         }
         for name, value in settings.items():
             monkeypatch.setenv(name, value)
-        monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+        monkeypatch.setattr(
+            "botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0
+        )
         yield relay
         relay.shutdown()
 

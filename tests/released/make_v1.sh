@@ -40,3 +40,7 @@ for file in patterns thesis; do
             --at '2025-03-25 07:00' --at '2025-03-29 21:30' --quiet
     done | awk 'NR == 1 || !/^user,/' > $file-answers.csv
 done
+
+# What that release misread: pauses as launches, repeats within a minute, an app column and ids.
+appusage ingest exports --store store-misread --app-map apps.csv --tz UTC
+appusage ingest --store store-misread --forget 8.0

@@ -84,10 +84,10 @@ def test_a_pipe_loses_no_rows_to_a_store_that_keeps_a_column(cli, add, store):
     out, into = os.pipe()
     os.write(into, b"user,app,time,plan\nana,Mail,2025-03-02 08:00:00,pro\n")
     os.close(into)
-    result = cli("ingest", f"/dev/fd/{out}", "--store", store)
+    cli("ingest", f"/dev/fd/{out}", "--store", store)
     os.close(out)
     assert ("ana", "Mail", "2025-03-02 08:00:00") in events(store)
-    assert "see --keep" in result.stderr
+    assert list(pd.read_parquet(store)["plan"])[-1] == "pro"
 
 
 def test_options_choose_and_rename_rows_in_a_store_as_in_its_file(cli, write_log, store, tmp_path):

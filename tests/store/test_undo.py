@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from appusage_cli import core
 from appusage_cli.core.database import open_database
 from appusage_cli.core.events.schema import OPTIONAL_NAMES, event_columns
 from appusage_cli.core.store import receipts, revision, versions
@@ -38,6 +39,7 @@ def test_the_list_shows_what_went_in(cli, write_log, store, tmp_path, monkeypatc
         (1, "1.csv, 2.csv, 3.csv and 1 more", 24),
         (2, "5.csv, 1.csv, 2.csv and 2 more", 6),
     ]
+    assert core.list_ingests(store).column_names[:4] == ["ingest", "at", "files", "added"]
     assert f"{datetime.now():%Y}" in cli("ingest", "--store", store, "--list").stdout
 
 
@@ -58,7 +60,7 @@ def test_a_wrong_zone_and_column_go_with_their_ingest(cli, add, store):
     wrong = ["--tz", "Asia/Tokyo", "--keep", "plan"]
     add([(*row, "pro") for row in day_of(1) + day_of(2)], *wrong, header=WITH_PLAN)
     assert len(events(store)) == 13
-    assert cli.rows("ingest", "--store", store, "--undo", 2)[0]["removed"] == 5
+    assert core.undo_ingest(store, 2)["removed"].to_pylist() == [5]
     assert records(store) == before
     assert "plan" not in pd.read_parquet(store)
     cli("ingest", "--store", store, "--undo", 1)

@@ -15,7 +15,7 @@ from appusage_cli.core.dataset.span import ALL_DAYS, ALL_TIME, Span
 from appusage_cli.core.dataset.staged import StagedLog, reads_as_stored
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike, no_more_readable_than, scratch_folder, storage_for
-from appusage_cli.core.store.segment import Part, Segment
+from appusage_cli.core.store.segment import Part, Segment, StoreSchema
 from appusage_cli.core.store.store import Store, is_store, open_store
 from appusage_cli.core.util.clock import DAY
 from appusage_cli.core.util.errors import DataError, NoTimeOfDayError, SettingError, require
@@ -132,11 +132,15 @@ class Dataset:
         """Refuse, before any work, an output that cannot be written or would replace an input."""
         self.reading.check_paths([*self.logs, *other_inputs], outputs)
 
-    def stage(self, database: Database, keep: Sequence[str] = ()) -> StagedLog:
-        """The events as SQL, with these kept columns too."""
+    def stage(
+        self, database: Database, keep: Sequence[str] = (), *, optional: Sequence[str] = ()
+    ) -> StagedLog:
+        """The events as SQL, with these kept columns too, and those `optional` ones or nulls."""
         reading = self._reading(keep)
+        unasked = [name for name in optional if not StoreSchema(keep=reading.keep).keeps(name)]
+        reading = replace(reading, keep=(*reading.keep, *unasked))
         clock, left_out = self._clock, self.span.outage_days
-        staged = StagedLog(database, self.stores, self.files, reading, clock, left_out)
+        staged = StagedLog(database, self.stores, self.files, reading, clock, left_out, optional)
         if self.span.max_age:
             self.span.check_age(staged.newest_instant(self.span), self.zone)
         return staged

@@ -30,8 +30,8 @@ qualify gone and not (lag(gone, 1, false) over own and lead(gone, 1, false) over
 
 
 class Exclusion:
-    """`test` is an SQL condition for the rows that must stay out. `forgotten` is what a store must
-    remember to keep them out once their links are erased too."""
+    """Rows that must stay out. `forgotten` is what a store must remember of them, so that they stay
+    out when their links are erased too."""
 
     def __init__(
         self,
@@ -57,6 +57,12 @@ class Exclusion:
         else:
             self.test = f'({self.test} or "user" in (from {database.table_of(ids)}))'
 
+    def barred(self, rows: str) -> str:
+        return f"from ({rows}) as rows where {self.test}"
+
+    def allowed(self, rows: str) -> str:
+        return f"from ({rows}) as rows where not ({self.test})"
+
     def _follow_links(
         self, known: str, listed: str, links: str | None, named: Collection[str]
     ) -> None:
@@ -77,7 +83,7 @@ class Exclusion:
             f"from {database.table_of(f'{persons} union select id from {spans} where {FOR_GOOD}')}"
         )
         self.test = f"""({self.test} or "user" in ({ids}) or coalesce(linked_user in ({ids}), false)
-            or exists (from {spans} as span where span.id = "user"
+            or exists (from {spans} as span where span.id = rows."user"
                        and span.since <= {INSTANT} and {INSTANT} < span.until))"""
         # A device is not forgotten itself, since somebody else may sign in on it.
         accounts = f"""select linked_user from ({links}) where linked_user in ({ids})
@@ -105,9 +111,9 @@ def share_a_user(database: Database, one: Store, other: Store) -> bool:
 
 def forgotten_by_any(
     database: Database, stores: Sequence[Store], rows: str, links: str | None
-) -> str:
-    """An SQL condition for the rows of a call's logs that one of its stores has forgotten.
-    Their `source` numbers the stores, and then the files."""
+) -> Exclusion:
+    """The rows of a call's logs that one of its stores has forgotten. Their `source` numbers the
+    stores, and then the files."""
     forgotten, tests = Forgotten(), []
     for store in stores:
         forgotten = forgotten.joined(store.forgotten)
@@ -118,6 +124,6 @@ def forgotten_by_any(
                 if (other.forgotten.before or "") < day and not share_a_user(database, store, other)
             ]
             tests.append(f'("time" < {literal(day)}::timestamp and source not in {apart or [-1]})')
-    return " or ".join(
-        [*tests, Exclusion(database, replace(forgotten, before=None), rows, links).test]
-    )
+    exclusion = Exclusion(database, replace(forgotten, before=None), rows, links)
+    exclusion.test = " or ".join([*tests, exclusion.test])
+    return exclusion

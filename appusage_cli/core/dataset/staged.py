@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from appusage_cli.core.database import Database
+from appusage_cli.core.dataset.exclusion import Exclusion, forgotten_by_any
 from appusage_cli.core.dataset.people import People
 from appusage_cli.core.dataset.recorded import DailyCounts, credible_days
 from appusage_cli.core.dataset.span import ALL_TIME, Span, latest_credible
@@ -47,12 +48,13 @@ class StagedLog:
         reading: Reading,
         clock: range,
         left_out: Sequence[range] = (),
+        optional_keep: Sequence[str] = (),
     ) -> None:
         self.database, self.stores, self.reading, self.clock = database, stores, reading, clock
         self.left_out = left_out
         """The days of `--outage`."""
         self._segments = [store.within(clock, reading.tz) for store in stores]
-        self._files = StagedFiles(database, files, reading) if files else None
+        self._files = StagedFiles(database, files, reading, optional_keep) if files else None
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
@@ -89,10 +91,15 @@ class StagedLog:
             return None
         return self._joined(self._select_files() if in_files else None, Part.LINKS)
 
+    def non_launches(self) -> str | None:
+        """The files' rows that name an app but are no launches, stored or not."""
+        rows = self._files and self._files.non_launches()
+        return self._in_zone(rows) if rows else None
+
     def scan(self, query: Callable[[str], T]) -> T:
         """Hand `query` the `select`, to run once and without `position`. It may be called again
         after a failure: see `StagedFiles.scan`."""
-        if not self._files or self._people:
+        if not self._files or self._forgotten or self._people:
             return query(self.select())
         return self._files.scan(
             lambda files: query(self._within_span(self._joined(files, Part.LAUNCHES)))
@@ -126,7 +133,7 @@ class StagedLog:
         return counts + (self._files.counts if self._files else [])
 
     def write_sorted(self, folder: Path) -> list[Segment]:
-        """Write each launch and context row once, as a store would. Some may lie outside the span."""
+        """Write each launch and context row once, as a store would, also outside the span."""
         # These load pyarrow, which an analysis in SQL does without.
         from appusage_cli.core.events.duplicates import without_duplicates
         from appusage_cli.core.events.sorting import sorted_rows
@@ -171,12 +178,24 @@ class StagedLog:
         return self._files.select() if self._files else None
 
     @cached_property
+    def _forgotten(self) -> Exclusion | None:
+        """What one log has of the people and days that another forgot."""
+        several = len(self.stores) + bool(self._files) > 1
+        if not (several and any(store.forgotten for store in self.stores)):
+            return None
+        rows = self._joined(self._select_files(), Part.LAUNCHES, Part.CONTEXT)
+        return forgotten_by_any(self.database, self.stores, rows, self.links())
+
+    def _remembered(self, rows: str) -> str:
+        return self._forgotten.allowed(rows) if self._forgotten else rows
+
+    @cached_property
     def _people(self) -> People | None:
         links = self.links()
-        return People(self.database, links, {}) if links else None
+        return People(self.database, self._remembered(links), {}) if links else None
 
     def _by_person(self, files: str | None, *parts: Part) -> str:
-        rows = self._joined(files, *parts)
+        rows = self._remembered(self._joined(files, *parts))
         return self._people.linked(rows) if self._people else rows
 
     def _joined(self, files: str | None, *parts: Part) -> str:

@@ -15,15 +15,14 @@ from appusage_cli.core.readers import row_counts
 from appusage_cli.core.readers.fields import Batch, batches
 from appusage_cli.core.readers.filters import AppRules
 from appusage_cli.core.readers.guesses import check_guesses, name_by_file
-from appusage_cli.core.readers.inputs import InputFile, blames_the_file, has_column, open_files
+from appusage_cli.core.readers.inputs import InputFile, blames_the_file, open_files
 from appusage_cli.core.readers.links import stage_links
 from appusage_cli.core.readers.presets import GENERIC
 from appusage_cli.core.readers.row_counts import FileResult, problem
 from appusage_cli.core.readers.sequences import ignore_unattended, newest_first, number_turns
 from appusage_cli.core.readers.settings import DateOrder, Reading
-from appusage_cli.core.readers.sources import expand
 from appusage_cli.core.readers.staging import IS_KEPT, StagedBatch, in_place, stage
-from appusage_cli.core.storage import PathLike, storage_for
+from appusage_cli.core.storage import PathLike
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.feedback import note, progress
 from appusage_cli.core.util.sql import identifier
@@ -110,11 +109,6 @@ class StagedFiles:
         return any(self.database.value(f"select exists ({links})") for links in self._links)
 
     @property
-    def kept_found(self) -> list[str]:
-        """The columns of `--keep` that some file has."""
-        return [name for name in self.apps.reading.keep if has_column(self.files, name)]
-
-    @property
     def length_problem(self) -> str | None:
         """Why a file's durations were not read, for those who need them."""
         return next(filter(None, (file.length_problem for file in self.files)), None)
@@ -182,16 +176,6 @@ class StagedFiles:
         if not any(batch.spec.preset.links for batch in self._batches):
             return []
         return [stage_links(self.database, s) for s in self._copy[0] if s.batch.spec.preset.links]
-
-
-def shared_columns(
-    database: Database, paths: Sequence[PathLike], reading: Reading, names: Sequence[str]
-) -> list[str]:
-    """Those of the names that every file has a column for. A look at a pipe would use it up."""
-    if not all(s.path and storage_for(s.path).is_file(s.path) for s in expand(paths)):
-        return []
-    tables = [file.table for file in open_files(database, paths, reading) if file.spec]
-    return [name for name in names if all(table.find(name) for table in tables)]
 
 
 def describe_files(

@@ -1,4 +1,4 @@
-"""Stores of earlier releases: reading their manifests as today's, and mending their rows.
+"""Stores of earlier releases: reading their manifests as today's.
 
 An upgrade happens in memory, so reading a store never changes it. The store's next commit writes
 today's manifest, and leaves the Parquet files as they are.
@@ -13,10 +13,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from appusage_cli.core.events.schema import INSTANT, kept_column
 from appusage_cli.core.storage import storage_for
 from appusage_cli.core.store.segment import DamagedStoreError
-from appusage_cli.core.util.sql import identifier
 
 V1_SEGMENT = re.compile(r"ingest-(\d{7})\.parquet")
 # In version 1, `tie_order` is the file's number, followed by this many bits for the row's.
@@ -29,32 +27,6 @@ def upgrade(content: dict[str, Any], folder: Path, names: Collection[str]) -> di
     if content["format"] == 1:
         content = _from_v1(content, folder, names)
     return content
-
-
-def misread_rows(stored: str, delivered: str, keep: Collection[str]) -> str:
-    """SQL for the rows that release 0.1.0 stored, and that a new reading of them replaces.
-
-    That release kept only the mapped name of an app, took pauses and notifications for launches,
-    and dropped repeats on a coarse clock, so that only the new rows know the order of such a tie.
-    Each row has its `id`, its `tie`, and the `position` of its `successor` if that is a launch.
-    """
-    columns = map(identifier, map(kept_column, keep))
-    loses = " or ".join(f"(old.{c} is not null and new.{c} is null)" for c in columns) or "false"
-    return f"""
-        select id, tie, successor from (
-            select old.position as id, old.tie, count(new.position) > 0 as met,
-                   min(new.position) filter (new.row_kind is null) as successor,
-                   bool_or(new.row_kind is null and new."user" = old."user"
-                           and coalesce(new.source_app, new.app) = old.app) as confirmed,
-                   max(new.rank) as rank, bool_or({loses}) as loses
-            from (select *, {INSTANT} as instant from ({stored}) where app is not null) as old
-            left join (select *, {INSTANT} as instant from ({delivered})) as new
-            on new.instant = old.instant and new."user" = old."user"
-               and (new.app = old.app or new.source_app = old.app)
-            group by old.position, old.tie)
-        window tied as (partition by tie)
-        qualify met and (not confirmed
-                         or bool_and(met and not loses) over tied and max(rank) over tied > 0)"""
 
 
 def _from_v1(content: dict[str, Any], folder: Path, names: Collection[str]) -> dict[str, Any]:

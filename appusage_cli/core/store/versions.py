@@ -7,7 +7,7 @@ Only the versions that are not shown as they are need a place of their own, in `
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,6 @@ from appusage_cli.core.events.schema import INSTANT, IS_LAUNCH, no_events, selec
 from appusage_cli.core.events.sorting import sorted_rows
 from appusage_cli.core.store import receipts
 from appusage_cli.core.store.manifest import Ingest
-from appusage_cli.core.store.migrate import misread_rows
 from appusage_cli.core.store.parquet import numbered, spool
 from appusage_cli.core.store.receipts import NO_INGEST, RETRACTED
 from appusage_cli.core.store.revision import Revision
@@ -32,6 +31,9 @@ from appusage_cli.core.util.sql import identifier
 
 TIE = f'hash("user", {INSTANT})'
 ALL_INSTANTS = range(-(2**62), 2**62)
+
+Replaced = Callable[[str, str, Collection[str]], str]
+"""For a store with rows of version 1: see `rereading.replaced_rows`."""
 
 
 def begin(revision: Revision, ingest: Ingest) -> None:
@@ -54,17 +56,23 @@ def give_zone(revision: Revision) -> None:
     _reconcile(revision, tied, ALL_INSTANTS)
 
 
-def deliver(revision: Revision, select: str, size: int, instants: range) -> Counter[int]:
+def deliver(
+    revision: Revision, select: str, size: int, instants: range, replaced: Replaced | None = None
+) -> Counter[int]:
     """Store about `size` rows as those of the newest ingest. Count the new launches by source."""
     database, schema, start = revision.database, revision.store.schema, revision.manifest.next_id
     stored, added = _stored_ties(revision, select, size, instants), Counter[int]()
     with sorted_rows(database, select, [*schema.columns, "source"], size) as rows:
         batches = numbered(without_duplicates(rows), start)
         if stored:
-            delivered = spool(database, map(_ranked, batches))
+            delivered = spool(
+                database, map(_ranked, batches), f"select *, 0 as rank from ({select})"
+            )
         else:
             _take_ids(revision, revision.append(_counting(batches, added), size))
-    return _deliver_overlap(revision, delivered, stored, size, instants) if stored else added
+    return (
+        _deliver_overlap(revision, delivered, stored, size, instants, replaced) if stored else added
+    )
 
 
 def finish(revision: Revision, added: int, files: tuple[str, ...]) -> None:
@@ -141,12 +149,10 @@ def _versions(revision: Revision, instants: range) -> str:
 
 def _stored_ties(revision: Revision, select: str, size: int, instants: range) -> str | None:
     """A table of the versions that new rows may repeat. Files of other days are not opened."""
-    if not (segments := _segments(revision, instants, *SHOWN, Part.VERSIONS)):
+    if not _segments(revision, instants, *SHOWN, Part.VERSIONS):
         return None
-    met = f"{TIE} in (select {TIE} from ({select}))"
-    if any(segment.ids.start < revision.manifest.first_v2_id for segment in segments):
-        # Release 0.1.0 may have spelled the user's id otherwise.
-        met = f"{INSTANT} in (select {INSTANT} from ({select}))"
+    # Release 0.1.0 may have spelled the user's id otherwise.
+    met = f"({TIE} in (select {TIE} from ({select})) or position < {revision.manifest.first_v2_id})"
     stored = revision.table(
         f"""select {_columns(revision)}, position, hidden from ({_versions(revision, instants)})
             where {INSTANT} >= {instants.start} and {INSTANT} < {instants.stop} and {met}""",
@@ -156,7 +162,12 @@ def _stored_ties(revision: Revision, select: str, size: int, instants: range) ->
 
 
 def _deliver_overlap(
-    revision: Revision, delivered: str, stored: str, size: int, instants: range
+    revision: Revision,
+    delivered: str,
+    stored: str,
+    size: int,
+    instants: range,
+    replaced: Replaced | None,
 ) -> Counter[int]:
     """Give receipts for the rows that are stored already, and store the others."""
     database, manifest, schema = revision.database, revision.manifest, revision.store.schema
@@ -174,10 +185,10 @@ def _deliver_overlap(
         size,
     )
     misread = "(select 0 as id, 0::ubigint as tie, 0 as successor where false)"
-    if manifest.first_v2_id:
+    if replaced:
         old = f"select *, {TIE} as tie from {stored} where position < {manifest.first_v2_id}"
         anew = _with_all_fields(revision, delivered, "position, rank")
-        misread = revision.table(misread_rows(old, anew, schema.keep), size)
+        misread = revision.table(replaced(old, anew, schema.keep), size)
     given = f"""select id, rank from {repeats}
                 union all select position, rank from {new} where tie in (select tie from {repeats})
                 union all select id, {RETRACTED} from {misread}"""

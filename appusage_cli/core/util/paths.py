@@ -31,6 +31,9 @@ def as_path(path: PathLike) -> Path:
     # The messages leave out the address, which may hold a password or a signature.
     scheme, bucket = address[1].lower(), address[2]
     require(scheme == "s3", f"{scheme}:// addresses are not supported; name a path, or s3://")
-    require(not re.search("[:@]", bucket), "an s3:// address takes no keys; set AWS_ACCESS_KEY_ID instead")
+    require(
+        not re.search("[:@]", bucket),
+        "an s3:// address takes no keys; set AWS_ACCESS_KEY_ID instead",
+    )
     require(bucket, "an s3:// address needs the name of a bucket")
     return BucketPath("s3:", text[address.start(2) :])
