@@ -73,6 +73,11 @@ def test_sheets_that_are_no_log_are_passed_over(read):
     assert "Summary is not a log" in result.notes
 
 
+def test_a_list_of_users_is_not_mixed_into_the_log(read):
+    book = workbook(Log=[row[::2] for row in LOG], Users=[["User", "Start date"], [7, MIDNIGHT]])
+    assert "log.csv/Log and log.csv/Users both look like logs" in read.error(book)
+
+
 def test_a_sheet_per_person(read):
     book = workbook(ana=[row[1:] for row in LOG], bo=[row[1:] for row in LOG[:2]])
     assert "may be one person or two" in read.error(book)

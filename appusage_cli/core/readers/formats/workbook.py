@@ -17,6 +17,7 @@ from appusage_cli.core.readers.formats.delimited import Delimited
 from appusage_cli.core.readers.formats.header import count_expected
 from appusage_cli.core.readers.formats.table import Candidate, Hints, RawTable
 from appusage_cli.core.readers.formats.text import Text
+from appusage_cli.core.readers.names import plain
 from appusage_cli.core.readers.sources import File
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.feedback import note
@@ -36,9 +37,7 @@ def try_open(candidate: Candidate) -> list[RawTable]:
     if not sheets:
         note(f"{file.name} is empty")
         return [RawTable(file, "empty", [], empty=True)]
-    # The log is on the sheets whose headers look most like a log's.
-    ranks = {sheet: _rank(sheet, hints) for sheet in sheets}
-    logs = [sheet for sheet in sheets if ranks[sheet] == max(ranks.values())]
+    logs = _logs(sheets, hints)
     for sheet in sheets:
         if sheet not in logs:
             note(f"{sheet.name} is not a log and was passed over")
@@ -61,10 +60,28 @@ class Sheet(Delimited):
             yield number, cells and (cells + [""] * self.width)[: self.width]
 
 
-def _rank(sheet: File, hints: Hints) -> int:
+def _logs(sheets: list[File], hints: Hints) -> list[File]:
+    """The sheets whose headers have the most of the expected columns."""
+    headers = {sheet: _expected_columns(sheet, hints) for sheet in sheets}
+    most = max(count for count, _ in headers.values())
+    logs = [sheet for sheet in sheets if headers[sheet][0] == most]
+    for sheet in logs:
+        # A list of users with their sign-up dates looks just like a log.
+        if headers[sheet] != headers[logs[0]]:
+            raise DataError(
+                f"{logs[0].name} and {sheet.name} both look like logs, but their columns differ; "
+                "hide the sheet that is none, or give both the same header"
+            )
+    return logs
+
+
+def _expected_columns(sheet: File, hints: Hints) -> tuple[int, set[str]]:
+    """How many the sheet's likeliest header has, and what it calls them."""
     with sheet.path.open(encoding="utf-8", newline="") as stream:
         rows = islice(csv.reader(stream), limits.TITLE_LINES + 1)
-        return max(count_expected(cells, hints) for cells in rows)
+        header = max(rows, key=lambda cells: (count_expected(cells, hints), sum(map(bool, cells))))
+    named = {plain(cell) for cell in header if count_expected([cell], hints)}
+    return count_expected(header, hints), named
 
 
 def _write_sheets(file: File, scratch: Path) -> list[File]:
