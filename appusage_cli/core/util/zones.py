@@ -3,6 +3,7 @@
 Names come from the `tzdata` package. Rules are DuckDB's, since logs are read with those.
 """
 
+import os
 import re
 from datetime import datetime, time, timedelta, tzinfo
 from functools import cache, lru_cache
@@ -101,11 +102,16 @@ def _seconds(moment: datetime) -> int:
 @lru_cache(maxsize=4096)
 def _offsets(zone: str, start: int, step: int, count: int) -> list[int]:
     """Seconds east of UTC, at evenly spaced instants."""
-    import duckdb
-
     offsets = f"""select epoch(timezone({literal(zone)}, to_timestamp(instant)))::bigint - instant
                   from range({start}, {start + step * count}, {step}) as instants(instant)"""
-    # A connection that stayed open would leave threads in a process that forks.
-    with duckdb.connect(config={"threads": 1, "enable_external_access": False}) as connection:
-        connection.execute("set Calendar = 'gregorian'")
-        return [offset for (offset,) in connection.sql(offsets).fetchall()]
+    with _connection(os.getpid()).cursor() as cursor:
+        return [offset for (offset,) in cursor.sql(offsets).fetchall()]
+
+
+@cache
+def _connection(process: int) -> Any:
+    """One for each process. It starts no threads, so that the process may still fork."""
+    import duckdb
+
+    connection = duckdb.connect(config={"threads": 1, "async_threads": 0})
+    return connection.execute("set global Calendar = 'gregorian'")
