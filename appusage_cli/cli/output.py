@@ -98,8 +98,16 @@ def tell(*lines: str) -> None:
 
 
 class _Notes(logging.Handler):
+    """Each is told once, though a log may be read twice."""
+
+    def __init__(self, level: int) -> None:
+        super().__init__(level)
+        self.told: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        tell(f"Note: {record.getMessage()}")
+        if (message := record.getMessage()) not in self.told:
+            self.told.add(message)
+            tell(f"Note: {message}")
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """A private DuckDB connection with its own scratch folder."""
 
+from __future__ import annotations
+
 import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import duckdb
+from typing import TYPE_CHECKING, Any
 
 from appusage_cli.core.storage import scratch_folder
 from appusage_cli.core.util import feedback
@@ -16,6 +16,9 @@ from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.signals import on_signal
 from appusage_cli.core.util.sql import literal
 from appusage_cli.core.util.workers import Resources
+
+if TYPE_CHECKING:
+    import duckdb
 
 POLL_SECONDS = 0.2
 GROUP_ROWS = 2**20
@@ -93,6 +96,9 @@ class Database:
 
 @contextmanager
 def open_database(resources: Resources) -> Iterator[Database]:
+    # A store that is read as it is needs no database, and starts a tenth of a second sooner.
+    import duckdb
+
     with scratch_folder() as scratch, _plain_errors(scratch):
         config: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
@@ -117,6 +123,8 @@ def open_database(resources: Resources) -> Iterator[Database]:
 
 @contextmanager
 def _plain_errors(scratch: Path) -> Iterator[None]:
+    import duckdb
+
     try:
         yield
     except RuntimeError as error:

@@ -13,6 +13,7 @@ LOGS = {"phones": phone_rows(days=16, users=["ana", "ben"]), "service": service(
 COMMANDS = [
     ("phones", "mine LOG"),
     ("phones", "mine LOG --habits"),
+    ("phones", "daily LOG"),
     ("phones", "mine LOG --thesis --user ana"),
     ("phones", "evaluate LOG --method tfp --method frecency"),
     ("service", "tcw LOG"),

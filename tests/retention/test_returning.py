@@ -1,6 +1,8 @@
 """`--return-where`, and the ways of counting that must agree."""
 
 import random
+import subprocess
+import sys
 from collections import Counter
 from datetime import date, datetime, timedelta, timezone
 
@@ -83,3 +85,10 @@ def test_a_sorted_store_counts_as_sql_does(cli, write_log, events, tmp_path, mon
     assert counts_of(cli.rows("tcw", write_log(rows))) == counts_of(
         cli.rows("tcw", tmp_path / "store")
     )
+
+
+def test_a_sorted_store_loads_no_database():
+    script = "import sys, appusage_cli.cli.tcw, appusage_cli.core.retention.sorted_store\n"
+    script += "import appusage_cli.core.retention.analysis; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "numpy" in loaded and not {"duckdb", "pandas", "pyarrow.compute"} & set(loaded)

@@ -1,9 +1,11 @@
 """A log's stores and files as one SQL table of events."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from appusage_cli.core.database import Database
 from appusage_cli.core.dataset.exclusion import Exclusion, forgotten_by_any
@@ -20,13 +22,15 @@ from appusage_cli.core.events.schema import (
     optional_fields,
 )
 from appusage_cli.core.readers.filters import filter_events, has_filters
-from appusage_cli.core.readers.pipeline import FileRowCounts, StagedFiles
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike
 from appusage_cli.core.store.segment import Part, Segment, StoreSchema, select_segments
 from appusage_cli.core.store.store import Store
 from appusage_cli.core.util.clock import DAY, day_of
 from appusage_cli.core.util.sql import union_all
+
+if TYPE_CHECKING:
+    from appusage_cli.core.readers.pipeline import FileRowCounts
 
 T = TypeVar("T")
 
@@ -50,6 +54,9 @@ class StagedLog:
         left_out: Sequence[range] = (),
         optional_keep: Sequence[str] = (),
     ) -> None:
+        # The readers load DuckDB, which a store that is read as it is does without.
+        from appusage_cli.core.readers.pipeline import StagedFiles
+
         self.database, self.stores, self.reading, self.clock = database, stores, reading, clock
         self.left_out = left_out
         """The days of `--outage`."""
@@ -123,6 +130,8 @@ class StagedLog:
     @cached_property
     def counts(self) -> list[FileRowCounts]:
         """By source."""
+        from appusage_cli.core.readers.pipeline import FileRowCounts
+
         counts = []
         for store in self.stores:
             rows = wanted = sum(segment.rows for segment in store.launches)

@@ -14,8 +14,6 @@ from functools import partial, reduce
 from operator import or_
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
-from duckdb import DuckDBPyConnection
-
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.recorded import DailyCounts
@@ -29,6 +27,7 @@ from appusage_cli.core.util.workers import Resources
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from duckdb import DuckDBPyConnection
 
     from appusage_cli.core.dataset.shards import Shard
 
@@ -101,7 +100,7 @@ class DayScan(NamedTuple):
         return cls(DailyCounts.of(day[:-1] for day in days), offsets.bit_count() > 1)
 
 
-Query = Callable[[DuckDBPyConnection, ActivityBitmap, str], T]
+Query = Callable[["DuckDBPyConnection", ActivityBitmap, str], T]
 """Runs SQL on the bitmap of a `select` of events."""
 
 

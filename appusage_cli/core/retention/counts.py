@@ -4,17 +4,20 @@ Periods are counted before it is known where the log ends; `Coverage` later pick
 `count_in_sql` serves the paper's table without numpy; `batches.count_batch` serves every table.
 """
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
-from typing import Self
-
-from duckdb import DuckDBPyConnection
+from typing import TYPE_CHECKING, Self
 
 from appusage_cli.core.retention.bitmap import ONE_DAY, WORD, ActivityBitmap, DayScan
 from appusage_cli.core.retention.periods import Calendar
 from appusage_cli.core.retention.settings import Rule
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 Label = str | None
 """A value of the `--by` column; None for a missing one, and for everyone without that option."""
