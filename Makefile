@@ -16,11 +16,13 @@ DEMO = out/demo
 help:
 	@sed -n 's/^\([a-z]*\):.*## /make \1:/p' Makefile | awk -F: '{printf "%-18s%s\n", $$1, $$2}'
 
-demo: $(VENV)/.has-appusage ## run all five commands on the sample data
+demo: $(VENV)/.has-appusage ## run all six commands on the sample data
 	@rm -rf $(DEMO) && mkdir -p $(DEMO)
 	$(BIN)/appusage ingest sample_data/phones.csv --store $(DEMO)/store
 	@echo
 	$(BIN)/appusage mine $(DEMO)/store --out $(DEMO)/patterns.parquet
+	@echo
+	$(BIN)/appusage daily sample_data/exports --user-name '{file}' --every week
 	@echo
 	$(BIN)/appusage predict $(DEMO)/patterns.parquet --user ana --at '2025-04-28 07:00' --explain
 	@echo

@@ -32,6 +32,14 @@ SHAPES = {
     "ten_years": "one user with ten years",
 }
 
+# Launches are left out: the peer orders one user's events at one time by chance.
+DAYS_THAT_DIFFER = """
+import sys, duckdb
+days = 'select "user", date, coalesce(apps, 0), coalesce(sessions, 0) from read_parquet(?)'
+sums = f"select count(*), sum(hash(days)) from ({days}) days"
+print(len({duckdb.execute(sums, [file]).fetchone() for file in sys.argv[1:]}) - 1)
+"""
+
 Results = Iterator[Result]
 
 
@@ -77,6 +85,19 @@ def mine(w: Workload) -> Results:
     figure = f"{our_rate:,.0f} series/s, {ratio:.0f}x"
     beside = f"{rates['autoperiod']} series/s"
     yield Result(f"mine, {users:,} users", figure, ">= 50x", ratio >= 50, ours, beside)
+
+
+def daily(w: Workload) -> Results:
+    """a store of 10 million events beside hand-written SQL"""
+    log = w.log(rows := w.scaled(10 * MILLION), suffix="parquet")
+    files = w.scratch / "days.parquet", w.scratch / "peer-days.parquet"
+    ours, peer = w.race(
+        appusage("daily", w.store(log), "--out", files[0]), w.peer("daily_sql.py", log, files[1])
+    )
+    if run(python("-c", DAYS_THAT_DIFFER, *files)).stdout.strip() != "0":
+        raise CommandFailed("results differ: daily and the peer's SQL")
+    yield at_most(f"daily, store of {rows:,} events", ours, peer, 1)
+    yield _memory(f"daily, store of {rows:,} events", ours)
 
 
 def evaluate(w: Workload) -> Results:
@@ -164,6 +185,8 @@ def shapes(w: Workload) -> Results:
         yield _memory(f"ingest, {description}", w.once(w.ingest(log)))
         for job in w.mine, w.predict, w.evaluate, w.tcw:
             yield _memory(f"{job.__name__}, {description}", w.once(job(w.store(log))))
+        days = appusage("daily", w.store(log), "--out", w.scratch / "days.parquet")
+        yield _memory(f"daily, {description}", w.once(Job(days)))
 
 
 def first_run(w: Workload) -> Results:
@@ -214,6 +237,6 @@ def _check_counts(ours: list[dict], peers: list[dict]) -> None:
         raise CommandFailed("results differ: tcw and the peer's SQL")
 
 
-USUAL = [start_up, tcw, tcw_store, ingest, mine, evaluate, predict, jobs, growth, cost]
+USUAL = [start_up, tcw, tcw_store, ingest, mine, daily, evaluate, predict, jobs, growth, cost]
 USUAL += [daily_ingest, ingest_again, many_ingests, shapes, first_run]
 ON_REQUEST = [growth_100m]

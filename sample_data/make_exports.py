@@ -50,7 +50,7 @@ if __name__ == "__main__":
     person = next(person for person in PEOPLE if person.name == sys.argv[1])
     print("App name,Date,Time,Duration")
     for second, name, length in with_dark_lengths(rows(person)):
-        if second < DAYS * DAY and second // DAY not in OUTAGES.get(person.name, ()):
+        if second + length < DAYS * DAY and second // DAY not in OUTAGES.get(person.name, ()):
             at = START + timedelta(seconds=second)
             length = f"{length // 3600}:{length // 60 % 60:02}:{length % 60:02}"
             print(name, f"{at.month}/{at.day}/{at:%y}", at.time(), length, sep=",")

@@ -111,6 +111,7 @@ def small_shards(monkeypatch):
 @pytest.mark.parametrize(
     "command",
     [
+        ["daily", "--every", "week", "--by", "app", "--until", "2025-02-10"],
         ["tcw"],
         ["tcw", "--gaps"],
         ["tcw", "--cohorts", "--since", "2025-02-01", "--return-where", "plan = pro"],
@@ -124,6 +125,12 @@ def test_results_equal_the_local_ones(cli, cluster, store, command, monkeypatch)
     monkeypatch.delattr(sharding.Shard, "events")
     monkeypatch.delattr(pq.ParquetFile, "read_row_group")
     assert cli.rows(*command, store, "--scheduler", cluster.address) == local != []
+
+
+def test_time_spent_equals_the_local_table(cli, cluster, tmp_path):
+    cli("ingest", ROOT / "sample_data/exports", "--user-name", "{file}", "--store", tmp_path / "s")
+    call = "daily", tmp_path / "s", "--min-duration", "5s"
+    assert cli.rows(*call, "--scheduler", cluster.address) == cli.rows(*call, "--jobs", 1)
 
 
 def test_the_patterns_file_equals_the_local_one(cli, cluster, store, tmp_path):

@@ -6,8 +6,11 @@ import pytest
 from tests.project import ROOT
 
 
-@pytest.mark.parametrize("name", ["phones", "service"])
+@pytest.mark.parametrize(
+    "name", ["phones", "service", "exports/ana", "exports/ben", "exports/chloe"]
+)
 def test_the_generator_reproduces_the_file(name):
     folder = ROOT / "sample_data"
-    made = subprocess.check_output([sys.executable, folder / f"make_{name}.py"])
+    script, *person = name.split("/")
+    made = subprocess.check_output([sys.executable, "-B", folder / f"make_{script}.py", *person])
     assert made.splitlines() == (folder / f"{name}.csv").read_bytes().splitlines()

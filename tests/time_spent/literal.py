@@ -55,7 +55,7 @@ def closing_time(rows, index):
 
 
 def paired_length(rows, index):
-    start, app = rows[index].second, rows[index].app
+    start = rows[index].second
     later = range(index + 1, len(rows))
     switch = next((n for n in later if rows[n].kind == "launch"), None)
     off = next((n for n in later if is_off(rows, n)), None)
@@ -70,7 +70,8 @@ def paired_length(rows, index):
 
     if closed is not None and closed - start <= 12 * HOUR and not happens(["screen_on"], end):
         return end - start
-    if switch is not None and rows[switch].app == app and end - start <= MINUTE:
+    has_closes = any(r.kind == "close" and -DAY < r.second - start <= DAY for r in rows)
+    if has_closes and end - start <= 10 * MINUTE and not happens(WAKES, end + 3):
         return end - start
     if end - start > 5 * HOUR:
         return None

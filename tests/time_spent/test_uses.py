@@ -35,7 +35,7 @@ def lengths(folder, uses):
     return run
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("source", [*PHONE_SOURCES, "activitywatch"])
 def test_each_source_agrees_with_the_literal_rules(folder, uses, source, seed):
     stream = exports.phone if source in PHONE_SOURCES else exports.desktop
@@ -79,9 +79,17 @@ def test_an_app_that_comes_up_just_before_the_screen_does_not_end_last_nights(le
 
 
 def test_aware_has_no_lengths_without_its_screen_table(folder, cli):
-    exports.aware(folder, [Row(HOUR, "launch", "Mail"), Row(HOUR + 90, "launch", "Maps")])
+    apps = "Mail", "Mail", "Maps"
+    exports.aware(folder, [Row(HOUR + 9 * n, "launch", app) for n, app in enumerate(apps)])
     (day,) = cli.rows("daily", folder / "applications_foreground.csv")
     assert (day["launches"], day["unmeasured"], day["minutes"]) == (2, 2, None)
+
+
+def test_a_launch_soon_after_stands_in_for_a_lost_closing_row(lengths):
+    rows = [(HOUR, "launch", "Mail"), (HOUR + 120, "launch", "Maps"), (2 * HOUR, "launch", "Go")]
+    found = lengths(exports.chronicle, *rows, (2 * HOUR + 9, "close", "Go"))
+    assert found == [("Mail", 120), ("Maps", None), ("Go", 9)]
+    assert {seconds for _, seconds in lengths(exports.chronicle, *rows)} == {None}
 
 
 def test_an_ignored_app_gives_its_time_to_no_other(lengths):

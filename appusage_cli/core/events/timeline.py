@@ -19,6 +19,7 @@ from appusage_cli.core.util.clock import DAY, HOUR, MINUTE, SECOND
 MAX_STATED = 30 * DAY
 MAX_CLOSED = 12 * HOUR
 MAX_UNCLOSED = 5 * HOUR
+MAX_UNWATCHED = 10 * MINUTE
 # An alarm, a call or the camera comes to the front before the screen is on or unlocked.
 WAKING = MINUTE
 # Rows that tell of one moment may come this far apart, and in any order.
@@ -119,14 +120,14 @@ class Timeline:
         """A use lasts until its closing row, the screen going off or the next launch.
 
         That needs a witness, since a lost row would otherwise turn a night into use: the app's own
-        closing row, or else screen rows which show that the screen was on all the time.
+        closing row, or else screen rows which show that the screen was on all the time. In a log
+        of closing rows, a launch soon after may also stand in for a lost one.
         """
-        app = self.app
         is_close = self.is_kind(schema.CLOSE)
         # A closing row with no app stands for the launch of an app that was left out.
         switches = self.is_launch | is_close & flags(self.rows["app"].is_null())
         switch, sleep = self.next(switches), self.next(self.sleeps)
-        closed_at = self._closing_times(app, is_close)
+        closed_at = self._closing_times(is_close)
         end = np.minimum(closed_at, self.time_of(np.minimum(switch, sleep)))
         length = end - self.time
 
@@ -138,13 +139,14 @@ class Timeline:
         ends_awake = np.append(self._is_screen_on(), False)[switch] & (end + JITTER < woken_at)
         is_watched = (ends_asleep | ends_awake) & (length <= MAX_UNCLOSED)
 
-        is_repeated = (np.append(app, -1)[switch] == app) & (length <= WAKING)
-        known = (is_closed | is_watched | is_repeated) & ~self._restarts(end)
+        has_closes = self.first_time(is_close & ~switches, self.time - DAY) <= self.time + DAY
+        is_switched = has_closes & (length <= MAX_UNWATCHED) & (end + JITTER < woken_at)
+        known = (is_closed | is_watched | is_switched) & ~self._restarts(end)
         return np.where(known, length, UNKNOWN)
 
-    def _closing_times(self, app: Ints, is_close: Bools) -> Ints:
+    def _closing_times(self, is_close: Bools) -> Ints:
         """Per row, when its app closes, unless the app is launched again first."""
-        order = np.flatnonzero(self.is_launch | is_close)
+        app, order = self.app, np.flatnonzero(self.is_launch | is_close)
         order = order[np.argsort(app[order], kind="stable")]
         closes = is_close[order[1:]] & (app[order[1:]] == app[order[:-1]])
         closing = np.full(len(self) + 1, len(self))

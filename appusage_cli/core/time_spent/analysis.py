@@ -147,8 +147,8 @@ def _read_categories(path: Path) -> AppMap:
 def _note_unknown_lengths(summary: Summary) -> None:
     if summary.unmeasured == summary.launches > 0:
         note(
-            "the log does not tell how long uses last, so minutes are null; if a column does, "
-            "name it with --duration-col or --end-col"
+            "the log does not tell how long uses last, so minutes are null; name a column "
+            "with --duration-col or --end-col or, for AWARE, give the screen table too"
         )
     elif summary.unmeasured > UNMEASURED_SHARE * summary.launches:
         note(

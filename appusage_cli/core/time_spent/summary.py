@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.events import schema
 from appusage_cli.core.events.launches import UNKNOWN
 from appusage_cli.core.time_spent.usage import Records, Usage, distinct
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, ranges
@@ -32,7 +31,6 @@ class People(NamedTuple):
     minutes: Floats
     night_minutes: Floats
     sessions: Floats
-    unlocks: Floats
     regularity: Floats
 
 
@@ -66,7 +64,6 @@ class Summary:
             minutes=total(spent, spent.value) * per_timed_day,
             night_minutes=total(night, night.value) * per_timed_day,
             sessions=total(usage.sessions) * per_day,
-            unlocks=total(usage.unlocks) * _inverse(days * usage.has_kind(schema.UNLOCK)),
             regularity=usage.regularity,
         )
         shown = np.flatnonzero(days)
@@ -112,16 +109,22 @@ class DaySeries(NamedTuple):
     hours: Floats
     """Per hour of the clock and group, the sum of the users' daily means."""
 
+    @property
+    def days(self) -> range:
+        return range(self.first_day, self.first_day + len(self.people))
+
     def add(self, other: DaySeries) -> DaySeries:
         first = min(self.first_day, other.first_day)
-        stop = max(part.first_day + len(part.people) for part in (self, other))
-        people = np.zeros(stop - first, np.int64)
-        amounts = np.zeros((stop - first, self.amounts.shape[1]))
-        for part in self, other:
-            days = slice(part.first_day - first, part.first_day - first + len(part.people))
-            people[days] += part.people
-            amounts[days] += part.amounts
+        stop = max(self.days.stop, other.days.stop)
+        ours, theirs = (part.over(range(first, stop)) for part in (self, other))
+        people, amounts = ours.people + theirs.people, ours.amounts + theirs.amounts
         return DaySeries(first, people, amounts, self.hours + other.hours)
+
+    def over(self, days: range) -> DaySeries:
+        """Padded to these days, which include its own."""
+        padding = self.first_day - days.start, days.stop - self.days.stop
+        amounts = np.pad(self.amounts, (padding, (0, 0)))
+        return DaySeries(days.start, np.pad(self.people, padding), amounts, self.hours)
 
 
 def day_series(usage: Usage, chosen: Bools, groups: Sequence[str], timed: bool) -> DaySeries | None:

@@ -45,6 +45,9 @@ def build_report(analysis: DailyAnalysis) -> Report:
     series = analysis.series(groups, apart=len(summary.users) <= MOST_PANELS)
     everyone = series.pop("")
     kind = analysis.settings.by or "app"
+    # People share one time axis, unless they were recorded at quite different times.
+    if all(2 * len(own.days) >= len(everyone.days) for own in series.values()):
+        series = {user: own.over(everyone.days) for user, own in series.items()}
     days, totals = by_day(summary, series or {"": everyone}, groups), by_group(summary, kind)
     overview = Section("", list(_findings(summary)), [days], headlines=_headlines(summary))
     top = top_groups(summary, analysis.settings, MOST_ROWS // 4, [])
@@ -74,6 +77,8 @@ def by_day(summary: Summary, panels: Mapping[str, DaySeries], groups: Sequence[s
             _stacked(axes, values / size, top)
             _gaps(axes, np.isnan(values[:, 0]))
             _date_ticks(canvas, axes, panels[user].first_day, len(values), step)
+        if "" in panels:
+            _users_by_day(canvas, panels[""], step)
 
     caption = f"{unit} a day" + (", as a mean of the users recorded that day" * ("" in panels))
     caption += f". A bar is the mean of {step} days." if step > 1 else "."
@@ -116,6 +121,16 @@ def by_hour(summary: Summary, everyone: DaySeries, groups: Sequence[str]) -> Plo
         f"Stacked bars of 24 hours. The busiest starts at {hours.sum(axis=1).argmax():02}:00.",
         draw,
     )
+
+
+def _users_by_day(canvas: Canvas, everyone: DaySeries, step: int) -> None:
+    """A mean of few users says little, as at the two ends of a log."""
+    canvas.paragraph("Users recorded", styles.INK, bold=True)
+    canvas.top += 6
+    axes = canvas.axes(50, right=18)
+    people = np.maximum.reduceat(everyone.people, np.arange(0, len(everyone.days), step))
+    _stacked(axes, people[:, None].astype(float), people.max())
+    _date_ticks(canvas, axes, everyone.first_day, len(people), step)
 
 
 def _measure(summary: Summary) -> str:
