@@ -1,0 +1,261 @@
+"""The return model: two logistic regressions, trained on the log's own earlier forecasts.
+
+One gives the chance of a return in a window. The other gives the share of the window's remaining
+days on which a returner is active. Both start from weights learned on simulated logs, so a log
+with few outcomes, or none, still gets a forecast.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+from appusage_cli.core.retention.forecast.features import DailySeries, MemberFeatures, Window
+from appusage_cli.core.retention.forecast.member_days import MemberDays
+from appusage_cli.core.util import seeds
+from appusage_cli.core.util.arrays import Bools, Floats, Ints
+from appusage_cli.core.util.workers import Resources, start_workers
+
+PRIOR = files(__package__) / "prior.json"
+STEPS = 10_000
+"""A score is a whole number of these parts of 1, so counts per score judge it exactly."""
+
+# A model is trained on about this many active days of at most this many members.
+SAMPLE_DAYS, SAMPLE_MEMBERS = 400_000, 25_000
+CASES_PER_OUTCOME = 20_000
+PAST_WINDOWS = 40
+# A past window's weight halves with each of these days, down to a floor.
+MEMORY, LEAST_WEIGHT = 200, 0.1
+# The apps and the groups that get a weight of their own.
+MAX_CATEGORIES, MIN_CATEGORY_CASES = 32, 30
+# The base rate may have shifted at each of these many days before the forecast.
+SHIFTS = np.array([7, 14, 28, 56, 112, 224, 448])
+
+# Precisions of the priors: at 25, a weight is expected within 0.2 of its prior.
+PRECISION, CATEGORY_PRECISION, INTERCEPT_PRECISION, DAILY_SHIFT_PRECISION = 25, 8, 4, 8000
+# These are alike for all members, so thousands of cases say no more about them than a few do.
+LOG_WIDE_PRECISION = {"trend": 1000, "season": 1000, "weekdays": 100, "window": 100, "lead": 100}
+# A member's active days come in bursts, so each is worth a part of an independent trial.
+DAY_WEIGHT = 0.08
+MAX_ITERATIONS, TOLERANCE = 30, 0.5
+
+
+class Forecast(NamedTuple):
+    """Per member."""
+
+    steps: Ints
+    """The chance of a return. Never 0 or 1: no past makes the future certain."""
+    expected_days: Floats
+
+
+class Categories(NamedTuple):
+    """The codes of the apps and groups that have a weight, the commonest first."""
+
+    apps: Ints
+    groups: Ints
+
+    def columns(self, days: MemberDays, members: Ints, row: Ints) -> list[Floats | Bools]:
+        columns = [days.app[row, None] == self.apps, days.group[row, None] == self.groups]
+        if len(self.apps):
+            first = days.first_row[members]
+            before = np.append(0, np.cumsum(days.app == self.apps[0]))
+            columns.append((before[row + 1] - before[first]) / (row + 1 - first))
+        return columns
+
+
+@dataclass(frozen=True)
+class ReturnModel:
+    categories: Categories
+    weights: Floats
+    """A row per column of the features and then the intercept; a column per regression."""
+    longest_window: float
+    """The most recorded days in a window that it was trained on."""
+
+    def predict(self, described: MemberFeatures, members: Ints, window: Window) -> Forecast:
+        length = len(window.days)
+        features, row = described.describe(members, window, length)
+        categories = np.column_stack(self.categories.columns(described.days, members, row))
+        log_odds = np.array(list(features.values()), float).T @ self.weights[: len(features)]
+        log_odds += categories @ self.weights[len(features) : -1] + self.weights[-1]
+        chance, share = sigmoid(log_odds).T
+        steps = np.clip(np.rint(STEPS * chance), 1, STEPS - 1).astype(np.int64)
+        return Forecast(steps, np.round(steps / STEPS * (1 + (length - 1) * share), 4))
+
+
+def sampled(days: MemberDays, series: DailySeries, earliest: int) -> MemberDays:
+    """The members whom a model as of `earliest`, or of any later day, may be trained on."""
+    first_day = np.clip(days.day[days.first_row[:-1]], earliest, series.last)
+    user_days = np.cumsum(series.users)[first_day - series.first]
+    return days.of_members(days.keys / 2.0**64 * user_days <= SAMPLE_DAYS)
+
+
+def train_models(
+    sample: MemberFeatures, windows: Sequence[Window], resources: Resources
+) -> list[ReturnModel]:
+    """A model for each window. They are trained on this machine, which holds the sample."""
+    with start_workers(replace(resources, scheduler=None)) as workers, threadpool_limits(1):
+        return list(workers.map(partial(train, sample), windows, "Learning"))
+
+
+def train(sample: MemberFeatures, window: Window) -> ReturnModel:
+    """Nothing after `window.as_of` reaches the model, not even through the choice of its sample."""
+    cases = draw_cases(sample, window)
+    prior, precision = _prior(cases.names)
+    if not len(cases.row):
+        return ReturnModel(Categories(cases.row, cases.row), prior, 0)
+    days = sample.days
+    categories = Categories(_commonest(days.app[cases.row]), _commonest(days.group[cases.row]))
+    columns = categories.columns(days, days.member[cases.row], cases.row)
+    x = np.column_stack([cases.features, *columns, cases.shifts]).astype(np.float32)
+    extra = x.shape[1] - len(cases.names)
+    prior = np.insert(prior, -1, np.zeros((extra, 1)), axis=0)
+    precision = np.concatenate(
+        [
+            precision,
+            np.full(extra - len(SHIFTS), CATEGORY_PRECISION),
+            DAILY_SHIFT_PRECISION / SHIFTS,
+        ]
+    )
+    weights = fit_both(x, cases, prior, precision)
+    # The shifts have all happened by the day of the forecast.
+    weights = np.delete(weights, np.s_[-1 - len(SHIFTS) : -1], axis=0)
+    return ReturnModel(categories, weights, float(cases.exposure.max()))
+
+
+class TrainingCases(NamedTuple):
+    """Members as of earlier days, and what they did next."""
+
+    names: list[str]
+    features: Floats
+    shifts: Floats
+    """The share of the case's window that lies before each shift of the base rate."""
+    row: Ints
+    exposure: Floats
+    active_days: Ints
+    weight: Floats
+
+
+def draw_cases(sample: MemberFeatures, window: Window) -> TrainingCases:
+    """The commoner outcome is thinned out more, and weighted up to make good."""
+    days, series = sample.days, sample.series
+    members = days.seen_by(window.as_of)
+    draw = days.keys[members] / 2.0**64
+    members = members[draw * series.user_days(window.as_of) <= SAMPLE_DAYS]
+    members = np.sort(members[np.argsort(days.keys[members], kind="stable")[:SAMPLE_MEMBERS]])
+    first_day = days.day[days.first_row[members]]
+    returns = days.returns
+    if not series.exposure.all():
+        returns = returns.where(series.clock(returns.day) > series.clock(returns.day - 1))
+    outcomes = []
+    for past, weight in _past_windows(series, window):
+        seen = members[first_day <= past.as_of]
+        outcomes.append((past, weight, seen, returns.count(seen, past.days)))
+    returned = sum(np.count_nonzero(counts) for *_, counts in outcomes)
+    left = sum(len(counts) for *_, counts in outcomes) - returned
+    rates = np.minimum(1, CASES_PER_OUTCOME / np.maximum([left, returned], 1))
+    # The names of the features, and no cases, are there even if the log has no past window.
+    parts = []
+    for past, weight, seen, counts in [(window, 0, members[:0], members[:0]), *outcomes]:
+        rate = np.where(counts > 0, rates[1], rates[0])
+        drawn = seeds.mix(days.keys[seen], past.as_of) / 2.0**64 < rate
+        exposure, ones = series.recorded(past.days) or 1, np.ones(drawn.sum())
+        features, row = sample.describe(seen[drawn], past, exposure)
+        before = np.clip((window.as_of - SHIFTS + 1 - past.days.start) / len(past.days), 0, 1)
+        x = np.array(list(features.values()), np.float32).T
+        parts.append(
+            (x, np.outer(ones, before), row, ones * exposure, counts[drawn], weight / rate[drawn])
+        )
+    return TrainingCases(list(features), *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _past_windows(series: DailySeries, window: Window) -> Iterator[tuple[Window, float]]:
+    """The same question on earlier days, each with its weight.
+
+    The latest are cut short at `window.as_of`. They tell first of a change, and they are all that a
+    log shorter than the horizon has.
+    """
+    reach = window.days.stop - 1 - window.as_of
+    step = 7 if reach <= 35 else 14
+    if len(window.days) < 7 or series.clock(window.as_of) < 42:
+        step = 1
+    whole = -(-reach // step)
+    # Further back, the windows lie further apart.
+    lags = [*range(1, whole), *(whole + round(n + 0.03 * n**2) for n in range(PAST_WINDOWS))]
+    for lag in lags:
+        past = Window.ahead(window.as_of - lag * step, len(window.days), window.lead)
+        days = range(past.days.start, min(past.days.stop, window.as_of + 1))
+        if series.recorded(days) >= 0.5 and series.recorded(range(past.as_of, past.as_of + 1)):
+            recency = max(0.5 ** ((window.as_of - days[-1]) / MEMORY), LEAST_WEIGHT)
+            # Windows that overlap share their outcomes.
+            yield Window(past.as_of, days), recency * min(2 * step / len(days), 1)
+
+
+def _commonest(codes: Ints) -> Ints:
+    values, counts = np.unique(codes, return_counts=True)
+    order = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
+    common = values[order[counts[order] >= MIN_CATEGORY_CASES]]
+    return common if len(common) > 1 else common[:0]
+
+
+def _prior(names: Sequence[str]) -> tuple[Floats, Floats]:
+    """The expected weights with the intercepts last, and the precision of each feature's."""
+    weights = [_prior_weights().get(name, [0.0, 0.0]) for name in (*names, "intercept")]
+    return np.array(weights), np.array([LOG_WIDE_PRECISION.get(n, PRECISION) for n in names])
+
+
+@cache
+def _prior_weights() -> dict[str, list[float]]:
+    return json.loads(PRIOR.read_bytes())
+
+
+def fit_both(x: Floats, cases: TrainingCases, prior: Floats, precision: Floats) -> Floats:
+    """The weights of the two regressions, side by side."""
+    back, other_days = cases.active_days > 0, cases.exposure - 1
+    chance = fit(x, back, cases.weight, prior[:, 0], precision)
+    back &= other_days > 0
+    share = np.minimum((cases.active_days[back] - 1) / other_days[back], 1)
+    weight = (DAY_WEIGHT * cases.weight * other_days)[back]
+    return np.column_stack([chance, fit(x[back], share, weight, prior[:, 1], precision)])
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
+def fit(x: Floats, y: Floats | Bools, weight: Floats, prior: Floats, precision: Floats) -> Floats:
+    """The most probable weights of a logistic regression and then its intercept, by Newton's method.
+
+    The intercept's prior is that of the average case, so it does not hold back the other weights.
+    """
+    if not len(y):
+        return prior
+    offset, centre = x @ prior[:-1].astype(x.dtype) + prior[-1], x.mean(axis=0)
+    x = np.column_stack([x - centre, np.ones(len(x), x.dtype)])
+    precision = np.append(precision, INTERCEPT_PRECISION)
+
+    def evaluate(change: Floats) -> tuple[float, Floats]:
+        z = offset + x @ change.astype(x.dtype)
+        softplus = np.maximum(z, 0) + np.log1p(np.exp(-abs(z)))
+        return weight @ (softplus - y * z) + precision @ change**2 / 2, sigmoid(z)
+
+    change = np.zeros(len(precision))
+    loss, p = evaluate(change)
+    for _ in range(MAX_ITERATIONS):
+        gradient = (weight * (p - y)).astype(x.dtype) @ x + precision * change
+        scaled = x * np.sqrt(weight * p * (1 - p)).astype(x.dtype)[:, None]
+        step = np.linalg.solve(scaled.T @ scaled + np.diag(precision), gradient)
+        while step @ gradient > TOLERANCE and (trial := evaluate(change - step))[0] > loss:
+            step /= 2
+        change -= step
+        if step @ gradient <= TOLERANCE:
+            break
+        loss, p = trial
+    change[-1] -= centre @ change[:-1]
+    return prior + change
