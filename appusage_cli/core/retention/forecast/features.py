@@ -52,8 +52,9 @@ class DailySeries:
     """The share of the day that was recorded."""
 
     @classmethod
-    def of(cls, recorded: RecordedDays) -> DailySeries:
-        days = range(recorded.first, recorded.last + 1)
+    def of(cls, recorded: RecordedDays, since: int | None = None) -> DailySeries:
+        first = min((day for day in recorded.users if since is None or day >= since), default=0)
+        days = range(first, recorded.last + 1)
         exposure = np.ones(len(days))
         for day in recorded.missing(days):
             share = 1 - recorded.missing_share(range(day, day + 1))
@@ -71,6 +72,9 @@ class DailySeries:
 
     def recorded(self, days: range) -> float:
         return float(self.clock(days.stop - 1) - self.clock(days.start - 1))
+
+    def is_recorded(self, day: int) -> bool:
+        return self.recorded(range(day, day + 1)) > 0
 
     def user_days(self, as_of: int) -> int:
         return int(self.users[: as_of - self.first + 1].sum())

@@ -191,7 +191,7 @@ def _past_windows(series: DailySeries, window: Window) -> Iterator[tuple[Window,
     for lag in lags:
         past = Window.ahead(window.as_of - lag * step, len(window.days), window.lead)
         days = range(past.days.start, min(past.days.stop, window.as_of + 1))
-        if series.recorded(days) >= 0.5 and series.recorded(range(past.as_of, past.as_of + 1)):
+        if series.recorded(days) >= 0.5 and series.is_recorded(past.as_of):
             recency = max(0.5 ** ((window.as_of - days[-1]) / MEMORY), LEAST_WEIGHT)
             # Windows that overlap share their outcomes.
             yield Window(past.as_of, days), recency * min(2 * step / len(days), 1)

@@ -1,0 +1,173 @@
+"""What makes a forecast a list to act on: who is at risk, why, and when to write to them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.retention.forecast.features import DailySeries, Window
+from appusage_cli.core.retention.forecast.member_days import MemberDays
+from appusage_cli.core.util.arrays import Bools, Floats, Ints
+from appusage_cli.core.util.clock import weekday_of
+
+ENGAGED_DAYS = 3
+# A silence is a warning once it is this long, and this many of the member's usual gaps.
+MIN_SILENCE, USUAL_GAPS = 4, 2
+# So is a month with a third of the active days of the month before, if that had enough.
+MONTH, MIN_DAYS_BEFORE, DECLINE = 28, 6, 3
+SAFE_SCORE = 0.9
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+# A day's say in the best time halves with each of these days of age.
+TIME_HALF_LIFE = 240
+# The population counts as this many days of the member's own.
+POPULATION_DAYS = 6
+FIRST_HOUR_SHARE = 0.4
+# How much a visit at 0, 1, 2 and 3 hours' distance speaks for an hour. Habits are not exact.
+OWN_REACH, POPULATION_REACH = (0.75, 0.64, 0.34, 0.15), (1, 1)
+
+
+def look_back(horizon: int) -> int:
+    """The days over which engagement is measured."""
+    return min(max(3 * horizon, 90), 365)
+
+
+@dataclass(frozen=True)
+class Engagement:
+    """Per member, as of a day. Only returns count, and lengths are in recorded days."""
+
+    silence: Floats
+    """Since the latest return; infinite if there is none."""
+    days_away: Ints
+    """The same in calendar days."""
+    days: Ints
+    """Active days in the look-back that ends with the latest."""
+    usual_gap: Floats
+    """The mean gap between those."""
+    usual_days: Floats
+    """The active days that a horizon holds at that rate: what stands to be lost."""
+    recent_days: Ints
+    """Active days in the look-back that ends now."""
+    this_month: Ints
+    month_before: Ints
+    """0 if an outage leaves the two months unequal."""
+    look_back: int
+
+    @classmethod
+    def of(cls, days: MemberDays, members: Ints, series: DailySeries, window: Window) -> Engagement:
+        returns, as_of, reach = days.returns, window.as_of, look_back(len(window.days))
+        after = returns.row_after(members, as_of)
+        some = after > returns.first_row[members]
+        day = np.append(returns.day, as_of)
+        latest = np.where(some, day[after - 1], as_of)
+        start = returns.row_after(members, latest - reach)
+        count, until_latest = after - start, series.clock(latest)
+        silence = series.clock(as_of) - until_latest
+        recorded = np.maximum(until_latest - series.clock(latest - reach), MONTH)
+        month = range(as_of + 1 - MONTH, as_of + 1)
+        before = range(month.start - MONTH, month.start)
+        return cls(
+            silence=np.where(some, silence, np.inf),
+            days_away=as_of - latest,
+            days=count,
+            usual_gap=(until_latest - series.clock(day[start])) / np.maximum(count - 1, 1),
+            usual_days=len(window.days) * count / recorded,
+            recent_days=after - returns.row_after(members, as_of - reach),
+            this_month=returns.count(members, month),
+            month_before=returns.count(members, before) * (series.recorded(month) > MONTH - 1),
+            look_back=reach,
+        )
+
+    @property
+    def engaged(self) -> Bools:
+        """Active on several days, and not gone for long."""
+        return (self.days >= ENGAGED_DAYS) & (self.silence <= self.look_back)
+
+    @property
+    def is_silent(self) -> Bools:
+        return self.silence >= np.maximum(USUAL_GAPS * self.usual_gap, MIN_SILENCE)
+
+    @property
+    def is_declining(self) -> Bools:
+        return self.month_before >= np.maximum(DECLINE * self.this_month, MIN_DAYS_BEFORE)
+
+    def days_at_risk(self, score: Floats) -> Floats:
+        """The usual days times the chance of losing them; 0 for those who are not slipping.
+
+        It fades with the silence, since those who left long ago are lost already.
+        """
+        slipping = self.engaged & (self.is_silent | self.is_declining) & (score < SAFE_SCORE)
+        fading = 0.5 ** (3 * self.silence / self.look_back)
+        return slipping * self.usual_days * (1 - score) * fading
+
+    def reasons(self, conditional: bool) -> list[str]:
+        """A fact about each member."""
+        silent, active = ("no return", "returned") if conditional else ("silent", "active")
+        reasons, has_outage = [], self.days_away - self.silence >= 1
+        columns = (
+            np.rint(np.where(has_outage, self.silence, self.days_away)).astype(int),
+            has_outage,
+            self.days,
+            np.maximum(np.rint(self.usual_gap), 1).astype(int),
+            self.is_silent,
+            self.is_declining,
+            self.this_month,
+            self.month_before,
+        )
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for away, paused, days, gap, is_silent, is_declining, now, before in rows:
+            if not days:
+                reason = "no return yet"
+            elif is_declining and not is_silent:
+                reason = f"{active} on {now} of the last {MONTH} days, down from {before}"
+            elif is_silent or not now:
+                unit = f"{'recorded ' if paused else ''}day{'' if away == 1 else 's'}"
+                usually = f", usually {gap}" if days >= ENGAGED_DAYS else ""
+                reason = f"{silent} for {away} {unit}{usually}"
+            else:
+                reason = f"{active} on {now} of the last {MONTH} days"
+            reasons.append(reason)
+        return reasons
+
+
+class TimeProfile(NamedTuple):
+    """Weighted active days, with a row per member or one for the whole population."""
+
+    weekdays: Floats
+    hours: Floats
+
+    @classmethod
+    def of(cls, days: MemberDays, as_of: int) -> TimeProfile:
+        """Each day counts once, however busy. Its first hour, when the member arrives, counts more."""
+        weight = np.exp2((days.day - as_of) / TIME_HALF_LIFE)
+        weekdays = np.bincount(7 * days.member + weekday_of(days.day), weight, 7 * len(days))
+        hours = np.zeros(24 * len(days))
+        rows = np.flatnonzero(days.hours)
+        bits, share = days.hours[rows], FIRST_HOUR_SHARE
+        each = (1 - FIRST_HOUR_SHARE) / np.maximum(np.bitwise_count(days.hours), 1)
+        while len(rows):
+            lowest = bits & -bits
+            cells = 24 * days.member[rows] + np.bitwise_count(lowest - 1)
+            hours += np.bincount(cells, weight[rows] * (each[rows] + share), len(hours))
+            more = bits > lowest
+            rows, bits, share = rows[more], (bits - lowest)[more], 0
+        return cls(weekdays.reshape(-1, 7), hours.reshape(-1, 24))
+
+    def population(self) -> TimeProfile:
+        """As shares, or zeros if the log has no times of day."""
+        return TimeProfile(*(each.sum(axis=0) / (each.sum() or 1) for each in self))
+
+    def best(self, population: TimeProfile) -> tuple[Ints, Ints]:
+        """Each member's likeliest weekday, and the hour with the most visits within one of it."""
+        weekdays = self.weekdays + POPULATION_DAYS * population.weekdays
+        hours = _spread(self.hours, OWN_REACH)
+        hours += POPULATION_DAYS * _spread(population.hours, POPULATION_REACH)
+        return weekdays.argmax(axis=1), hours.argmax(axis=1)
+
+
+def _spread(hours: Floats, reach: tuple[float, ...]) -> Floats:
+    """A day is a circle."""
+    shifts = range(1 - len(reach), len(reach))
+    return np.sum([reach[abs(shift)] * np.roll(hours, shift, axis=-1) for shift in shifts], axis=0)
