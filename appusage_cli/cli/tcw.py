@@ -8,6 +8,7 @@ import click
 from appusage_cli.cli.options import Command, settings, takes_dataset
 from appusage_cli.cli.output import Output
 from appusage_cli.cli.pictures import Pictures
+from appusage_cli.core.retention.forecast.settings import Forecasting
 from appusage_cli.core.retention.settings import Returns, Rule
 from appusage_cli.core.tables import require_one_table
 from appusage_cli.core.util.feedback import note
@@ -22,13 +23,15 @@ Examples:
   appusage tcw events.csv
   appusage tcw store --until last-month --by plan --format csv
   appusage tcw events.parquet --compare --users users.parquet
-  appusage tcw events.parquet --audience audience.csv
+  appusage tcw store --horizon 28d --audience list.csv --top 200 --keep email
+  appusage tcw store --horizon 28d --backtest
   appusage tcw trial.csv --period week --lifecycle --cohorts --report trial.html
 """
 
 
 @click.command(cls=Command, epilog=EXAMPLES)
 @settings(Returns, "returns")
+@settings(Forecasting, "forecasting", "Forecast from any day")
 @settings(Output, "output")
 @settings(Pictures, "pictures", "Pictures")
 @settings(Rule, "rule", "Who is regular", advanced=True)
@@ -36,15 +39,21 @@ Examples:
 def tcw(
     dataset: "Dataset",
     returns: Returns,
+    forecasting: Forecasting,
     output: Output,
     pictures: Pictures,
     rule: Rule,
 ) -> None:
     """Tell which users come back next month: by Yamakami's rule of time slots in a window (TCW),
-    and by a learned score."""
+    and by a learned score. With --horizon, list those who are slipping away."""
+    forecasting = _without_idle_variables(forecasting, returns)
+    forecasting.check_with(returns)
     if output.format in ONE_TABLE:
         require_one_table(returns, f"--format {output.format}")
     pictures.check(dataset, outputs=[returns.users, returns.audience])
+    if forecasting.horizon:
+        _forecast(dataset, returns, forecasting, output, pictures)
+        return
     from appusage_cli.core.retention.analysis import tcw
     from appusage_cli.report.tcw.scores import audience_sentences
     from appusage_cli.report.tcw.tables import displays
@@ -59,3 +68,33 @@ def tcw(
         for sentence in audience_sentences(result):
             note(sentence)
     output.show(result.table, lambda: displays(result))
+
+
+def _forecast(
+    dataset: "Dataset",
+    returns: Returns,
+    forecasting: Forecasting,
+    output: Output,
+    pictures: Pictures,
+) -> None:
+    from appusage_cli.core.retention.forecast.rolling import forecast
+    from appusage_cli.report.tcw.forecast import displays
+
+    with dataset:
+        result = forecast(dataset, returns, forecasting)
+    if pictures.wanted:
+        from appusage_cli.report.tcw.forecast_page import story
+
+        pictures.write(story(result), dataset, [returns, forecasting])
+    output.show(result.table, lambda: displays(result))
+
+
+def _without_idle_variables(forecasting: Forecasting, returns: Returns) -> Forecasting:
+    """`APPUSAGE_KEEP` and `APPUSAGE_TOP` may be set for other commands."""
+    source = click.get_current_context().get_parameter_source
+    variable = click.core.ParameterSource.ENVIRONMENT
+    if source("forecasting_keep") is variable and not (forecasting.horizon and returns.audience):
+        forecasting = replace(forecasting, keep=())
+    if source("forecasting_top") is variable and not forecasting.horizon:
+        forecasting = replace(forecasting, top=None)
+    return forecasting

@@ -54,7 +54,7 @@ def test_a_stray_is_listed_but_reaches_no_score(listed, write_log, events):
     early = [event for event in events if event[2].date() <= date(2025, 6, 10)]
     usual = listed("--audience", write_log(early))
     *same, stray = listed("--audience", write_log(early + at("2025-06-28", user="zed")))
-    assert same == usual
+    assert [row | {"outages": None} for row in same] == usual
     assert (stray["user"], stray["status"], stray["score"]) == ("zed", "new", None)
 
 

@@ -9,7 +9,7 @@ import pytest
 from scipy import optimize, special, stats
 
 from appusage_cli.core.retention import batches
-from appusage_cli.core.retention.score import logistic, training
+from appusage_cli.core.retention.forecast import model
 from tests.retention.logs import at, service
 
 WHOLE = ["--until", "2025-06-30"]
@@ -41,8 +41,8 @@ def chosen_each_month(rates, users, seed=0):
 
 @pytest.fixture
 def small_samples(monkeypatch):
-    for unit, config in training.FIT_CONFIGS.items():
-        monkeypatch.setitem(training.FIT_CONFIGS, unit, config._replace(sample_size=60))
+    monkeypatch.setattr(model, "SAMPLE_DAYS", 700)
+    monkeypatch.setattr(model, "CASES_PER_OUTCOME", 300)
 
 
 @pytest.mark.parametrize(
@@ -118,12 +118,12 @@ def test_a_month_under_way_is_scored_by_the_same_part_of_earlier_ones(cli, liste
     # Those who come in a month's first days are loyal, and those who come late all leave.
     rows = [
         (f"early{n}", "a", f"2025-0{m}-03 09:00")
-        for n in range(300)
+        for n in range(900)
         for m in range(1 + n % 6, 7)
         if m <= 1 + n % 6 or n % 7
     ]
     rows += [
-        (f"late{m}-{n}", "a", f"2025-0{m}-2{n % 8} 09:00") for m in range(1, 6) for n in range(300)
+        (f"late{m}-{n}", "a", f"2025-0{m}-2{n % 8} 09:00") for m in range(1, 6) for n in range(900)
     ]
     log = write_log(rows), "--until", "2025-06-05"
     latest = [row for row in listed("--users", *log) if row["period"] == "2025-06"]
@@ -204,25 +204,21 @@ def test_the_comparison_equals_its_definitions(cli, listed, log, events):
 
 
 @pytest.mark.parametrize("separable", [False, True])
-def test_the_fit_is_the_optimum_from_a_bad_guess(separable):
+def test_the_fit_is_the_optimum_from_a_bad_prior(separable):
     rng = np.random.default_rng(0)
-    x, period = rng.normal(2, 1, (300, 2)), np.repeat([0, 1], [100, 200])
-    y = x[:, 0] - x[:, 1] + period > (0 if separable else rng.logistic(size=300))
-    prior, importance = np.array([0.3, 0.0]), np.array([0.5, 1.0])
-    spread = logistic.COMMON_VARIANCE + logistic.OWN_VARIANCE * np.eye(2)
+    x, weight = rng.normal(2, 1, (300, 2)), rng.uniform(0.5, 2, 300)
+    y = x[:, 0] - x[:, 1] + 1 > (0 if separable else rng.logistic(size=300))
+    prior, precision = np.array([-9.0, 9.0, 20.0]), np.array([0.5, 2.0])
 
     def loss(theta):
-        z = (x - x.mean(axis=0)) @ theta[:2] + theta[2:][period]
-        beliefs = stats.norm(prior, logistic.WEIGHT_PRECISION**-0.5).logpdf(theta[:2]).sum()
-        beliefs += stats.multivariate_normal(cov=spread).logpdf(theta[2:])
-        return -importance[period] @ special.log_expit(np.where(y, z, -z)) - beliefs
+        z, change = x @ theta[:2] + theta[2], theta - prior
+        at_centre = change[2] + x.mean(axis=0) @ change[:2]
+        beliefs = stats.norm(0, precision**-0.5).logpdf(change[:2]).sum()
+        beliefs += stats.norm(0, model.INTERCEPT_PRECISION**-0.5).logpdf(at_centre)
+        return -weight @ special.log_expit(np.where(y, z, -z)) - beliefs
 
-    cases = [(x[period == p], y[period == p]) for p in (0, 1)]
-    found = logistic.fit(
-        cases, importance, prior, logistic.LinearModel(np.array([-9.0, 9.0]), 20.0)
-    )
-    best = optimize.minimize(loss, np.zeros(4)).x
-    assert [*found.weights, *found.levels] == pytest.approx(best, abs=0.01)
+    best = optimize.minimize(loss, np.zeros(3)).x
+    assert model.fit(x, y, weight, prior, precision) == pytest.approx(best, abs=0.01)
 
 
 @pytest.mark.parametrize(

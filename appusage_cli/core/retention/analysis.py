@@ -96,7 +96,7 @@ def _suits_sorted_pass(dataset: Dataset) -> bool:
 def _in_batches(reader: BitmapReader, rule: Rule, returns: Returns, since: int | None) -> TcwResult:
     # These load numpy and pyarrow, which counting in SQL does without.
     from appusage_cli.core.retention.batches import batches_since, count_batch, open_batches
-    from appusage_cli.core.retention.score.scoring import with_scores
+    from appusage_cli.core.retention.forecast.period_scores import with_scores
 
     with open_batches(reader, Calendar(returns.period)) as over_batches:
         coverage = _coverage(reader.dataset, returns, since)
@@ -108,7 +108,7 @@ def _in_batches(reader: BitmapReader, rule: Rule, returns: Returns, since: int |
         result = build_tables(CountedLog(rule, returns, coverage, counts, history))
         if not returns.scored:
             return result
-        return with_scores(result, over_batches, coverage, counts)
+        return with_scores(result, over_batches, coverage, counts, reader.dataset.resources)
 
 
 def _coverage(dataset: Dataset, returns: Returns, since: int | None) -> Coverage:

@@ -128,10 +128,6 @@ def count_batch(
     if returns.totals:
         events = np.bincount(activity.group[activity.member], activity.events, len(labels))
         counts.events = Counter(dict(zip(labels, map(int, events), strict=True)))
-    if returns.scored:
-        counts.daily_users.update(
-            {day: n for (day,), n in _count_rows(activity.day[activity.opens_day])}
-        )
     if returns.cohorts:
         first, now = user_periods.first_period[user_periods.member], user_periods.period
         counted = user_periods.new | user_periods.returns

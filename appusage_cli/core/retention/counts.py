@@ -42,7 +42,6 @@ class RetentionCounts:
     users: Counter[tuple[Label, int, bool, bool, bool]] = field(default_factory=Counter)
     """Users by group, period, and being new, regular and back in the next period."""
     events: Counter[Label] = field(default_factory=Counter)
-    daily_users: Counter[int] = field(default_factory=Counter)
     cohorts: Counter[tuple[Label, int, int]] = field(default_factory=Counter)
     """Users by group, first period and period; in later periods, those who return."""
     sweep: Counter[tuple[timedelta, timedelta, Label, int, bool]] = field(default_factory=Counter)

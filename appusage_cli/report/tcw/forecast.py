@@ -78,7 +78,13 @@ def methods(result: ForecastResult) -> list[Display]:
             return []
         pooled = {method: Pooled.of(rows, method) for method in METHODS}
         lines = [
-            [name, number(p.auc, 3), number(p.flagged), _share(p.left, p.flagged), number(p.days_lost)]
+            [
+                name,
+                number(p.auc, 3),
+                number(p.flagged),
+                _share(p.left, p.flagged),
+                number(p.days_lost),
+            ]
             for name, p in pooled.items()
         ]
         header = ["method", "AUC", "flagged", "left", "days lost"]
@@ -93,7 +99,9 @@ def verdict(rows: Rows) -> list[str]:
     ours, sentences = Pooled.of(rows, "score"), []
     rules = {method: Pooled.of(rows, method) for method in RULES}
     if ours.auc is not None:
-        rivals = [name for name, rule in rules.items() if round(rule.auc or 0, 3) >= round(ours.auc, 3)]
+        rivals = [
+            name for name, rule in rules.items() if round(rule.auc or 0, 3) >= round(ours.auc, 3)
+        ]
         standing = f"no better than {' or '.join(rivals)}" if rivals else "better than both rules"
         sentences.append(f"The score ranks users {standing}.")
     if ours.flagged:
@@ -122,7 +130,17 @@ def backtest(result: ForecastResult) -> list[Display]:
             ]
             for row in rows
         ]
-        header = ["as of", "method", "users", "expected", "actual", "AUC", "Brier", "flagged", "left"]
+        header = [
+            "as of",
+            "method",
+            "users",
+            "expected",
+            "actual",
+            "AUC",
+            "Brier",
+            "flagged",
+            "left",
+        ]
         heading = f"The forecast for {count(result.forecasting.days, 'day')}, replayed"
         return [Display(heading, header, lines, "llrrrrrrr")]
 

@@ -45,7 +45,10 @@ def story(result: ForecastResult) -> Report:
 
 
 def _each(groups: PlotGroups) -> list[tuple[str, Rows]]:
-    return [(title, list(map(dict, rows))) for title, rows in zip(groups.titles, groups.rows, strict=True)]
+    return [
+        (title, list(map(dict, rows)))
+        for title, rows in zip(groups.titles, groups.rows, strict=True)
+    ]
 
 
 def _titled(title: str, text: str) -> str:

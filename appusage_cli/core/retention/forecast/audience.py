@@ -140,7 +140,7 @@ class TimeProfile(NamedTuple):
 
     @classmethod
     def of(cls, days: MemberDays, as_of: int) -> TimeProfile:
-        """Each day counts once, however busy. Its first hour, when the member arrives, counts more."""
+        """Each day counts once, however busy. Its first hour counts more than the others."""
         weight = np.exp2((days.day - as_of) / TIME_HALF_LIFE)
         weekdays = np.bincount(7 * days.member + weekday_of(days.day), weight, 7 * len(days))
         hours = np.zeros(24 * len(days))
@@ -153,7 +153,7 @@ class TimeProfile(NamedTuple):
             hours += np.bincount(cells, weight[rows] * (each[rows] + share), len(hours))
             more = bits > lowest
             rows, bits, share = rows[more], (bits - lowest)[more], 0
-        return cls(weekdays.reshape(-1, 7), hours.reshape(-1, 24))
+        return cls(weekdays.reshape(-1, 7).astype(float), hours.reshape(-1, 24))
 
     def population(self) -> TimeProfile:
         """As shares, or zeros if the log has no times of day."""

@@ -63,9 +63,12 @@ class EngagedMembers(NamedTuple):
     usual_days: Floats
     left: Bools
 
+    def take(self, rows: Ints | Bools) -> EngagedMembers:
+        return self._make(column[rows] for column in self)
+
     def ranked(self, method: str) -> Ints:
         """The most endangered first. Each rule's ties go by the other."""
-        keys = {
+        keys: dict[str, list[Any]] = {
             "score": [-self.days_at_risk],
             "recency": [self.recent_days, -self.silence],
             "active-days": [-self.silence, self.recent_days],
@@ -87,7 +90,7 @@ class ForecastCounts:
             self.histogram.count(method, index, group, values, back)
         risk = past.days_at_risk(steps / STEPS)
         columns = group, risk, past.silence, past.recent_days, past.usual_days, ~back
-        self.engaged[index] = [EngagedMembers(*(column[past.engaged] for column in columns))]
+        self.engaged[index] = [EngagedMembers(*columns).take(past.engaged)]
 
     def add(self, other: ForecastCounts) -> None:
         self.histogram.add(other.histogram)
@@ -136,7 +139,7 @@ class _Lists:
 
     def figures(self, group: int, method: str) -> dict[str, Any]:
         rows = self.by_group[slice(*np.searchsorted(self.groups, [group, group + 1]))]
-        own = EngagedMembers(*(column[rows] for column in self.members))
+        own = self.members.take(rows)
         flagged = own.ranked(method)[: self.flagged[rows].sum()]
         return {
             "engaged": len(rows),

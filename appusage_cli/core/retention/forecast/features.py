@@ -31,6 +31,8 @@ class Window(NamedTuple):
 
     as_of: int
     days: range
+    monthly: bool = False
+    """The days are a calendar month, so the question is like those of earlier months."""
 
     @classmethod
     def ahead(cls, as_of: int, horizon: int, lead: int = 0) -> Window:
@@ -230,7 +232,7 @@ def _recency_and_frequency(
         "recent_spells": np.log1p(sums["recent_spells"]),
     }
     for name, half_life in HALF_LIVES.items():
-        # Dividing by the time that the log has had keeps its first weeks comparable with later ones.
+        # This keeps the log's first weeks comparable with later ones.
         covered = 1 - 2 ** (-max(log_age, 7) / half_life)
         features[f"rate_{name}"] = np.log1p(sums[name] * (2 / covered))
     return features

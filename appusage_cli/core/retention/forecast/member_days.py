@@ -1,6 +1,6 @@
 """What the forecast reads: a row for each day on which a member was active.
 
-A *member* is one user, or under `--by` one user in one group. A day is its distance from 1970-01-01.
+A *member* is one user, or one user in one group. A day is its distance from 1970-01-01.
 """
 
 from __future__ import annotations
@@ -94,7 +94,7 @@ class MemberDays:
     def where(self, kept: Bools) -> MemberDays:
         """The same members, with these rows only."""
         rows = {name: getattr(self, name)[kept] for name in ROW_FIELDS}
-        return replace(self, first_row=offsets(kept)[self.first_row], **rows)
+        return replace(self, first_row=offsets(kept.view(np.uint8))[self.first_row], **rows)
 
     def of_members(self, kept: Bools) -> MemberDays:
         first_row = offsets(np.diff(self.first_row)[kept])

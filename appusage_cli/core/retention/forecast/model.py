@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from appusage_cli.core.retention.forecast.features import DailySeries, MemberFeatures, Window
 from appusage_cli.core.retention.forecast.member_days import MemberDays
+from appusage_cli.core.retention.periods import Calendar
 from appusage_cli.core.util import seeds
 from appusage_cli.core.util.arrays import Bools, Floats, Ints
 from appusage_cli.core.util.workers import Resources, start_workers
@@ -29,8 +30,10 @@ STEPS = 10_000
 
 # A model is trained on about this many active days of at most this many members.
 SAMPLE_DAYS, SAMPLE_MEMBERS = 400_000, 25_000
-CASES_PER_OUTCOME = 20_000
+CASES_PER_OUTCOME = 12_000
 PAST_WINDOWS = 40
+# A calendar month also learns a little from the latest windows that are not months.
+WINDOWS_BETWEEN_MONTHS, BETWEEN_MONTHS_WEIGHT = 20, 0.07
 # A past window's weight halves with each of these days, down to a floor.
 MEMORY, LEAST_WEIGHT = 200, 0.1
 # The apps and the groups that get a weight of their own.
@@ -82,7 +85,8 @@ class ReturnModel:
         length = len(window.days)
         features, row = described.describe(members, window, length)
         categories = np.column_stack(self.categories.columns(described.days, members, row))
-        log_odds = np.array(list(features.values()), float).T @ self.weights[: len(features)]
+        x: Floats = np.array(list(features.values()), np.float64).T
+        log_odds = x @ self.weights[: len(features)]
         log_odds += categories @ self.weights[len(features) : -1] + self.weights[-1]
         chance, share = sigmoid(log_odds).T
         steps = np.clip(np.rint(STEPS * chance), 1, STEPS - 1).astype(np.int64)
@@ -143,7 +147,7 @@ class TrainingCases(NamedTuple):
 
 
 def draw_cases(sample: MemberFeatures, window: Window) -> TrainingCases:
-    """The commoner outcome is thinned out more, and weighted up to make good."""
+    """The commoner outcome and the lighter windows are thinned more, and weighted up for it."""
     days, series = sample.days, sample.series
     members = days.seen_by(window.as_of)
     draw = days.keys[members] / 2.0**64
@@ -157,13 +161,13 @@ def draw_cases(sample: MemberFeatures, window: Window) -> TrainingCases:
     for past, weight in _past_windows(series, window):
         seen = members[first_day <= past.as_of]
         outcomes.append((past, weight, seen, returns.count(seen, past.days)))
-    returned = sum(np.count_nonzero(counts) for *_, counts in outcomes)
-    left = sum(len(counts) for *_, counts in outcomes) - returned
-    rates = np.minimum(1, CASES_PER_OUTCOME / np.maximum([left, returned], 1))
+    returned = sum(weight * np.count_nonzero(counts) for _, weight, _, counts in outcomes)
+    left = sum(weight * len(counts) for _, weight, _, counts in outcomes) - returned
+    rates = CASES_PER_OUTCOME / np.array([left, returned]).clip(1)
     # The names of the features, and no cases, are there even if the log has no past window.
     parts = []
     for past, weight, seen, counts in [(window, 0, members[:0], members[:0]), *outcomes]:
-        rate = np.where(counts > 0, rates[1], rates[0])
+        rate = np.minimum(weight * np.where(counts > 0, rates[1], rates[0]), 1)
         drawn = seeds.mix(days.keys[seen], past.as_of) / 2.0**64 < rate
         exposure, ones = series.recorded(past.days) or 1, np.ones(drawn.sum())
         features, row = sample.describe(seen[drawn], past, exposure)
@@ -181,20 +185,43 @@ def _past_windows(series: DailySeries, window: Window) -> Iterator[tuple[Window,
     The latest are cut short at `window.as_of`. They tell first of a change, and they are all that a
     log shorter than the horizon has.
     """
-    reach = window.days.stop - 1 - window.as_of
+    earlier = _earlier_days(series, window)
+    if window.monthly:
+        between = [] if window.lead else earlier[:WINDOWS_BETWEEN_MONTHS]
+        earlier = [(past, 1.0) for past in _earlier_months(window)]
+        earlier += [(past, BETWEEN_MONTHS_WEIGHT * weight) for past, weight in between]
+    for past, weight in earlier:
+        days = range(past.days.start, min(past.days.stop, window.as_of + 1))
+        if series.recorded(days) >= 0.5 and series.is_recorded(past.as_of):
+            recency = max(0.5 ** ((window.as_of - days[-1]) / MEMORY), LEAST_WEIGHT)
+            yield Window(past.as_of, days), recency * weight
+
+
+def _earlier_days(series: DailySeries, window: Window) -> list[tuple[Window, float]]:
+    """Whole weeks apart, so that the weekdays match, unless the window or the log is short."""
+    reach = window.lead + len(window.days)
     step = 7 if reach <= 35 else 14
     if len(window.days) < 7 or series.clock(window.as_of) < 42:
         step = 1
     whole = -(-reach // step)
     # Further back, the windows lie further apart.
     lags = [*range(1, whole), *(whole + round(n + 0.03 * n**2) for n in range(PAST_WINDOWS))]
+    earlier = []
     for lag in lags:
         past = Window.ahead(window.as_of - lag * step, len(window.days), window.lead)
-        days = range(past.days.start, min(past.days.stop, window.as_of + 1))
-        if series.recorded(days) >= 0.5 and series.is_recorded(past.as_of):
-            recency = max(0.5 ** ((window.as_of - days[-1]) / MEMORY), LEAST_WEIGHT)
-            # Windows that overlap share their outcomes.
-            yield Window(past.as_of, days), recency * min(2 * step / len(days), 1)
+        known = min(max(window.as_of + 1 - past.days.start, 1), len(past.days))
+        # Windows that overlap share their outcomes.
+        earlier.append((past, min(2 * step / known, 1)))
+    return earlier
+
+
+def _earlier_months(window: Window) -> list[Window]:
+    """As far into each month, since bills and pay days follow the calendar."""
+    calendar = Calendar("month")
+    month = calendar.period_of(window.as_of)
+    days = window.as_of + 1 - calendar.first_day(month) if window.lead else None
+    earlier = range(month - 1, month - 1 - PAST_WINDOWS, -1)
+    return [Window(calendar.days(m)[:days][-1], calendar.days(m + 1)) for m in earlier]
 
 
 def _commonest(codes: Ints) -> Ints:
@@ -230,7 +257,7 @@ def sigmoid(log_odds: Floats) -> Floats:
 
 
 def fit(x: Floats, y: Floats | Bools, weight: Floats, prior: Floats, precision: Floats) -> Floats:
-    """The most probable weights of a logistic regression and then its intercept, by Newton's method.
+    """The most probable weights of a logistic regression, and its intercept, by Newton's method.
 
     The intercept's prior is that of the average case, so it does not hold back the other weights.
     """

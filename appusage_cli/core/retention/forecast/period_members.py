@@ -78,6 +78,6 @@ def _count_changes(activity: Activity) -> Ints:
     known = _has_value(activity)[activity.group]
     member = activity.member[order[known[activity.member[order]]]]
     users = len(np.unique(user[known]))
-    return np.array([run_starts(member).sum() - users, known.sum() - users, len(user) - user[-1] - 1])
-
-
+    return np.array(
+        [run_starts(member).sum() - users, known.sum() - users, len(user) - user[-1] - 1]
+    )

@@ -14,21 +14,25 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from appusage_cli.core.retention.activity import DAY_SECONDS, Activity
+from appusage_cli.core.retention.activity import Activity
 from appusage_cli.core.retention.batches import OverBatches
 from appusage_cli.core.retention.counts import Label, RetentionCounts
 from appusage_cli.core.retention.forecast import metrics
 from appusage_cli.core.retention.forecast.features import DailySeries, MemberFeatures, Window
-from appusage_cli.core.retention.forecast.member_days import MemberDays, member_keys, name_codes
+from appusage_cli.core.retention.forecast.member_days import MemberDays, member_keys
 from appusage_cli.core.retention.forecast.metrics import ScoreHistogram
 from appusage_cli.core.retention.forecast.model import STEPS, ReturnModel, sampled, train_models
-from appusage_cli.core.retention.forecast.period_members import is_changing_value, member_days_of, members_of
+from appusage_cli.core.retention.forecast.period_members import (
+    is_changing_value,
+    member_days_of,
+    members_of,
+)
 from appusage_cli.core.retention.periods import Coverage
 from appusage_cli.core.retention.settings import Returns, Rule
 from appusage_cli.core.retention.tables import STATUSES, TcwResult, group_column, grouped_table
 from appusage_cli.core.tables import Table, table_file
-from appusage_cli.core.util.arrays import Bools, Ints, run_starts
-from appusage_cli.core.util.arrow import booleans, codes, numbers, texts
+from appusage_cli.core.util.arrays import Ints, run_starts
+from appusage_cli.core.util.arrow import booleans, numbers, texts
 from appusage_cli.core.util.feedback import note
 from appusage_cli.core.util.workers import Resources
 
@@ -90,7 +94,9 @@ def _first_scored(coverage: Coverage, counts: RetentionCounts) -> int | None:
     return None
 
 
-def _schedules(coverage: Coverage, start: int | None, returns: Returns) -> tuple[Schedule, Schedule]:
+def _schedules(
+    coverage: Coverage, start: int | None, returns: Returns
+) -> tuple[Schedule, Schedule]:
     """The forecasts for `--users` and `--compare`, and those for the audience and its evidence."""
     if not coverage.observed:
         return {}, {}
@@ -110,7 +116,8 @@ def _schedule(coverage: Coverage, start: int | None, days: int | None) -> Schedu
     """A forecast in each period from the day `start` on: after so many of its days, or all."""
     calendar, schedule, trained_for = coverage.calendar, {}, None
     for period in coverage.observed:
-        window = Window(calendar.days(period)[:days][-1], calendar.days(period + 1))
+        as_of = calendar.days(period)[:days][-1]
+        window = Window(as_of, calendar.days(period + 1), monthly=calendar.unit == "month")
         if start is None or not start <= window.as_of <= coverage.last_day:
             continue
         lasts = min(RETRAIN_DAYS, RETRAIN_SHARE * (window.as_of - coverage.active_days[0]))
@@ -255,6 +262,7 @@ class PeriodScorer:
             numbers(np.bincount(activity.user_periods.member)),
             texts(STATUSES, _statuses(coverage, activity)),
             numbers(steps / STEPS, steps > 0),
+            texts([coverage.recorded.outages_text], np.zeros_like(members)),
         ]
         return pa.Table.from_arrays(columns, schema=_audience_schema(self.returns))
 
@@ -287,7 +295,7 @@ def _users_schema(returns: Returns) -> pa.Schema:
 
 def _audience_schema(returns: Returns) -> pa.Schema:
     columns = {"period": "string", "last_seen": "date32", f"active_{returns.period}s": "int64"}
-    return _schema(returns, columns | {"status": "string", "score": "float64"})
+    return _schema(returns, columns | {"status": "string", "score": "float64", "outages": "string"})
 
 
 def _schema(returns: Returns, columns: dict[str, str]) -> pa.Schema:

@@ -67,7 +67,9 @@ class ForecastResult(TcwResult):
 
     @property
     def table(self) -> Table:
-        return self.tables["backtest" if self.forecasting.backtest else "summary"]
+        table = self.tables["backtest" if self.forecasting.backtest else "summary"]
+        rows = [(*row, self.recorded.outages_text) for row in table.rows]
+        return Table({**table.columns, "outages": str}, rows)
 
 
 def forecast(dataset: Dataset, returns: Returns, forecasting: Forecasting) -> ForecastResult:
@@ -98,7 +100,8 @@ def forecast(dataset: Dataset, returns: Returns, forecasting: Forecasting) -> Fo
     _note_limits(sample.days, models[-1], forecasting, replays)
     groups = sorted(labels, key=lambda label: (label is None, label))
     population = TimeProfile.of(sampled(sample.days, series, series.last), series.last).population()
-    scorer = ShardScorer(reader, dict(zip(windows, models, strict=True)), groups, population)
+    by_window = dict(zip(windows, models, strict=True))
+    scorer = ShardScorer(reader, by_window, groups, population, dataset.recorded.outages_text)
 
     counts = ForecastCounts()
     with _spool(scorer.schema) as spool:
@@ -120,7 +123,9 @@ def forecast(dataset: Dataset, returns: Returns, forecasting: Forecasting) -> Fo
         "summary": table(SUMMARY_COLUMNS, scores),
         "backtest": table(BACKTEST_COLUMNS, (r for r in records if r["as_of"] in replayed)),
     }
-    return ForecastResult(Rule(), returns, [], tables, forecasting, as_of, preview)
+    return ForecastResult(
+        Rule(), returns, [], dataset.recorded, tables, forecasting, as_of, preview
+    )
 
 
 def _shards(dataset: Dataset, returns: Returns, forecasting: Forecasting) -> list[Shard]:
@@ -235,15 +240,16 @@ class ShardScorer:
     """In order of day. The last is the forecast itself."""
     groups: list[Label]
     population: TimeProfile
+    outages: str | None
 
     @property
     def schema(self) -> pa.Schema:
-        by, ours = self.reader.returns.by, ["user", *AUDIENCE_COLUMNS]
+        by, ours = self.reader.returns.by, ["user", *AUDIENCE_COLUMNS, "outages"]
         group = {group_column(by, ours): "string"} if by else {}
         taken = {name.lower() for name in (*ours, *group)}
         kept = [f"kept_{n}" if n.lower() in taken else n for n in self.reader.forecasting.keep]
         columns = {"user": "string", **group, **AUDIENCE_COLUMNS, **dict.fromkeys(kept, "string")}
-        return pa.schema(columns)
+        return pa.schema(columns | {"outages": "string"})
 
     def score(self, shard: Shard) -> tuple[ForecastCounts, pa.Table]:
         """The counts, and the rows of the audience, which are not yet ranked."""
@@ -279,6 +285,7 @@ class ShardScorer:
             texts(WEEKDAYS, weekday),
             numbers(hour, np.full(len(days), self.population.hours.any())),
             *read.kept,
+            texts([self.outages], np.zeros(len(days), int)),
         ]
         rows = pa.Table.from_arrays(columns, schema=self.schema)
         is_whole = returns.audience and not self.reader.forecasting.top
@@ -329,7 +336,9 @@ def _write_audience(
             rank[at_risk] = ranks[done : done + at_risk.sum()]
             done += at_risk.sum()
             for name, values in ("at_risk", rank), ("days_at_risk", risk.round(4)):
-                rows = rows.set_column(rows.column_names.index(name), name, numbers(values, at_risk))
+                rows = rows.set_column(
+                    rows.column_names.index(name), name, numbers(values, at_risk)
+                )
             first.append(filter_rows(rows, at_risk & (rank <= (top or PREVIEW_ROWS))))
             if not top:
                 add(rows)
