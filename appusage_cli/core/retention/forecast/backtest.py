@@ -64,7 +64,7 @@ class EngagedMembers(NamedTuple):
     left: Bools
 
     def take(self, rows: Ints | Bools) -> EngagedMembers:
-        return self._make(column[rows] for column in self)
+        return EngagedMembers._make(column[rows] for column in self)
 
     def ranked(self, method: str) -> Ints:
         """The most endangered first. Each rule's ties go by the other."""

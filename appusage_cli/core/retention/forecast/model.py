@@ -85,7 +85,7 @@ class ReturnModel:
         length = len(window.days)
         features, row = described.describe(members, window, length)
         categories = np.column_stack(self.categories.columns(described.days, members, row))
-        x: Floats = np.array(list(features.values()), np.float64).T
+        x = np.stack(list(features.values()), dtype=np.float64).T
         log_odds = x @ self.weights[: len(features)]
         log_odds += categories @ self.weights[len(features) : -1] + self.weights[-1]
         chance, share = sigmoid(log_odds).T
