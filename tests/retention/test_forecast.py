@@ -1,0 +1,315 @@
+"""`tcw --horizon`: the forecast from any day, the list to act on, and its evidence."""
+
+import random
+from collections import defaultdict
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from appusage_cli import core
+from appusage_cli.core.retention.forecast import model
+from appusage_cli.core.retention.forecast.features import DailySeries, RunningTotals
+from appusage_cli.core.retention.forecast.member_days import MemberDays
+from tests.retention.logs import at, daily
+from tests.retention.test_score import auc
+
+FORECAST = "--horizon", "28d", "--jobs", 1
+END = date(2025, 6, 30)
+CROWD = [f"steady{n}" for n in range(20)]
+
+
+@pytest.fixture(scope="module")
+def audience(cli, log, tmp_path_factory):
+    path = tmp_path_factory.mktemp("forecast") / "audience.parquet"
+    cli("tcw", log, *FORECAST, "--audience", path)
+    return pq.read_table(path).to_pylist()
+
+
+@pytest.fixture
+def by_user(listed):
+    return lambda *arguments: {row["user"]: row for row in listed("--audience", *arguments)}
+
+
+def active_days(events, until=END):
+    days = defaultdict(set)
+    for user, _, time in events:
+        if time.date() <= until:
+            days[user].add(time.date())
+    return {user: sorted(own) for user, own in days.items()}
+
+
+def test_everyone_ever_seen_has_a_forecast(audience, events):
+    days = active_days(events)
+    assert [(row["user"], row["last_seen"]) for row in audience] == [
+        (user, days[user][-1]) for user in sorted(days)
+    ]
+    for row in audience:
+        assert (row["as_of"], row["horizon_days"]) == (END, 28)
+        assert 0 < row["score"] < 1 and row["score"] <= row["expected_days"] <= 28 * row["score"]
+        assert (row["previous_score"] is None) == (days[row["user"]][0] > END - timedelta(28))
+
+
+def test_risk_and_reason_equal_their_definitions(audience, events):
+    days, expected = active_days(events), {}
+    for row in audience:
+        own = days[row["user"]]
+        ages = [(END - day).days for day in own]
+        silence, engaged = ages[-1], [age for age in ages if age < ages[-1] + 90]
+        gap = (engaged[0] - silence) / max(len(engaged) - 1, 1)
+        now, before = (sum(start <= age < start + 28 for age in ages) for start in (0, 28))
+        facts = [
+            f"silent for {silence} days, usually {max(round(gap), 1)}",
+            f"silent for {silence} days",
+            f"active on {now} of the last 28 days",
+            f"active on {now} of the last 28 days, down from {before}",
+        ]
+        assert row["reason"] in facts
+        slipping = silence >= max(4, 2 * gap) or before >= max(6, 3 * now)
+        if len(engaged) >= 3 and silence <= 90 and slipping and row["score"] < 0.9:
+            usual = 28 * len(engaged) / np.clip(181 - silence, 28, 90)
+            expected[row["user"]] = usual * (1 - row["score"]) * 0.5 ** (silence / 30)
+    ranked = sorted((row for row in audience if row["at_risk"]), key=lambda row: row["at_risk"])
+    assert [row["at_risk"] for row in ranked] == list(range(1, len(expected) + 1))
+    assert [row["user"] for row in ranked] == sorted(expected, key=lambda user: -expected[user])
+    assert len(ranked) > 30
+    for row in ranked:
+        assert row["days_at_risk"] == pytest.approx(expected[row["user"]], abs=1e-4)
+
+
+def test_top_writes_the_first_at_risk(listed, log, audience):
+    ranked = sorted((row for row in audience if row["at_risk"]), key=lambda row: row["at_risk"])
+    assert listed("--audience", log, *FORECAST, "--top", 15) == ranked[:15]
+
+
+def test_later_events_change_nothing_and_replays_are_past_runs(
+    cli, listed, write_log, log, events, monkeypatch
+):
+    monkeypatch.setattr(model, "SAMPLE_DAYS", 900)
+    then, top = END - timedelta(28), ["--top", 20]
+    past = listed("--audience", log, *FORECAST, "--until", then)
+    cut = write_log([event for event in events if event[2].date() <= then])
+    assert listed("--audience", cut, *FORECAST) == past
+    previous = {row["user"]: row["previous_score"] for row in listed("--audience", log, *FORECAST)}
+    assert all(previous[row["user"]] == row["score"] for row in past)
+
+    every, known = active_days(events), active_days(events, then)
+    back = np.array([every[row["user"]][-1] > then for row in past])
+    ages = [[(then - day).days for day in known[row["user"]]] for row in past]
+    silence = np.array([own[-1] for own in ages])
+    recent = np.array([sum(age < 90 for age in own) for own in ages])
+    score = np.array([row["score"] for row in past])
+    engaged = [n for n, own in enumerate(ages) if own[-1] <= 90 and own[-3:][0] < own[-1] + 90]
+    engaged = [n for n in engaged if len(ages[n]) >= 3]
+    methods = {
+        "score": (score, lambda n: past[n]["at_risk"] or np.inf),
+        "recency": (-silence, lambda n: (-silence[n], recent[n])),
+        "active-days": (recent, lambda n: (recent[n], -silence[n])),
+    }
+    rows = cli.rows("tcw", log, *FORECAST, *top, "--backtest")[-3:]
+    for row, (method, (values, order)) in zip(rows, methods.items(), strict=True):
+        assert (row["as_of"], row["method"]) == (str(then), method)
+        assert (row["users"], row["actual"], row["flagged"]) == (len(past), back.sum(), 20)
+        assert row["auc"] == pytest.approx(auc(values, back))
+        assert row["flagged_left"] == (~back[sorted(engaged, key=order)[:20]]).sum()
+    assert rows[0]["expected"] == pytest.approx(score.sum())
+    assert rows[0]["brier"] == pytest.approx(np.mean((score - back) ** 2))
+    assert rows[0]["auc"] > max(rows[1]["auc"], rows[2]["auc"])
+    assert rows[0]["expected"] == pytest.approx(rows[0]["actual"], rel=0.12)
+
+
+def test_order_duplicates_a_store_and_a_cluster_change_nothing(
+    cli, listed, write_log, events, audience, tmp_path
+):
+    distributed = pytest.importorskip("distributed")
+    mixed = write_log(random.Random(0).sample(events * 2, 2 * len(events)))
+    cli("ingest", mixed, "--store", store := tmp_path / "store")
+    local = {"host": "127.0.0.1", "protocol": "tcp", "scheduler_port": 0, "processes": False}
+    with distributed.LocalCluster(n_workers=1, dashboard_address=None, **local) as cluster:
+        remote = "--scheduler", cluster.scheduler_address
+        assert listed("--audience", store, "--horizon", "4w", *remote) == audience
+
+
+@pytest.mark.parametrize("outage", [("2025-03-01", "2025-03-28"), ("2025-03-10", "2025-03-31")])
+def test_an_outage_makes_nobody_look_at_risk(cli, by_user, write_log, outage):
+    rows = daily("2025-01-01", "2025-03-31", CROWD) + daily("2025-01-01", "2025-03-29")[::3]
+    rows += daily("2025-01-01", "2025-02-10", ["gone"])
+    log = write_log([row for row in rows if not outage[0] <= row[2][:10] <= outage[1]])
+    arguments = log, *FORECAST, "--until", "2025-03-31"
+    found = by_user(*arguments)
+    assert {user for user, row in found.items() if row["at_risk"]} == {"gone"}
+    assert min(found[user]["score"] for user in ["ana", *CROWD]) > 0.8
+    assert found["gone"]["outages"] == "..".join(outage)
+    if outage[1] == "2025-03-31":
+        assert "as of 2025-03-09, the last recorded" in cli("tcw", *arguments, "--quiet").stderr
+    else:
+        assert found["gone"]["reason"] == "silent for 21 recorded days, usually 1"
+        assert all(row["as_of"] < "2025-02-02" for row in cli.rows("tcw", *arguments, "--backtest"))
+
+
+def test_the_best_time_is_ones_own_and_leans_on_the_population(by_user, write_log):
+    fridays = [date(2025, 1, 3) + timedelta(weeks=week) for week in range(12)]
+    rows = [(u, "a", f"{day} {h}:30+01:00") for u in CROWD for day in fridays for h in (11, 12, 13)]
+    rows += [("owl", "a", f"{day - timedelta(3)} 00:10-08:00") for day in fridays]
+    rows += [("once", "a", "2025-03-02 04:00+01:00")]
+    found = by_user(write_log(rows), *FORECAST)
+    times = {user: (row["best_weekday"], row["best_hour"]) for user, row in found.items()}
+    assert (times["owl"], times["once"]) == (("Tuesday", 0), ("Friday", 12))
+
+
+def test_a_log_of_dates_has_no_best_hour(by_user, write_log):
+    rows = [(user, app, time[:10]) for user, app, time in daily("2025-01-01", "2025-01-20")]
+    [row] = by_user(write_log(rows), *FORECAST).values()
+    assert row["best_hour"] is None and row["score"] > 0.8
+
+
+@pytest.mark.parametrize(("horizon", "days"), [("1d", 1), ("1d", 40), ("28d", 3), ("366d", 40)])
+def test_any_log_gets_a_forecast(cli, by_user, write_log, events, horizon, days):
+    log = write_log([e for e in events if e[2] < datetime(2025, 1, 1) + timedelta(days)])
+    rows = by_user(log, "--horizon", horizon, "--jobs", 1).values()
+    assert all(0 < row["score"] <= row["expected_days"] for row in rows)
+    assert len({row["score"] for row in rows}) > 3
+    if horizon == "366d":
+        told = cli("tcw", log, "--horizon", horizon, "--backtest").stderr
+        assert "over 39 days at most" in told and "nothing to replay" in told
+
+
+def upgraders(write_log):
+    """Everyone is there to the end. `ana` upgrades, and most events name no plan or email."""
+    rows = [(*row, "free", "", "") for row in daily("2025-01-01", "2025-04-30", CROWD)]
+    rows += [(*row, "free", "old@x.org", "1") for row in daily("2025-01-01", "2025-01-31")]
+    rows += [(*row, "pro", "new@x.org", "") for row in daily("2025-02-01", "2025-02-03")]
+    rows += [(*row, "", "", "") for row in daily("2025-02-04", "2025-04-30")]
+    return write_log(rows, header=("user", "app", "time", "plan", "Email", "score"))
+
+
+def test_keep_and_by_take_the_latest_value(cli, listed, write_log):
+    log, keep = upgraders(write_log), ["--keep", "email", "--keep", "score", "--keep", "app"]
+    ana, *others = listed("--audience", log, *FORECAST, *keep, "--by", "plan")
+    assert [ana[name] for name in ("plan", "email", "kept_score", "app", "at_risk")] == [
+        *("pro", "new@x.org", "1", "news", None)
+    ]
+    assert {(row["plan"], row["email"]) for row in others} == {("free", None)}
+    early, *_ = listed("--audience", log, *FORECAST, *keep, "--until", "2025-01-31")
+    assert early["email"] == "old@x.org"
+    rows = cli.rows("tcw", log, *FORECAST, "--by", "plan")
+    assert [(r["plan"], r["users"]) for r in rows if r["as_of"] == "2025-04-30"] == [
+        *(("free", 20), ("pro", 1))
+    ]
+
+
+def test_by_app_has_a_row_for_each_of_a_users_apps(listed, write_log):
+    rows = daily("2025-01-01", "2025-03-31", ["ana", *CROWD])
+    rows += [("ana", "mail", time) for *_, time in daily("2025-01-01", "2025-03-01")]
+    mail, news, *_ = listed("--audience", write_log(rows), *FORECAST, "--by", "app")
+    assert [(row["app"], row["at_risk"]) for row in (mail, news)] == [("mail", 1), ("news", None)]
+
+
+def test_a_return_can_be_one_kind_of_event(cli, by_user, write_log):
+    visitors = [f"visitor{n}" for n in range(40)]
+    rows = daily("2025-01-01", "2025-04-30", ["ana", *CROWD, *visitors])
+    orders = daily("2025-01-01", "2025-04-30", CROWD)[::5] + daily("2025-01-01", "2025-03-31")[::5]
+    log = write_log(rows + [(user, "buy", time) for user, _, time in orders])
+    arguments = log, *FORECAST, "--return-where", "app = 'buy'"
+    found = by_user(*arguments)
+    assert found["visitor0"]["score"] < 0.1 < 0.9 < found["steady0"]["score"]
+    assert found["steady0"]["expected_days"] == pytest.approx(28 / 5, rel=0.2)
+    assert found["visitor0"]["reason"] == "no return yet"
+    ana = [found["ana"][name] for name in ("at_risk", "reason", "last_seen")]
+    assert ana == [1, "no return for 34 days, usually 5", date(2025, 4, 30)]
+    assert cli.rows("tcw", *arguments, "--backtest")[-1]["actual"] == len(CROWD)
+
+
+def test_the_summary_and_the_report(cli, log, audience, tmp_path):
+    page, picture = tmp_path / "report.html", tmp_path / "plot.svg"
+    printed = cli("tcw", log, *FORECAST, "--report", page, "--plot", picture).stdout
+    at_risk = [row for row in audience if row["at_risk"]]
+    first = min(at_risk, key=lambda row: row["at_risk"])
+    assert f"At risk: {len(at_risk)} of" in printed and "R(TCW)" not in printed
+    assert first["reason"] in printed and "How such lists did" in printed
+    assert f"At risk: {len(at_risk)} of" in page.read_text() and picture.stat().st_size
+    assert first["reason"] not in page.read_text()
+    now = core.tcw(log, horizon=timedelta(days=28)).to_pylist()[-1]
+    assert (now["as_of"], now["at_risk"], now["actual"]) == (END, len(at_risk), None)
+
+
+def test_a_list_that_is_no_better_than_recency_is_seen_to_be_so(cli, write_log):
+    rows = daily("2025-01-01", "2025-04-30", CROWD) + daily("2025-01-01", "2025-01-10")
+    printed = cli("tcw", write_log(rows), *FORECAST, "--backtest", "--format", "markdown").stdout
+    assert "no better than recency" in printed and "as many leavers" in printed
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--horizon 36h", "whole number of days"),
+        ("--horizon 400d", "from 1d to 366d"),
+        ("--backtest", "needs a --horizon"),
+        ("--audience a.csv --keep email", "needs a --horizon"),
+        ("--horizon 7d --top 0", "at least 1"),
+        ("--horizon 7d --keep email", "to --audience"),
+        ("--horizon 7d --cohorts", "without --horizon"),
+    ],
+)
+def test_a_wrong_call_is_refused(cli, options, message):
+    assert message in cli.error("tcw", "missing.csv", *options.split(), status=2)
+
+
+def test_a_missing_column_an_empty_log_and_variables(cli, write_log, tmp_path):
+    log, out = write_log(at("2025-01-05")), ["--audience", tmp_path / "a.csv"]
+    assert "--keep" in cli.error("tcw", log, *FORECAST, *out, "--keep", "email")
+    assert "no events" in cli.error("tcw", log, *FORECAST, *out, "--until", "2024-01-01")
+    assert list(tmp_path.iterdir()) == [log]
+    cli("tcw", log, env={"APPUSAGE_KEEP": "plan", "APPUSAGE_TOP": "3"})
+
+
+def test_running_totals_equal_plain_sums():
+    rng = np.random.default_rng(0)
+    member, day = np.nonzero(rng.random((30, 90)) < rng.uniform(0.1, 0.9, (30, 1)))
+    ones = np.ones_like(day)
+    days = MemberDays.of(np.zeros(30, np.uint64), member, day, ones, ones, ones, None)
+    series = DailySeries(0, np.bincount(day), (rng.random(90) < 0.9).astype(float))
+    totals, now = RunningTotals(days, series), series.clock(89)
+    sums = totals.at(np.arange(len(day)), now)
+    for row in range(len(day)):
+        clock = series.clock(day[: row + 1][member[: row + 1] == member[row]])
+        assert sums["week"][row] == pytest.approx(np.sum(0.5 ** ((now - clock) / 7)), rel=1e-4)
+        assert sums["spells"][row] == 1 + np.sum(np.diff(clock) > 3)
+
+
+def test_nobody_is_dormant_for_a_month_that_has_hardly_begun(cli, listed, log, events, tmp_path):
+    may = {r["user"]: r["status"] for r in listed("--audience", log, "--until", "2025-05-31")}
+    for row in listed("--audience", log, "--until", "2025-06-02"):
+        assert row["last_seen"].month == 6 or row["status"] == may[row["user"]]
+        assert row["score"] is not None
+
+    # The evidence is that of the lists of 2 March and 2 April, the two that had scores.
+    errors = []
+    for month in 3, 4:
+        back = {user for user, _, time in events if time.month == month + 1}
+        rows = listed("--audience", log, "--until", date(2025, month, 2))
+        errors += [(row["score"] - (row["user"] in back)) ** 2 for row in rows]
+    printed = cli("tcw", log, "--until", "2025-06-02", "--audience", tmp_path / "a.csv").stdout
+    [line] = [line for line in printed.splitlines() if line.startswith("all ")]
+    assert line.split()[1::3] == [f"{len(errors):,}", f"{np.mean(errors):.3f}"]
+
+
+def test_more_data_takes_no_score_away(listed, write_log, events):
+    log = write_log([event for event in events if event[2] >= datetime(2025, 1, 15)])
+    for until in "2025-02-28", "2025-03-06":
+        assert all(row["score"] for row in listed("--audience", log, "--until", until))
+
+
+def test_nobody_is_lapsed_for_changing_plan(listed, write_log):
+    ana, *others = listed("--audience", upgraders(write_log), "--by", "plan")
+    assert (ana["plan"], ana["status"], ana["active_months"]) == ("pro", "returning", 4)
+    assert [row["user"] for row in others] == sorted(CROWD)
+
+
+@pytest.mark.parametrize("by", ["app", "device"])
+def test_groups_that_are_held_at_once_keep_their_rows(listed, write_log, by):
+    rows = [("ana", "a", time, "phone") for *_, time in daily("2025-01-01", "2025-04-30")]
+    rows += [("ana", "b", f"{t[:10]} 18:00", "pc") for *_, t in daily("2025-01-01", "2025-01-31")]
+    found = listed("--audience", write_log(rows, header=("user", "app", "time", "device")), "--by", by)
+    assert sorted(row["status"] for row in found) == ["lapsed", "returning"]
