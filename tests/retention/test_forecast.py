@@ -311,5 +311,7 @@ def test_nobody_is_lapsed_for_changing_plan(listed, write_log):
 def test_groups_that_are_held_at_once_keep_their_rows(listed, write_log, by):
     rows = [("ana", "a", time, "phone") for *_, time in daily("2025-01-01", "2025-04-30")]
     rows += [("ana", "b", f"{t[:10]} 18:00", "pc") for *_, t in daily("2025-01-01", "2025-01-31")]
-    found = listed("--audience", write_log(rows, header=("user", "app", "time", "device")), "--by", by)
+    found = listed(
+        "--audience", write_log(rows, header=("user", "app", "time", "device")), "--by", by
+    )
     assert sorted(row["status"] for row in found) == ["lapsed", "returning"]
