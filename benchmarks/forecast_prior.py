@@ -20,7 +20,15 @@ from appusage_cli.core.util.arrays import Bools, Floats, Ints
 LOGS_PER_KIND, USERS, DAYS, WINDOWS_PER_LOG = 30, 400, 800, 24
 HORIZONS = (1, 3, 7, 14, 30, 30, 60, 90, 180, 365)
 # The simulations have no seasons and no conditions, so these are set by judgement.
-SET_WEIGHTS = {"season": [0.4, 0.1], "trend": [0.5, 0.2], "return_share": [1.0, 0.7]}
+SET_WEIGHTS = {
+    "season": [0.4, 0.1],
+    "trend": [0.5, 0.2],
+    "return_share": [0.8, 0.5],
+    "return_silence": [-0.2, 0.0],
+    "return_missed_days": [-0.5, 0.0],
+    "return_overdue": [-0.3, 0.0],
+    "return_due": [0.5, 0.0],
+}
 
 
 def fading(random: Generator, age: Ints, weekday: Floats) -> Bools:

@@ -18,6 +18,8 @@ MIN_SILENCE, USUAL_GAPS = 4, 2
 # So is a month with a third of the active days of the month before, if that had enough.
 MONTH, MIN_DAYS_BEFORE, DECLINE = 28, 6, 3
 SAFE_SCORE = 0.9
+# The active days in a look-back at which each level of activity starts.
+LEVELS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 40, 80)
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 # A day's say in the best time halves with each of these days of age.
@@ -93,14 +95,28 @@ class Engagement:
     def is_declining(self) -> Bools:
         return self.month_before >= np.maximum(DECLINE * self.this_month, MIN_DAYS_BEFORE)
 
-    def days_at_risk(self, score: Floats) -> Floats:
-        """The usual days times the chance of losing them; 0 for those who are not slipping.
+    @property
+    def level(self) -> Ints:
+        """Members of one level are about equally active: they are each other's peers."""
+        return np.digitize(self.recent_days, LEVELS)
 
-        It fades with the silence, since those who left long ago are lost already.
+    def peer_scores(self, score: Floats) -> Floats:
+        """The mean score of each level. A made-up peer who returns keeps a lone member comparable."""
+        size = len(LEVELS) + 1
+        return (np.bincount(self.level, score, size) + 1) / (
+            np.bincount(self.level, None, size) + 1
+        )
+
+    def risk(self, score: Floats, peer_scores: Floats) -> Floats:
+        """What the list is ranked by; 0 for those who are not at risk.
+
+        The usual days count most where leaving is likely, and likelier than among peers. They fade
+        with the silence, since those who left long ago are lost already.
         """
         slipping = self.engaged & (self.is_silent | self.is_declining) & (score < SAFE_SCORE)
-        fading = 0.5 ** (3 * self.silence / self.look_back)
-        return slipping * self.usual_days * (1 - score) * fading
+        shortfall = np.maximum(peer_scores[self.level] - score, 0)
+        fading = 0.5 ** (2 * self.silence / self.look_back)
+        return slipping * self.usual_days * (1 - score) ** 2 * shortfall * fading
 
     def reasons(self, conditional: bool) -> list[str]:
         """A fact about each member."""

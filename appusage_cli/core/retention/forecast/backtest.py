@@ -57,7 +57,7 @@ class EngagedMembers(NamedTuple):
     """Those from whom each method picks its list, in order of user."""
 
     group: Ints
-    days_at_risk: Floats
+    risk: Floats
     silence: Floats
     recent_days: Ints
     usual_days: Floats
@@ -69,7 +69,7 @@ class EngagedMembers(NamedTuple):
     def ranked(self, method: str) -> Ints:
         """The most endangered first. Each rule's ties go by the other."""
         keys: dict[str, list[Any]] = {
-            "score": [-self.days_at_risk],
+            "score": [-self.risk],
             "recency": [self.recent_days, -self.silence],
             "active-days": [-self.silence, self.recent_days],
         }
@@ -84,11 +84,12 @@ class ForecastCounts:
     engaged: dict[int, list[EngagedMembers]] = field(default_factory=dict)
     """By the number of the day."""
 
-    def count(self, index: int, group: Ints, steps: Ints, past: Engagement, back: Bools) -> None:
+    def count(
+        self, index: int, group: Ints, steps: Ints, past: Engagement, risk: Floats, back: Bools
+    ) -> None:
         recency = STEPS - 1 - np.rint(np.minimum(past.silence, STEPS - 1)).astype(int)
         for method, values in zip(METHODS, (steps, recency, past.recent_days), strict=True):
             self.histogram.count(method, index, group, values, back)
-        risk = past.days_at_risk(steps / STEPS)
         columns = group, risk, past.silence, past.recent_days, past.usual_days, ~back
         self.engaged[index] = [EngagedMembers(*columns).take(past.engaged)]
 
@@ -132,7 +133,7 @@ class _Lists:
 
     def __init__(self, parts: Sequence[EngagedMembers], top: int | None) -> None:
         members = EngagedMembers(*map(np.concatenate, zip(*parts, strict=True)))
-        flagged = members.ranked("score")[: np.count_nonzero(members.days_at_risk)][:top]
+        flagged = members.ranked("score")[: np.count_nonzero(members.risk)][:top]
         self.members, self.flagged = members, np.isin(np.arange(len(members.group)), flagged)
         self.by_group = np.argsort(members.group, kind="stable")
         self.groups = members.group[self.by_group]
@@ -144,7 +145,7 @@ class _Lists:
         return {
             "engaged": len(rows),
             "engaged_left": int(own.left.sum()),
-            "at_risk": int(np.count_nonzero(own.days_at_risk)),
+            "at_risk": int(np.count_nonzero(own.risk)),
             "flagged": len(flagged),
             "flagged_left": int(own.left[flagged].sum()),
             "days_lost": round(float(own.usual_days[flagged][own.left[flagged]].sum()), 1),

@@ -22,6 +22,8 @@ SPELL_GAP = 3
 PSEUDO_USERS = 1.5
 MAX_TREND = np.log(2)
 YEAR = 364
+# Where only some events count as a return, these are also measured on those alone.
+RETURN_FEATURES = ("silence", "missed_days", "overdue", "due", "rate_3_weeks", "rate_half_year")
 
 Features = dict[str, Floats]
 
@@ -192,7 +194,7 @@ class MemberFeatures:
         for name, value in (shape | self.series.describe(window)).items():
             features[name] = np.full(len(members), value, np.float32)
         if self.return_totals:
-            features |= _past_returns(self.return_totals, members, window.as_of, now, count)
+            features |= _past_returns(self.return_totals, members, window, now, features)
         return features, row
 
     def _same_weekdays(self, members: Ints, window: Window) -> Floats:
@@ -263,19 +265,21 @@ def _rhythm(
 
 
 def _past_returns(
-    totals: RunningTotals, members: Ints, as_of: int, now: Floats, active_days: Floats
+    totals: RunningTotals, members: Ints, window: Window, now: Floats, overall: Features
 ) -> Features:
-    """The days that counted as a return, beside all the active ones."""
-    after = totals.days.row_after(members, as_of)
-    count = after - totals.days.first_row[members]
+    """How the days that counted as a return differ from all active days, which are `overall`."""
+    after, first = totals.days.row_after(members, window.as_of), totals.days.first_row[members]
+    count = after - first
     some = count > 0
-    recent = {name: np.zeros(len(members)) for name in (*HALF_LIVES, "silence")}
-    sums = totals.at(after[some] - 1, now) | {"silence": now - totals.clock[after[some] - 1]}
-    for name, values in recent.items():
-        values[some] = np.log1p(2 * sums[name])
-    return {
+    features = {
         "has_returned": some,
-        "returns": np.log1p(count),
-        "return_share": np.log((count + 0.5) / (active_days + 1)),
-        **{f"returns_{name}": values for name, values in recent.items()},
+        "return_share": np.log((count + 0.5) / (np.exp(overall["days"]) + 0.5)),
     }
+    row, count = after[some] - 1, count[some]
+    sums, (silence, age) = totals.at(row, now), now - totals.clock[[row, first[some]]]
+    own = _recency_and_frequency(sums, count, silence, age, float(now))
+    own |= _rhythm(sums, count, silence, age, window.lead, len(window.days))
+    for name in RETURN_FEATURES:
+        features[f"return_{name}"] = difference = np.zeros(len(members))
+        difference[some] = own[name] - overall[name][some]
+    return features

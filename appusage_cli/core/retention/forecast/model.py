@@ -100,6 +100,14 @@ def sampled(days: MemberDays, series: DailySeries, earliest: int) -> MemberDays:
     return days.of_members(days.keys / 2.0**64 * user_days <= SAMPLE_DAYS)
 
 
+def training_members(sample: MemberFeatures, as_of: int) -> Ints:
+    """The sample of one day. No later event has a say in it."""
+    days = sample.days
+    members = days.seen_by(as_of)
+    members = members[days.keys[members] / 2.0**64 * sample.series.user_days(as_of) <= SAMPLE_DAYS]
+    return np.sort(members[np.argsort(days.keys[members], kind="stable")[:SAMPLE_MEMBERS]])
+
+
 def train_models(
     sample: MemberFeatures, windows: Sequence[Window], resources: Resources
 ) -> list[ReturnModel]:
@@ -109,7 +117,7 @@ def train_models(
 
 
 def train(sample: MemberFeatures, window: Window) -> ReturnModel:
-    """Nothing after `window.as_of` reaches the model, not even through the choice of its sample."""
+    """Nothing after `window.as_of` reaches the model."""
     cases = draw_cases(sample, window)
     prior, precision = _prior(cases.names)
     if not len(cases.row):
@@ -149,10 +157,7 @@ class TrainingCases(NamedTuple):
 def draw_cases(sample: MemberFeatures, window: Window) -> TrainingCases:
     """The commoner outcome and the lighter windows are thinned more, and weighted up for it."""
     days, series = sample.days, sample.series
-    members = days.seen_by(window.as_of)
-    draw = days.keys[members] / 2.0**64
-    members = members[draw * series.user_days(window.as_of) <= SAMPLE_DAYS]
-    members = np.sort(members[np.argsort(days.keys[members], kind="stable")[:SAMPLE_MEMBERS]])
+    members = training_members(sample, window.as_of)
     first_day = days.day[days.first_row[members]]
     returns = days.returns
     if not series.exposure.all():

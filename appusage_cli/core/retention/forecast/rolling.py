@@ -28,14 +28,20 @@ from appusage_cli.core.retention.forecast.backtest import (
 )
 from appusage_cli.core.retention.forecast.features import DailySeries, MemberFeatures, Window
 from appusage_cli.core.retention.forecast.member_days import MemberDays, member_keys, name_codes
-from appusage_cli.core.retention.forecast.model import STEPS, ReturnModel, sampled, train_models
+from appusage_cli.core.retention.forecast.model import (
+    STEPS,
+    ReturnModel,
+    sampled,
+    train_models,
+    training_members,
+)
 from appusage_cli.core.retention.forecast.settings import Forecasting
 from appusage_cli.core.retention.returning import column_of, is_return, return_columns
 from appusage_cli.core.retention.settings import Returns, Rule
 from appusage_cli.core.retention.tables import TcwResult, group_column, grouped_table
 from appusage_cli.core.storage import scratch_folder
 from appusage_cli.core.tables import Table, table_file
-from appusage_cli.core.util.arrays import Ints, as_numpy, run_starts
+from appusage_cli.core.util.arrays import Floats, Ints, as_numpy, run_starts
 from appusage_cli.core.util.arrow import filter_rows, flags, numbers, plain, texts
 from appusage_cli.core.util.clock import DAY, HOUR, date_of
 from appusage_cli.core.util.errors import DataError, MissingColumnError
@@ -50,7 +56,7 @@ AUDIENCE_COLUMNS = {
     "last_seen": "date32",
     **dict.fromkeys(["score", "expected_days", "previous_score"], "float64"),
     "at_risk": "int64",
-    "days_at_risk": "float64",
+    "usual_days": "float64",
     **dict.fromkeys(["reason", "best_weekday"], "string"),
     "best_hour": "int64",
 }
@@ -100,7 +106,7 @@ def forecast(dataset: Dataset, returns: Returns, forecasting: Forecasting) -> Fo
     _note_limits(sample.days, models[-1], forecasting, replays)
     groups = sorted(labels, key=lambda label: (label is None, label))
     population = TimeProfile.of(sampled(sample.days, series, series.last), series.last).population()
-    by_window = dict(zip(windows, models, strict=True))
+    by_window = {w: (m, _peer_scores(sample, m, w)) for w, m in zip(windows, models, strict=True)}
     scorer = ShardScorer(reader, by_window, groups, population, dataset.recorded.outages_text)
 
     counts = ForecastCounts()
@@ -108,7 +114,7 @@ def forecast(dataset: Dataset, returns: Returns, forecasting: Forecasting) -> Fo
         for part_counts, rows in dataset.workers.map(scorer.score, shards, "Scoring"):
             counts.add(part_counts)
             spool.write(rows)
-        risk = np.concatenate([part.days_at_risk for part in counts.engaged[len(days) - 1]])
+        risk = np.concatenate([part.risk for part in counts.engaged[len(days) - 1]])
         preview = _write_audience(spool.read(), risk[risk > 0], returns, forecasting)
     records = list(counts.records(series, windows, forecasting.top))
 
@@ -137,6 +143,12 @@ def _shards(dataset: Dataset, returns: Returns, forecasting: Forecasting) -> lis
     except MissingColumnError as error:
         flag = wanted.get(error.column, error.wanted_by)
         raise MissingColumnError(error.file, error.column, flag, error.listing) from error
+
+
+def _peer_scores(sample: MemberFeatures, model: ReturnModel, window: Window) -> Floats:
+    members = training_members(sample, window.as_of)
+    score = model.predict(sample, members, window).steps / STEPS
+    return Engagement.of(sample.days, members, sample.series, window).peer_scores(score)
 
 
 def _note_limits(
@@ -236,8 +248,8 @@ def _latest(column: pa.ChunkedArray, first: Ints, last: Ints | slice) -> pa.Arra
 @dataclass(frozen=True)
 class ShardScorer:
     reader: ShardReader
-    models: dict[Window, ReturnModel]
-    """In order of day. The last is the forecast itself."""
+    models: dict[Window, tuple[ReturnModel, Floats]]
+    """Each with the mean score of each level of activity, in order of day. The last is the forecast itself."""
     groups: list[Label]
     population: TimeProfile
     outages: str | None
@@ -252,24 +264,25 @@ class ShardScorer:
         return pa.schema(columns | {"outages": "string"})
 
     def score(self, shard: Shard) -> tuple[ForecastCounts, pa.Table]:
-        """The counts, and the rows of the audience, which are not yet ranked."""
+        """The counts, and the rows of the audience, in which every rank is still 0."""
         read, series, returns = self.reader.read(shard), self.reader.series, self.reader.returns
         days, counts, previous = read.days, ForecastCounts(), np.zeros(len(read.days), int)
         described = MemberFeatures(days, series, bool(returns.return_where))
         codes = name_codes(self.groups)
         order = np.argsort(codes)
-        for index, (window, model) in enumerate(self.models.items()):
+        for index, (window, (model, peer_scores)) in enumerate(self.models.items()):
             members = days.seen_by(window.as_of)
             steps, expected_days = model.predict(described, members, window)
             row = days.row_after(members, window.as_of) - 1
             group = order[np.searchsorted(codes[order], days.group[row])]
             past = Engagement.of(days, members, series, window)
-            counts.count(index, group, steps, past, days.returns.count(members, window.days) > 0)
+            risk = past.risk(steps / STEPS, peer_scores)
+            back = days.returns.count(members, window.days) > 0
+            counts.count(index, group, steps, past, risk, back)
             if window.days[-1] == series.last:
                 previous[members] = steps
         # What is left in the variables is of the last window, which holds every member.
         weekday, hour = TimeProfile.of(days, series.last).best(self.population)
-        risk = past.days_at_risk(steps / STEPS)
         columns = [
             read.users,
             *([texts(self.groups, group)] if returns.by else []),
@@ -279,8 +292,8 @@ class ShardScorer:
             numbers(steps / STEPS),
             numbers(expected_days),
             numbers(previous / STEPS, previous > 0),
-            pa.nulls(len(days), pa.int64()),
-            numbers(risk, risk > 0),
+            numbers(np.zeros(len(days), np.int64), risk > 0),
+            numbers(past.usual_days.round(2)),
             texts(past.reasons(bool(returns.return_where))),
             texts(WEEKDAYS, weekday),
             numbers(hour, np.full(len(days), self.population.hours.any())),
@@ -321,24 +334,21 @@ def _spool(schema: pa.Schema) -> Iterator[_Spool]:
 
 
 def _write_audience(
-    parts: Iterable[pa.Table], risks: Any, returns: Returns, forecasting: Forecasting
+    parts: Iterable[pa.Table], risks: Floats, returns: Returns, forecasting: Forecasting
 ) -> list[dict[str, Any]]:
     """Write everyone by user, or the top by rank, and give the first few by rank.
 
-    `risks` holds the days at risk of those who have any, in the order of the rows.
+    `risks` holds the risk of those who have any, in the order of the rows.
     """
     ranks = np.argsort(np.argsort(-risks, kind="stable")) + 1
     top, done, first = forecasting.top, 0, []
     with table_file(returns.audience) as add:
         for rows in parts:
-            risk = np.nan_to_num(plain(rows["days_at_risk"]))
-            rank, at_risk = np.zeros(len(rows), np.int64), risk > 0
+            rank, at_risk = np.zeros(len(rows), np.int64), flags(rows["at_risk"].is_valid())
             rank[at_risk] = ranks[done : done + at_risk.sum()]
             done += at_risk.sum()
-            for name, values in ("at_risk", rank), ("days_at_risk", risk.round(4)):
-                rows = rows.set_column(
-                    rows.column_names.index(name), name, numbers(values, at_risk)
-                )
+            place = rows.column_names.index("at_risk")
+            rows = rows.set_column(place, "at_risk", numbers(rank, at_risk))
             first.append(filter_rows(rows, at_risk & (rank <= (top or PREVIEW_ROWS))))
             if not top:
                 add(rows)
