@@ -54,7 +54,7 @@ def figures(users: pd.DataFrame) -> dict[str, float]:
 
 
 def odds_ratio(days: list[pd.DataFrame]) -> float:
-    """Mantel and Haenszel's: leaving among the top at risk, against others of their day and band."""
+    """Mantel-Haenszel: leaving among the top at risk, against others of their day and band."""
     above = below = 0.0
     for users in days:
         for _, band in users.groupby(np.digitize(users.recent_days, BANDS)):

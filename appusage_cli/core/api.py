@@ -21,6 +21,8 @@ from appusage_cli.core.patterns.settings import Mining, Subject
 from appusage_cli.core.predictors.settings import History, Rounds
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.retention import analysis
+from appusage_cli.core.retention.forecast.rolling import forecast
+from appusage_cli.core.retention.forecast.settings import Forecasting
 from appusage_cli.core.retention.settings import Period, Returns, Rule
 from appusage_cli.core.storage import PathLike
 from appusage_cli.core.store.settings import Forgetting
@@ -211,13 +213,20 @@ def tcw(
     return_where: str | None = None,
     users: PathLike | None = None,
     audience: PathLike | None = None,
+    horizon: timedelta | str | None = None,
+    top: int | None = None,
+    keep: str | Sequence[str] = (),
+    backtest: bool = False,
     seed: int = Returns.seed,
     rule: Rule = Rule(),
     reading: Reading = Reading(),
     span: Span = Span(),
     resources: Resources = Resources(),
 ) -> pa.Table:
-    """Revisit ratios, a row per period; or the one other table that is asked for."""
+    """Revisit ratios, a row per period; or the one other table that is asked for.
+
+    With a `horizon`, the summary of the forecast, or its `backtest`.
+    """
     returns = Returns(
         period=period,
         by=by,
@@ -233,7 +242,11 @@ def tcw(
         seed=seed,
     )
     require(len(returns.tables) < 2, f"ask for one of {', '.join(returns.tables)} at a time")
+    forecasting = Forecasting(horizon, top, as_tuple(keep), backtest)  # type: ignore[arg-type]
+    forecasting.check_with(returns)
     with _dataset(logs, reading, span, resources) as dataset:
+        if forecasting.horizon:
+            return forecast(dataset, returns, forecasting).table.to_arrow()
         return analysis.tcw(dataset, rule, returns).table.to_arrow()
 
 

@@ -101,7 +101,7 @@ class Engagement:
         return np.digitize(self.recent_days, LEVELS)
 
     def peer_scores(self, score: Floats) -> Floats:
-        """The mean score of each level. A made-up peer who returns keeps a lone member comparable."""
+        """The mean score of each level, with a made-up peer who returns, so that none is alone."""
         size = len(LEVELS) + 1
         return (np.bincount(self.level, score, size) + 1) / (
             np.bincount(self.level, None, size) + 1

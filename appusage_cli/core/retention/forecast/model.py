@@ -84,11 +84,9 @@ class ReturnModel:
     def predict(self, described: MemberFeatures, members: Ints, window: Window) -> Forecast:
         length = len(window.days)
         features, row = described.describe(members, window, length)
-        categories = np.column_stack(self.categories.columns(described.days, members, row))
-        x = np.stack(list(features.values()), dtype=np.float64).T
-        log_odds = x @ self.weights[: len(features)]
-        log_odds += categories @ self.weights[len(features) : -1] + self.weights[-1]
-        chance, share = sigmoid(log_odds).T
+        categories = self.categories.columns(described.days, members, row)
+        x = np.column_stack([*features.values(), *categories]).astype(np.float64)
+        chance, share = sigmoid(x @ self.weights[:-1] + self.weights[-1]).T
         steps = np.clip(np.rint(STEPS * chance), 1, STEPS - 1).astype(np.int64)
         return Forecast(steps, np.round(steps / STEPS * (1 + (length - 1) * share), 4))
 

@@ -249,7 +249,7 @@ def _latest(column: pa.ChunkedArray, first: Ints, last: Ints | slice) -> pa.Arra
 class ShardScorer:
     reader: ShardReader
     models: dict[Window, tuple[ReturnModel, Floats]]
-    """Each with the mean score of each level of activity, in order of day. The last is the forecast itself."""
+    """With each level's mean score, in order of day. The last is the forecast itself."""
     groups: list[Label]
     population: TimeProfile
     outages: str | None
