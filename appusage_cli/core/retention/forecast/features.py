@@ -275,10 +275,10 @@ def _past_returns(
         "has_returned": some,
         "return_share": np.log((count + 0.5) / (np.exp(overall["days"]) + 0.5)),
     }
-    row, count = after[some] - 1, count[some].astype(float)
+    row, days = after[some] - 1, count[some].astype(float)
     sums, (silence, age) = totals.at(row, now), now - totals.clock[[row, first[some]]]
-    own = _recency_and_frequency(sums, count, silence, age, float(now))
-    own |= _rhythm(sums, count, silence, age, window.lead, len(window.days))
+    own = _recency_and_frequency(sums, days, silence, age, float(now))
+    own |= _rhythm(sums, days, silence, age, window.lead, len(window.days))
     for name in RETURN_FEATURES:
         features[f"return_{name}"] = difference = np.zeros(len(members))
         difference[some] = own[name] - overall[name][some]
