@@ -121,6 +121,13 @@ def test_awares_tables_are_told_apart(read, user, time):
     assert result["use_end"] == ["next_launch"]
 
 
+def test_awares_other_tables_are_ignored_beside_its_apps(read):
+    battery = f"timestamp,device_id,battery_level\n{MS},d,80\n"
+    apps = f"timestamp,device_id,package_name,application_name\n{MS},d,org.a,A\n"
+    assert read(battery, apps).tallies == [(1, 1, 0), (1, 0, 0)]
+    assert read(battery).tallies == [(1, 0, 0)]
+
+
 def test_screen_time_gives_ends_and_states(read, tmp_path):
     with closing(sqlite3.connect(path := tmp_path / "knowledgeC.db")) as database:
         database.executescript(
@@ -155,6 +162,13 @@ def test_windows_that_change_while_nobody_is_there_are_no_launches(read):
     assert result["app"] == ["before", "elsewhere", "back"]
     assert seconds(result) == [15, 1.5, 0]
     assert {kind for kind, _ in kinds(result)} == {None, "active", "idle", "unlock"}
+
+
+def test_active_time_wins_where_it_overlaps_idle_time(read):
+    states = (0, 40, {"status": "afk"}), (30, 20, {"status": "not-afk"})
+    windows = (20, 10, {"app": "away"}), (25, 10, {"app": "back"})
+    export = activitywatch(a=("afkstatus", "pc", *states), w=("currentwindow", "pc", *windows))
+    assert read(export)["app"] == ["back"]
 
 
 def test_app_col_chooses_the_browsers_bucket(read):

@@ -69,7 +69,7 @@ def find_suspects(table: RawTable, preset: Preset, reading: Reading) -> Iterator
     """The unused columns that may hold the users or the apps for which none was found."""
     if not preset.generic or (preset.user and preset.app):
         return
-    used = {*preset.columns, *map(table.find, reading.keep)}
+    used = set(preset.columns)
     spare = [name for name in table.columns[:MOST_SUSPECTS] if name not in used]
     spare = [name for name in spare if spare.count(name) == 1 and table.sample(name)]
     if not (preset.user or reading.user_col or reading.user_name):

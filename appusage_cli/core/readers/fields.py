@@ -17,7 +17,7 @@ from appusage_cli.core.readers.times.clock import add_clock
 from appusage_cli.core.readers.times.detect import TimeFormat
 from appusage_cli.core.readers.times.local import add_local_time
 from appusage_cli.core.readers.where import columns_of
-from appusage_cli.core.util.sql import Query, literal, sql_list
+from appusage_cli.core.util.sql import Query, literal, matches, sql_list
 
 UNREADABLE_TIME = "unreadable time"
 OUT_OF_RANGE = "time out of range"
@@ -169,7 +169,8 @@ class Batch:
         if len(set(names)) == 1:
             name = literal(names[0])
         query.add(tidy_id=self._name(preset.user, preset.placeholders))
-        query.add(written_id=ids.repaired("tidy_id", self.spec.fractional_ids))
+        query.add(is_float=ids.may_be_float("tidy_id"))
+        query.add(written_id=ids.repaired("tidy_id", self.spec.fractional_ids, "is_float"))
         if "{user}" in names[0]:
             query.add(user=f"replace({name}, '{{user}}', nullif(written_id, ''))")
         elif not preset.user or (preset.one_person and self.reading.user_name):
@@ -287,7 +288,8 @@ class Batch:
         if not (self.spec.time_format.dates_only or "date_only" in query.constants):
             yield Check("no time of day", "not date_only", STAMP)
         yield Check("no user", "\"user\" <> ''")
-        yield Check(LOST_DIGITS, ids.is_whole("written_id"), "written_id")
+        is_whole = f"if(is_float, not {matches('written_id', ids.LOSSY)}, true)"
+        yield Check(LOST_DIGITS, is_whole, "written_id")
         if preset.app and not preset.app_may_be_empty:
             yield Check("no app", f"case when stated_app <> '' then true else not {HAS_APP} end")
         if (self.reading.duration_col or self.reading.end_col) and preset.duration + preset.end:

@@ -41,8 +41,11 @@ def may_be_float(text: str) -> str:
     return f"({text} < ':' and (contains({text}, '.') or contains({text}, '+')))"
 
 
-def repaired(text: str, keep_fractions: bool) -> str:
-    """The id as it was before it became a float, if that is certain."""
+def repaired(text: str, keep_fractions: bool, is_float: str | None = None) -> str:
+    """The id as it was before it became a float, if that is certain.
+
+    `is_float` may name a column that holds `may_be_float` already.
+    """
     digits = rf"regexp_replace({text}, '[.,]|[eE].*', '', 'g')"
     exponent = f"try_cast({text}[-2:] as integer)"
     # R writes `1e+05` for 100000 and for nothing else, where a spreadsheet's `1E+15` is rounded.
@@ -52,12 +55,7 @@ def repaired(text: str, keep_fractions: bool) -> str:
         when strlen({digits}) = {exponent} + 1 or {matches(text, "[1-9]e[+]0[0-9]")}
             then rpad({digits}, {exponent} + 1, '0')
         else {text} end"""
-    return f"case when {may_be_float(text)} then {whole} else {text} end"
-
-
-def is_whole(text: str) -> str:
-    """False for an id that is still a float after `repaired`."""
-    return f"case when {may_be_float(text)} then not {matches(text, LOSSY)} else true end"
+    return f"case when {is_float or may_be_float(text)} then {whole} else {text} end"
 
 
 def can_link(earlier: str, account: str) -> str:

@@ -20,10 +20,10 @@ from appusage_cli.core.readers.columns import (
     missing_column,
 )
 from appusage_cli.core.readers.durations import match_length
-from appusage_cli.core.readers.formats.table import RawTable, Scan
+from appusage_cli.core.readers.formats.table import Dialect, RawTable, Scan
 from appusage_cli.core.readers.ids import has_fractions, tidy
 from appusage_cli.core.readers.opening import open_tables
-from appusage_cli.core.readers.presets import Columns, Preset
+from appusage_cli.core.readers.presets import NO_EVENT, Columns, Preset
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import expand, stem, unpack
 from appusage_cli.core.readers.times.detect import TimeFormat, detect_time_format, parse_time_format
@@ -59,6 +59,11 @@ class ReadSpec:
         others = [column for _, column in self.named + self.suspects]
         return list(dict.fromkeys(self.preset.columns + others))
 
+    @property
+    def dialect(self) -> Dialect:
+        preset = self.preset
+        return Dialect(preset.date + preset.time, preset.undated_footers, preset.backslash_quotes)
+
 
 @dataclass(frozen=True)
 class InputFile:
@@ -93,9 +98,26 @@ def open_files(
             for table in open_tables(file, database, reading):
                 inputs.append(_input_file(len(inputs), table, reading))
                 table.forget_head()
+    inputs = _without_other_tables(inputs)
     _check_users(inputs, reading)
     _check_names(inputs, reading, optional_keep)
     return inputs
+
+
+def _without_other_tables(inputs: list[InputFile]) -> list[InputFile]:
+    """Ignore the rows of tables such as AWARE's battery levels, where they lie beside its apps."""
+    signatures = {file.spec.preset.other_tables for file in inputs if file.spec} - {()}
+
+    def checked(file: InputFile) -> InputFile:
+        spec = file.spec
+        if not spec or not spec.preset.generic or spec.preset.app:
+            return file
+        if not any(all(map(file.table.find, columns)) for columns in signatures):
+            return file
+        preset = replace(spec.preset, every_row=NO_EVENT)
+        return replace(file, spec=replace(spec, preset=preset, suspects=()), length_problem=None)
+
+    return list(map(checked, inputs))
 
 
 def _has_no_rows(table: RawTable) -> bool:
@@ -186,7 +208,8 @@ def check_nameless(files: Sequence[InputFile]) -> None:
 
 
 def _note_sole_user(table: RawTable, preset: Preset) -> None:
-    if not {"", *preset.columns}.issuperset(table.columns):
+    unused = set(table.columns) - {"", *preset.columns}
+    if not all(map(names.is_time_like, unused)):
         note(
             f"{table.file.name} has no column known to hold users, so all its rows are "
             f"{SOLE_USER!r}; pass --user-col if it has one"
@@ -210,7 +233,7 @@ def _check_names(inputs: list[InputFile], reading: Reading, optional: Collection
 
 def has_column(inputs: Sequence[InputFile], name: str) -> bool:
     """Whether any of the files has it, if only in a late record of JSON."""
-    read = [(file.table, file.spec.preset.dialect) for file in inputs if file.spec]
+    read = [(file.table, file.spec.dialect) for file in inputs if file.spec]
     sparse = (table.records([name], dialect) for table, dialect in read if table.sparse)
     late = (any(cells) for records in sparse for _, _, cells in records)
     return any(table.find(name) for table, _ in read) or any(late)

@@ -153,7 +153,7 @@ class StagedFiles:
         if "_copy" not in vars(self) and groups and all(map(_needs_no_copy, groups)):
             try:
                 selects = [_events(_uncopied(self.database, batch), "0") for batch in groups]
-                result = query(_launches(_union(selects, self.apps)))
+                result = query(_union(selects, self.apps))
             except duckdb.Error as error:
                 if not blames_the_file(error):
                     raise
@@ -249,11 +249,14 @@ def _is_in_utc(batch: Batch) -> bool:
 
 
 def _uncopied(database: Database, batch: Batch) -> StagedBatch:
-    """Without the columns that only optional fields need."""
+    """The launches, read without the columns that only optional fields need."""
     preset = replace(batch.spec.preset, duration=(), end=(), end_date=(), event_id=())
     batch = replace(batch, spec=replace(batch.spec, preset=preset))
-    rows = batch.trusted(in_place(database, batch)).sql
-    return StagedBatch(batch, f"select *, null as cause from ({rows})", {})
+    # DuckDB would move a filter without `time` below the checks, and work out each kind twice.
+    launches = f"""from ({batch.trusted(in_place(database, batch)).sql})
+                   where if(ignored or row_kind is not null, null, "time") is not null"""
+    rows = f"select * replace (false as ignored, null as row_kind), null as cause from ({launches})"
+    return StagedBatch(batch, rows, {})
 
 
 def _with_turns(database: Database, stage: StagedBatch, results: list[FileResult]) -> StagedBatch:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from appusage_cli.core.events import schema
-from appusage_cli.core.readers.formats.table import Dialect
 
 Columns = tuple[str, ...]
 """In each row, the first of these that has a value counts."""
@@ -47,6 +46,8 @@ class Preset:
     """The columns by which it is recognised; `a|b` is either."""
     shows: tuple[str, ...] = ()
     """Values of `kind`, one of which must also be among a file's first rows."""
+    other_tables: Columns = ()
+    """Beside such an export, a file with these columns and no app is another of its tables."""
     generic: bool = False
     """It has no fixed columns: those that it does not name are found as in any file."""
 
@@ -112,10 +113,6 @@ class Preset:
     """A pattern for the rows of a format that has no header, with spaces between the fields."""
     undated_footers: bool = False
     backslash_quotes: bool = False
-
-    @property
-    def dialect(self) -> Dialect:
-        return Dialect(self.date + self.time, self.undated_footers, self.backslash_quotes)
 
     @property
     def known_kinds(self) -> list[str]:
@@ -228,6 +225,7 @@ def _aware_tables(user: str, time: str, time_format: str | None) -> tuple[Preset
     """AWARE's tables, as AWARE itself or niimpy names their users and times."""
     table = Preset(
         "aware",
+        other_tables=(user, time) if time_format else (),
         user=(user,),
         time=(time,),
         time_format=time_format,

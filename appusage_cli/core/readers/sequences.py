@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.events.schema import IDLE, INSTANT
+from appusage_cli.core.events.schema import ACTIVE, IDLE, INSTANT
 from appusage_cli.core.readers.presets import NO_EVENT
 from appusage_cli.core.readers.staging import IS_KEPT, StagedBatch
 
@@ -17,7 +17,6 @@ TELLING_MINUTES = 5
 """So many times that end in `:00` show a clock of whole minutes."""
 TELLING_COPIES = 3
 """If so many events and all others come twice, the file does."""
-BY_DEVICE = "partition by source, device order by start, ordinal"
 
 
 def newest_first(database: Database, stage: StagedBatch, sizes: dict[int, int]) -> list[int]:
@@ -116,21 +115,30 @@ def number_turns(database: Database, stage: StagedBatch, sources: list[int]) -> 
 
 
 def ignore_unattended(database: Database, stage: StagedBatch) -> None:
-    """Ignore the launches that lie wholly in the idle time of their own file and device."""
+    """Ignore the launches that lie wholly in the idle time of their own file and device.
+
+    Where the export has the user both idle and active, they were there.
+    """
     rows = f"""select source, coalesce(device, '') as device, row_kind, ordinal, {INSTANT} as start,
-                      start + coalesce(duration_us, 0) as stop
+                      start + greatest(duration_us, 1) as stop
                from ({stage.rows}) where {IS_KEPT}"""
-    # Idle rows overlap and follow each other, so first join them into stretches.
-    stretches = f"""select source, device, min(start) as start, max(stop) as stop from (
-            select *, count(*) filter (start > reached) over own as stretch from (
-                select *, max(stop) over (own rows between unbounded preceding and 1 preceding)
-                          as reached
-                from ({rows}) where row_kind = '{IDLE}' window own as ({BY_DEVICE}))
-            window own as ({BY_DEVICE})
-        ) group by source, device, stretch"""
+    unattended = f"""select launch.ordinal from (from ({rows}) where row_kind is null) as launch
+        asof join ({_stretches(rows, IDLE)}) as idle on launch.source = idle.source
+            and launch.device = idle.device and launch.start >= idle.start
+        asof left join ({_stretches(rows, ACTIVE)}) as active on launch.source = active.source
+            and launch.device = active.device and launch.stop > active.start
+        where launch.stop <= idle.stop and (active.stop > launch.start) is not true"""
     database.connection.execute(
-        f"""update {stage.table} set ignored = true, row_kind = '{NO_EVENT}' where rowid in (
-                select launch.ordinal from (from ({rows}) where row_kind is null) as launch
-                asof join ({stretches}) as idle using (source, device, start)
-                where launch.start < idle.stop and launch.stop <= idle.stop)"""
+        f"""update {stage.table} set ignored = true, row_kind = '{NO_EVENT}'
+            where rowid in ({unattended})"""
     )
+
+
+def _stretches(rows: str, kind: str) -> str:
+    """The rows of a kind, joined where they overlap or touch."""
+    own = "partition by source, device order by start, ordinal"
+    before = f"max(stop) over ({own} rows between unbounded preceding and 1 preceding)"
+    gaps = f"select *, start > {before} as after_gap from ({rows}) where row_kind = '{kind}'"
+    numbered = f"select *, count(*) filter (after_gap) over ({own}) as stretch from ({gaps})"
+    return f"""select source, device, min(start) as start, max(stop) as stop from ({numbered})
+               group by source, device, stretch"""

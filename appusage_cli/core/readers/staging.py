@@ -135,11 +135,11 @@ def transcribed(database: Database, batch: Batch) -> Iterator[str]:
 
 
 def _transcribe(batch: Batch, copy: IO[str]) -> None:
-    columns, preset = batch.spec.columns, batch.spec.preset
+    columns, dialect = batch.spec.columns, batch.spec.dialect
     write, blank = csv.writer(copy).writerow, [None] * len(columns)
     for index, file in enumerate(batch.files):
         with reading_errors(file.name):
-            for line, flaw, cells in file.table.records(columns, preset.dialect):
+            for line, flaw, cells in file.table.records(columns, dialect):
                 try:
                     write((index, line, flaw, *(cells or blank)))
                 except UnicodeEncodeError:

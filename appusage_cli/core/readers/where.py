@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from appusage_cli.core.readers import limits
-from appusage_cli.core.readers.name_files import forms_of
+from appusage_cli.core.readers.ids import tidy
 from appusage_cli.core.util.errors import SettingError, require
 from appusage_cli.core.util.sql import identifier, literal
 
@@ -154,7 +154,7 @@ class _Parser:
         if NUMBER.fullmatch(bare):
             short = bare.rstrip("0") if "." in bare else f"{bare}."
             return [bare, short.rstrip("."), *(short + "0" * count for count in range(1, 7))]
-        return sorted(forms_of(value))
+        return sorted({value, tidy(value)})
 
     def ordered(self, subject: Pieces, ordering: str) -> Pieces:
         value = self.word("a number or a date")
