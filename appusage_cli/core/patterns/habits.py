@@ -28,7 +28,7 @@ from appusage_cli.core.patterns.patterns import (
 )
 from appusage_cli.core.patterns.peaks import find_peaks
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.patterns.support import forecast_support, will_recur
+from appusage_cli.core.patterns.support import forecast
 from appusage_cli.core.patterns.timelines import Timelines
 from appusage_cli.core.patterns.windows import (
     SLACK,
@@ -283,8 +283,11 @@ class HabitFinder:
         first[due.row[is_hit][::-1]] = due.minute[is_hit][::-1]
         last[due.row[is_hit]] = due.minute[is_hit]
         lately = due.minute >= due.each(since - windows.after)
-        support = forecast_support(due.where(lately), used[lately])
-        current = (windows.stop == end) & will_recur(support, windows.period, windows.weekdays)
+        weekdays = (windows.weekdays[:, None] >> np.arange(7) & 1).sum(axis=1)
+        support, current = forecast(
+            due.where(lately), used[lately], weekdays * DAY / windows.period
+        )
+        current &= windows.stop == end
         counted = due.count(due.minute <= due.each(np.where(current, np.inf, last)))
         habits = Habits(
             series=windows.series,

@@ -108,7 +108,7 @@ def _allowance(period: Floats, cycles: Ints) -> Floats:
     )
 
 
-FEWEST_CYCLES = 3
+FEWEST_CYCLES = 4
 DRIFT = 20
 """Minutes. A period this near to whole days is a habit of whole days that has moved."""
 

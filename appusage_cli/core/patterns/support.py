@@ -4,7 +4,7 @@ import numpy as np
 
 from appusage_cli.core.patterns.changepoints import FEWEST_OCCASIONS, Occasions, find_spells
 from appusage_cli.core.patterns.folding import log_beta
-from appusage_cli.core.patterns.patterns import WEEK, day_at
+from appusage_cli.core.patterns.patterns import day_at
 from appusage_cli.core.patterns.timelines import Timelines
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets
 
@@ -15,6 +15,8 @@ MISSED_AGAIN = 0.3
 FITTED_HITS, PRIOR_RATE = 2, 0.2
 """Two hits place a window and tell nothing of its rate. The prior weighs as one occasion."""
 HORIZON_WEEKS, LEAST_RECURRENCE = 2, 0.7
+"""A current habit held in the last two weeks, or two longer cycles, and is this likely to hold in
+the next two."""
 
 
 def chance_alive(hits: Ints, earlier_misses: Ints, silence: Ints) -> Floats:
@@ -29,10 +31,11 @@ def chance_alive(hits: Ints, earlier_misses: Ints, silence: Ints) -> Floats:
     return by_chance / (by_chance + ENDING / np.maximum(hits, 1))
 
 
-def forecast_support(occasions: Timelines, used: Bools) -> Floats:
-    """Each row's chance of a hit on its next occasion: that it is alive, times its rate.
+def forecast(occasions: Timelines, used: Bools, weekly: Floats) -> tuple[Floats, Bools]:
+    """Each row's support, and whether it is current, given its number of occasions a week.
 
-    Both come from its last spell of use and what follows, so an earlier break costs nothing.
+    The support is the chance that it is alive, times its rate. Both come from its last spell of use
+    and what follows, so an earlier break costs nothing.
     """
     spells = find_spells(
         Occasions(occasions.starts, day_at(occasions.minute), used, np.zeros(used.sum()))
@@ -49,11 +52,6 @@ def forecast_support(occasions: Timelines, used: Bools) -> Floats:
     silence = occasions.count(so_far[:-1] == occasions.each(so_far[occasions.starts[1:]]))
     free_hits, free = (np.maximum(count - FITTED_HITS, 0) for count in (hits, occasions.sizes))
     rate = (free_hits + PRIOR_RATE) / (free + 1)
-    return chance_alive(hits, occasions.sizes - hits - silence, silence) * rate
-
-
-def will_recur(support: Floats, period: Floats, weekdays: Ints) -> Bools:
-    """Whether a hit is likely within two weeks, or within two cycles if they are longer."""
-    days = (weekdays[:, None] >> np.arange(7) & 1).sum(axis=1)
-    weekly = np.maximum(WEEK / period * days / 7, 1)
-    return 1 - (1 - support) ** (HORIZON_WEEKS * weekly) >= LEAST_RECURRENCE
+    support = chance_alive(hits, occasions.sizes - hits - silence, silence) * rate
+    horizon = HORIZON_WEEKS * np.maximum(weekly, 1)
+    return support, (silence < horizon) & (1 - (1 - support) ** horizon >= LEAST_RECURRENCE)
