@@ -20,6 +20,7 @@ COMMANDS = [
     ("service", "tcw LOG --totals --by app"),
     ("service", "tcw LOG --cohorts --since 2025-02-01"),
     ("service", "tcw LOG --compare --audience OUT"),
+    ("service", "tcw LOG --horizon 14d --audience OUT"),
 ]
 BEFORE = st.datetimes(datetime(1990, 1, 1), datetime(2024, 9, 1))
 AFTER = st.datetimes(datetime(2025, 9, 1), datetime(2099, 1, 1))
