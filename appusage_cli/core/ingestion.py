@@ -13,7 +13,16 @@ from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.rereading import replaced_rows
 from appusage_cli.core.dataset.staged import StagedLog
 from appusage_cli.core.erasure import forget
-from appusage_cli.core.events.schema import INSTANT, IS_LAUNCH, in_zone, kept_column, no_events
+from appusage_cli.core.events.schema import (
+    INSTANT,
+    IS_LAUNCH,
+    in_zone,
+    kept_column,
+    no_events,
+    optional_fields,
+)
+from appusage_cli.core.readers.feeds import Feed, Feeds, feed_entries, parse_feeds, without_app_maps
+from appusage_cli.core.readers.name_files import read_app_map
 from appusage_cli.core.readers.pipeline import Description, describe_files
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import may_be_log
@@ -50,15 +59,18 @@ def ingest(
     folder = as_path(store)
     _check_call(files, folder, reading)
     files, reading = list(_without_store(files, folder)), _in_store_zone(folder, reading)
-    with open_database(resources) as database, Dataset(files, reading) as dataset:
+    dataset = Dataset(files, reading, feeds=_known_feeds(folder, reading), for_store=True)
+    with open_database(resources) as database, dataset:
         # Files are read before the lock is taken, so a bad one leaves no trace and holds up no one.
         kept = Store.read(folder).schema.keep if is_store(folder) else ()
         staged = dataset.stage(database, optional=kept)
         rows = staged.as_written()
         schema = _delivered_schema(staged, rows, reading)
-        return change_store(
-            folder, database, lambda revision: _add(revision, staged, rows, schema, forgetting)
-        )
+        feeds = dataset.all_feeds
+        if reading.app_map:
+            feeds = [replace(f, app_map=read_app_map(reading.app_map).names) for f in feeds]
+        add = partial(_add, staged, rows, schema, feeds, forgetting)
+        return change_store(folder, database, add)
 
 
 def list_ingests(store: PathLike) -> Table:
@@ -93,6 +105,7 @@ def preview(
 ) -> list[Description]:
     """Say what an ingest would understand of each file, and write nothing."""
     require(files, "name at least one file")
+    feeds = Feeds(_known_feeds(as_path(store), reading) if store else (), for_store=True)
     if store:
         folder = as_path(store)
         check_store_folder(folder)
@@ -100,7 +113,7 @@ def preview(
     for file in files:
         require(not is_store(file), f"{file} is a store, and --dry-run shows how files are read")
     with open_database(resources) as database:
-        return describe_files(database, files, replace(reading, bad_rows=None))
+        return describe_files(database, files, replace(reading, bad_rows=None), feeds)
 
 
 def _check_call(files: Sequence[PathLike], folder: Path, reading: Reading) -> None:
@@ -132,6 +145,11 @@ def _in_store_zone(folder: Path, reading: Reading) -> Reading:
     return replace(reading, tz=store.schema.zone or reading.tz)
 
 
+def _known_feeds(folder: Path, reading: Reading) -> list[Feed]:
+    feeds = parse_feeds(Store.read(folder).feed_entries) if is_store(folder) else []
+    return without_app_maps(feeds) if reading.app_map else feeds
+
+
 def _require_zone(store: Store, zone: str | None) -> None:
     """In a second zone, the naive times of an overlapping export would all look new."""
     own = store.schema.zone
@@ -143,21 +161,18 @@ def _require_zone(store: Store, zone: str | None) -> None:
 
 def _delivered_schema(staged: StagedLog, rows: str, reading: Reading) -> StoreSchema:
     """The columns that `--keep` names, and of the others those that some row sets."""
-    counts = {}
-    if names := [*staged.fields, *map(kept_column, staged.schema.keep)]:
-        query = (
-            f"select {', '.join(f'count({identifier(n)})' for n in ['user', *names])} from ({rows})"
-        )
-        counts = dict(
-            zip(["user", *names], staged.database.connection.sql(query).fetchall()[0], strict=True)
-        )
+    fields = optional_fields(staged.fields, ["row_kind", "linked_user"] if reading.user_map else ())
+    names, counts = ["user", *fields, *map(kept_column, staged.schema.keep)], {}
+    if len(names) > 1:
+        query = f"select {', '.join(f'count({identifier(name)})' for name in names)} from ({rows})"
+        counts = dict(zip(names, staged.database.connection.sql(query).fetchall()[0], strict=True))
     keep = [
         name for name in staged.schema.keep if name in reading.keep or counts[kept_column(name)]
     ]
     for name in staged.schema.keep:
         if counts["user"] and name not in keep:
             note(f"these events have no {name!r}, which the store keeps")
-    fields = tuple(name for name in staged.fields if counts[name])
+    fields = tuple(name for name in fields if counts[name])
     schema = StoreSchema(staged.schema.zone, tuple(keep), fields)
     for merged in staged.stores:
         schema = schema.widened(StoreSchema(keep=merged.schema.keep))
@@ -165,7 +180,12 @@ def _delivered_schema(staged: StagedLog, rows: str, reading: Reading) -> StoreSc
 
 
 def _add(
-    revision: Revision, staged: StagedLog, rows: str, schema: StoreSchema, forgetting: Forgetting
+    staged: StagedLog,
+    rows: str,
+    schema: StoreSchema,
+    feeds: Sequence[Feed],
+    forgetting: Forgetting,
+    revision: Revision,
 ) -> Table:
     old, files = revision.store, staged.counts
     _require_zone(old, schema.zone)
@@ -182,6 +202,7 @@ def _add(
         at=f"{clock.now():%Y-%m-%d %H:%M:%S}",
         files=old.forgotten.redacted(file.file for file in files[:MOST_NAMES]),
         file_count=len(files),
+        feeds=feed_entries(feeds, parse_feeds(old.feed_entries)) or None,
         min_seconds=None if shortest is None else shortest.total_seconds(),
     )
     if files or schema.zone != old.schema.zone:

@@ -17,6 +17,7 @@ from tests.released import V1
 from tests.store import events
 
 SERVICE = ROOT / "sample_data/service.csv"
+INGEST = [sys.executable, "-m", "appusage_cli", "ingest", "--store"]
 
 
 @pytest.fixture
@@ -105,7 +106,7 @@ def test_ingests_at_once_all_land(bucket, relay, night):
             gate.wait(60)
 
     relay.meddle = all_try_to_commit_together
-    call = [sys.executable, "-m", "appusage_cli", "ingest", "--store", bucket / "store"]
+    call = [*INGEST, bucket / "store"]
     processes = [subprocess.Popen([*call, log], stdout=subprocess.DEVNULL) for log in logs]
     assert [process.wait() for process in processes] == [0] * len(logs)
     assert events(bucket / "store") == events(*logs)
@@ -139,7 +140,7 @@ def test_a_reader_sees_one_version(bucket, relay, night):
 
     def forget_between_two_files(request):
         if request.command == "GET" and "/ingest-" in request.path and next(turns) == 1:
-            core.ingest([], store, forget="ben")
+            subprocess.run([*INGEST, store, "--forget", "ben", "--quiet"], check=True)
 
     relay.meddle = forget_between_two_files
     with Dataset([store]) as dataset:

@@ -133,6 +133,19 @@ def test_time_spent_equals_the_local_table(cli, cluster, tmp_path):
     assert cli.rows(*call, "--scheduler", cluster.address) == cli.rows(*call, "--jobs", 1)
 
 
+@pytest.mark.parametrize("command", ["tcw", "mine"])
+def test_reading_options_work_on_a_cluster(cli, cluster, store, tmp_path, command):
+    first, second, third = (row["user"] for row in cli.rows("mine", store)[:3])
+    (tmp_path / "map.csv").write_text(f"{first},{third}\n")
+    (tmp_path / "staff.txt").write_text(f"{second}\n")
+    options = ["--where", "plan = 'free'", "--tz", "Asia/Tokyo"]
+    options += ["--user-map", tmp_path / "map.csv", "--ignore-users", tmp_path / "staff.txt"]
+    local = cli.rows(command, store, *options)
+    # The workers must do without the client's files.
+    with cluster.one_worker_with(sharding.__name__, "storage_for", empty_disk):
+        assert cli.rows(command, store, *options, "--scheduler", cluster.address) == local != []
+
+
 def test_the_patterns_file_equals_the_local_one(cli, cluster, store, tmp_path):
     cli("mine", store, "--out", tmp_path / "local", "--jobs", 1)
     cli("mine", store, "--out", tmp_path / "remote", "--scheduler", cluster.address)

@@ -13,12 +13,13 @@ from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.recorded import DailyCounts, RecordedDays
 from appusage_cli.core.dataset.span import ALL_DAYS, ALL_TIME, Span
 from appusage_cli.core.dataset.staged import StagedLog, reads_as_stored
+from appusage_cli.core.readers.feeds import Feed, Feeds, parse_feeds, without_app_maps
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike, no_more_readable_than, scratch_folder, storage_for
 from appusage_cli.core.store.segment import Part, Segment, StoreSchema
 from appusage_cli.core.store.store import Store, is_store, open_store
 from appusage_cli.core.util.clock import DAY
-from appusage_cli.core.util.errors import DataError, NoTimeOfDayError, SettingError, require
+from appusage_cli.core.util.errors import DataError, NoTimeOfDayError, require
 from appusage_cli.core.util.feedback import note
 from appusage_cli.core.util.workers import Resources, Workers, start_workers
 
@@ -42,12 +43,16 @@ class Dataset:
         *,
         default_zone: str | None = None,
         days_after: int = 0,
+        feeds: Sequence[Feed] = (),
+        for_store: bool = False,
     ) -> None:
+        """`feeds` say how to read files, beside those that the stores remember."""
         self.logs = logs
         self.reading = reading or Reading()
         self.span = span or Span()
         self.resources = resources or Resources()
         self._default_zone, self._days_after = default_zone, days_after
+        self._feeds, self._for_store = feeds, for_store
         self.needs_lengths = False
         """Whether a column of durations that cannot be read stops the analysis."""
         self._opened = ExitStack()
@@ -85,6 +90,19 @@ class Dataset:
         """`--tz`, or else the zone that the stores share, or else the default."""
         zones = {store.schema.zone for store in self.stores} - {None}
         return self.reading.tz or (zones.pop() if len(zones) == 1 else self._default_zone)
+
+    @cached_property
+    def feeds(self) -> Feeds:
+        known = [feed for store in self.stores for feed in parse_feeds(store.feed_entries)]
+        if self.reading.app_map:
+            known = without_app_maps(known)
+        return Feeds([*known, *self._feeds], for_store=self._for_store)
+
+    @property
+    def all_feeds(self) -> list[Feed]:
+        """Those of its stores, and of the files that it has read, but without `--app-map`."""
+        stored = [feed for store in self.stores for feed in parse_feeds(store.feed_entries)]
+        return [*stored, *self.feeds.met.values()]
 
     @cached_property
     def days(self) -> tuple[date | None, date | None]:
@@ -140,7 +158,9 @@ class Dataset:
         unasked = [name for name in optional if not StoreSchema(keep=reading.keep).keeps(name)]
         reading = replace(reading, keep=(*reading.keep, *unasked))
         clock, left_out = self._clock, self.span.outage_days
-        staged = StagedLog(database, self.stores, self.files, reading, clock, left_out, optional)
+        staged = StagedLog(
+            database, self.stores, self.files, reading, clock, left_out, optional, self.feeds
+        )
         if self.span.max_age:
             self.span.check_age(staged.newest_instant(self.span), self.zone)
         return staged
@@ -219,8 +239,10 @@ class Dataset:
         """Judge the planned events, and plan again if some come from a wrong clock."""
         from appusage_cli.core.dataset.shards import Shard, ShardPlanner
 
-        cluster = self.workers if self.resources.scheduler else None
-        shards = [replace(shard, left_out=self.span.outage_days) for shard in planner.shards]
+        is_copy = not self._lone_store(self._reading(planner.keep))
+        cluster = self.workers if self.resources.scheduler and not is_copy else None
+        left_out = self.span.outage_days
+        shards = [replace(shard, left_out=left_out, is_copy=is_copy) for shard in planner.shards]
         counts, kept = DailyCounts(), []
         parts = (cluster or Workers()).map(Shard.daily_counts, shards, "Counting days")
         for shard, part in zip(shards, parts, strict=True):
@@ -251,13 +273,7 @@ class Dataset:
             self.check_age()
             segments = store.within(planner.clock, None)
             planner.count(segments, self.workers if self.resources.scheduler else None)
-            if not planner.is_scattered():
-                return planner
-            if self.resources.scheduler:
-                note(
-                    f"{store.folder} is spread over {len(segments):,} files; a cluster reads it "
-                    f"faster after: appusage ingest {store.folder} --store NEW"
-                )
+            if self.resources.scheduler or not planner.is_scattered():
                 return planner
         folder = self._opened.enter_context(scratch_folder())
         with open_database(self.resources) as database:
@@ -272,20 +288,8 @@ class Dataset:
     def _lone_store(self, reading: Reading) -> Store | None:
         """The store whose files hold the log just as it is to be read. A cluster needs one."""
         store = self.stores[0] if len(self.stores) == 1 and not self.files else None
-        if store and reads_as_stored(store, reading):
-            return store
-        if not self.resources.scheduler:
-            return None
-        if store is None:
-            raise SettingError(
-                "--scheduler needs one store as the log; make it with appusage ingest"
-            )
         require(
-            not store.settled,
-            "--scheduler reads a store as it is; give --tz and the options that choose or rename "
-            f"rows to: appusage ingest {store.folder} --store NEW",
+            store or not self.resources.scheduler,
+            "--scheduler needs one store as the log; make it with appusage ingest",
         )
-        raise DataError(
-            f"a change to {store.folder} was cut short; finish it with: "
-            f"appusage ingest --store {store.folder}"
-        )
+        return store if store and reads_as_stored(store, reading) else None

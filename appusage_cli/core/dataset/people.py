@@ -1,9 +1,10 @@
 """Which ids are one person: by the log's link rows, and by `--user-map`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.events.schema import INSTANT, LINK, MERGE
+from appusage_cli.core.events.schema import INSTANT, LINK, MERGE, select_list
+from appusage_cli.core.util.sql import identifier
 
 FOREVER = 2**62
 
@@ -59,8 +60,37 @@ class People:
         """The rows under their person's id. Where they tie, the anonymous ones come first."""
         source = "source - coalesce(rank, 0) * 4294967296 as source"
         return f"""select rows.* replace (coalesce(person, "user") as "user", {source})
-                   from ({rows}) as rows left join {self.table}
+                   {self._joined(rows)}"""
+
+    def without(self, rows: str, ids: str) -> str:
+        """The rows whose id and person are both missing from a table of `id`s."""
+        return f"""select rows.* {self._joined(rows)}
+                   where "user" not in (from {ids})
+                     and coalesce(person, "user") not in (from {ids})"""
+
+    def _joined(self, rows: str) -> str:
+        return f"""from ({rows}) as rows left join {self.table}
                    on id = "user" and since <= {INSTANT} and {INSTANT} < until"""
+
+
+def map_as_links(
+    database: Database, rows: str, user_map: Mapping[str, str], keep: Sequence[str]
+) -> str:
+    """A link row for each id of the rows that the map names, for a store to keep.
+
+    It has the time of the id's last row, so `--forget-before` erases the two together.
+    """
+    person = _merged((old, new, False) for old, new in user_map.items())
+    table = database.table_of_texts(id=list(person), person=list(person.values()))
+    copied = {
+        name: identifier(name) for name in ("user", "time", "utc_offset", "zone", "date_only")
+    }
+    columns = select_list(copied | {"row_kind": f"'{MERGE}'", "linked_user": "person"}, keep)
+    return "from " + database.table_of(
+        f"""select {columns}, source, position from ({rows}) join {table} on id = "user"
+            qualify 1 = row_number() over (
+                partition by id order by {INSTANT} desc, source, position)"""
+    )
 
 
 def _merged(merges: Iterable[tuple[str, str, bool]]) -> dict[str, str]:

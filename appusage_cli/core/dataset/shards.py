@@ -72,6 +72,15 @@ class Shard:
     """The days of `--outage`."""
     recorded: RecordedDays = field(default_factory=RecordedDays)
     """Of the whole log."""
+    is_copy: bool = False
+    """Its files are a sorted copy that only this machine has, so it takes its rows along."""
+    carried: Mapping[Segment, pa.Table] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not self.is_copy:
+            return vars(self)
+        names = [*event_columns(self.keep, self.fields), "position"]
+        return vars(self) | {"carried": {each: self._read(each, names) for each in self.groups}}
 
     def only(self, users: Collection[str]) -> Shard:
         """The same shard, cut down to whichever of these users it holds."""
@@ -144,6 +153,8 @@ class Shard:
         return self._with_nulls(rows, list(event_columns(self.keep)))
 
     def _read(self, segment: Segment, names: list[str]) -> pa.Table:
+        if self.carried:
+            return self.carried[segment].select(names)
         stored = segment.schema.file_columns
         present = [name for name in names if name in stored]
         groups = [group.number for group in self.groups[segment]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from appusage_cli.core.database import Database
 from appusage_cli.core.dataset.exclusion import Exclusion, forgotten_by_any
-from appusage_cli.core.dataset.people import People
+from appusage_cli.core.dataset.people import People, map_as_links
 from appusage_cli.core.dataset.recorded import DailyCounts, credible_days
 from appusage_cli.core.dataset.span import ALL_TIME, Span, latest_credible
 from appusage_cli.core.events.schema import (
@@ -21,7 +21,9 @@ from appusage_cli.core.events.schema import (
     no_events,
     optional_fields,
 )
+from appusage_cli.core.readers.feeds import Feeds
 from appusage_cli.core.readers.filters import filter_events, has_filters
+from appusage_cli.core.readers.name_files import read_ids, read_user_map
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike
 from appusage_cli.core.store.segment import Part, Segment, StoreSchema, select_segments
@@ -53,6 +55,7 @@ class StagedLog:
         clock: range,
         left_out: Sequence[range] = (),
         optional_keep: Sequence[str] = (),
+        feeds: Feeds | None = None,
     ) -> None:
         # The readers load DuckDB, which a store that is read as it is does without.
         from appusage_cli.core.readers.pipeline import StagedFiles
@@ -61,7 +64,7 @@ class StagedLog:
         self.left_out = left_out
         """The days of `--outage`."""
         self._segments = [store.within(clock, reading.tz) for store in stores]
-        self._files = StagedFiles(database, files, reading, optional_keep) if files else None
+        self._files = StagedFiles(database, files, reading, optional_keep, feeds) if files else None
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
@@ -88,7 +91,14 @@ class StagedLog:
     def as_written(self) -> str:
         """Rows of every kind for a store, which keeps each id as it was written."""
         rows = self._joined(self._select_files(), Part.LAUNCHES, Part.CONTEXT)
-        return union_all(filter(None, [rows, self.links()]))
+        rows = union_all(filter(None, [rows, self.links()]))
+        if self._people and self._ignored:
+            rows = self._people.without(rows, self._ignored)
+        if not self._user_map:
+            return rows
+        return union_all(
+            [rows, map_as_links(self.database, rows, self._user_map, self.reading.keep)]
+        )
 
     def links(self) -> str | None:
         """Every link row, whatever the span and the filters. None, at no cost, if there is none."""
@@ -200,12 +210,29 @@ class StagedLog:
 
     @cached_property
     def _people(self) -> People | None:
-        links = self.links()
-        return People(self.database, self._remembered(links), {}) if links else None
+        if links := self.links():
+            return People(self.database, self._remembered(links), self._user_map)
+        if self.reading.user_map or self.reading.ignore_users:
+            return People(self.database, no_events(), self._user_map)
+        return None
+
+    @cached_property
+    def _user_map(self) -> dict[str, str]:
+        return read_user_map(self.reading.user_map) if self.reading.user_map else {}
+
+    @cached_property
+    def _ignored(self) -> str | None:
+        """A table of the ids in `--ignore-users`."""
+        path = self.reading.ignore_users
+        return self.database.table_of_texts(id=read_ids(path)) if path else None
 
     def _by_person(self, files: str | None, *parts: Part) -> str:
         rows = self._remembered(self._joined(files, *parts))
-        return self._people.linked(rows) if self._people else rows
+        if not self._people:
+            return rows
+        if self._ignored:
+            rows = self._people.without(rows, self._ignored)
+        return self._people.linked(rows)
 
     def _joined(self, files: str | None, *parts: Part) -> str:
         """The rows of these parts, from the stores and from a select of the files."""
@@ -233,5 +260,5 @@ class StagedLog:
 def reads_as_stored(store: Store, reading: Reading) -> bool:
     """Whether the store's files hold the events just as they are to be read."""
     in_its_zone = bool(store.schema.zone or not reading.tz)
-    linked = store.of_part(Part.LINKS)
+    linked = store.of_part(Part.LINKS) or reading.user_map or reading.ignore_users
     return in_its_zone and store.settled and not (linked or has_filters(reading))

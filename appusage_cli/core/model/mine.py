@@ -15,6 +15,7 @@ from appusage_cli.core.dataset.shards import Shard, launches_of, shards_of
 from appusage_cli.core.dataset.user_days import UserDays
 from appusage_cli.core.events.launches import Launches, encode, wall_clock
 from appusage_cli.core.model.patterns_file import MinedUsers, to_rows, write_patterns
+from appusage_cli.core.model.recent import describe_reading
 from appusage_cli.core.model.replay import read_rows
 from appusage_cli.core.model.summary import TABLES, CohortUsage, with_habits_in_words
 from appusage_cli.core.patterns.discovery import UserPatterns, mine_users
@@ -136,7 +137,15 @@ def _mine_all(
             _require_app(result.subject.app, result.cohort.launches)
 
     if out:
-        write_patterns(out, mining, dataset.zone, sample.population, weights, parts())
+        write_patterns(
+            out,
+            mining,
+            dataset.zone,
+            describe_reading(dataset),
+            sample.population,
+            weights,
+            parts(),
+        )
     else:
         deque(parts(), maxlen=0)
 

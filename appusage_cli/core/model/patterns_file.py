@@ -35,6 +35,7 @@ from appusage_cli.core.util.errors import DataError
 
 FORMAT_VERSION = 2
 METADATA_KEY, POPULATION_KEY = b"appusage", b"appusage.population"
+READING_KEY = b"appusage.reading"
 # `predict` reads one whole group for one user, and the footer grows with the number of groups.
 GROUP_ROWS = 8192
 TIME_COLUMNS = {
@@ -200,6 +201,7 @@ def write_patterns(
     path: PathLike,
     mining: Mining,
     zone: str | None,
+    reading: Mapping[str, Any],
     population: Population,
     weights: Mapping[str, Weights],
     parts: Iterator[pa.Table],
@@ -215,6 +217,7 @@ def write_patterns(
     first = next(parts)
     metadata = {
         METADATA_KEY: json.dumps(about, default=_encode),
+        READING_KEY: json.dumps(reading),
         POPULATION_KEY: json.dumps(population.to_weights()),
     }
     options = {
@@ -252,6 +255,12 @@ class PatternsFile:
             self.weights: Mapping[str, Weights] = about["weights"]
             if self.version == 1:
                 self.weights = patterns_v1.upgraded(self.weights)
+
+    @property
+    def reading(self) -> Mapping[str, Any]:
+        """How its log was read: see `recent.describe_reading`."""
+        with self._reading("is damaged"):
+            return json.loads(self._file.metadata.metadata.get(READING_KEY, "{}"))
 
     @cached_property
     def population(self) -> Population:

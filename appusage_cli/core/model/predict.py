@@ -72,7 +72,7 @@ def predict(
             yield lister.answer(*asked)
 
     with ExitStack() as stack:
-        shards = _recent_shards(stack, question, reading, file.zone)
+        shards = _recent_shards(stack, question, reading, file)
         newest = _newest_instant(file, shards if lister.predictor.sees == "recent" else [])
         Span(max_age=question.max_age).check_age(newest, file.zone)
         pasts: Iterable[KnownUsage] = _pasts(file, shards, question, nothing, reading.tz)
@@ -113,17 +113,15 @@ def _how_old(newest: int) -> str:
 
 
 def _recent_shards(
-    stack: ExitStack, question: Question, reading: Reading, mined_zone: str | None
+    stack: ExitStack, question: Question, reading: Reading, file: PatternsFile
 ) -> list[Shard]:
     if not question.recent:
         return []
     # Reading logs loads DuckDB, which a plain lookup does without.
-    from appusage_cli.core.dataset.dataset import Dataset
     from appusage_cli.core.dataset.shards import shards_of
+    from appusage_cli.core.model.recent import open_recent
 
-    shards = stack.enter_context(
-        Dataset(question.recent, reading, default_zone=mined_zone)
-    ).shards()
+    shards = stack.enter_context(open_recent(list(question.recent), reading, file)).shards()
     if question.users and shards and not (shards := shards_of(shards, set(question.users))):
         note("--recent holds no launch of the users asked for; --user-name says whose a log is")
     return shards

@@ -34,10 +34,7 @@ NUMBER_OR_FLAG = re.compile(r"[-+$€£]?[\d.,]+(e[-+]?\d+)?%?|true|false|yes|no
 
 def match_columns(table: RawTable, reading: Reading) -> Preset:
     """A preset whose names are the table's own. Options win over presets, presets over guesses."""
-    declared = _preset(table, reading)
-    if declared.generic:
-        table.look_further(KNOWN_NAMES)
-        declared = _preset(table, reading)
+    declared = recognise(table, reading)
     chosen: dict[str, Columns] = {
         role: () if is_none(table, name) else (column_for(table, name, f"--{role}-col"),)
         for role, name in reading.chosen_columns.items()
@@ -58,6 +55,14 @@ def match_columns(table: RawTable, reading: Reading) -> Preset:
     if preset.end and dates and _shape(table, preset.end[0]) == "clock":
         preset = replace(preset, end_date=tuple(filter(is_end, _dates(table)))[:1] or dates)
     return preset
+
+
+def recognise(table: RawTable, reading: Reading) -> Preset:
+    """The preset as it is declared."""
+    if not (declared := _preset(table, reading)).generic:
+        return declared
+    table.look_further(KNOWN_NAMES)
+    return _preset(table, reading)
 
 
 def is_none(table: RawTable, name: str) -> bool:

@@ -98,19 +98,7 @@ class AppRules:
 
     def renamed(self, select: str) -> str:
         """The same rows with `--app-map` applied, perhaps in another order."""
-        if not self._map or not self._map.names:
-            return select
-        old, new = sql_list(self._map.names), sql_list(self._map.names.values())
-        renaming = f"select unnest({old}) as old, unnest({new}) as new"
-        if patterns := self._map.patterns.items():
-            # Apps are few and rows are many.
-            cases = " ".join(f"when {_matches('app', [p])} then {literal(n)}" for p, n in patterns)
-            renaming = f"""select app as old, coalesce(new, case {cases} end) as new
-                from (select distinct app from ({select})) left join ({renaming}) on app = old"""
-        return f"""select events.* replace (
-                coalesce(renaming.new, app) as app,
-                coalesce(source_app, if(renaming.new <> app, app, null)) as source_app)
-            from ({select}) as events left join ({renaming}) as renaming on app = renaming.old"""
+        return rename_apps(select, self._map) if self._map else select
 
     @cached_property
     def _own_list(self) -> tuple[str, ...] | None:
@@ -119,6 +107,22 @@ class AppRules:
     @cached_property
     def _map(self) -> AppMap | None:
         return read_app_map(self.reading.app_map) if self.reading.app_map else None
+
+
+def rename_apps(select: str, app_map: AppMap) -> str:
+    if not app_map.names:
+        return select
+    old, new = sql_list(app_map.names), sql_list(app_map.names.values())
+    renaming = f"select unnest({old}) as old, unnest({new}) as new"
+    if patterns := app_map.patterns.items():
+        # Apps are few and rows are many.
+        cases = " ".join(f"when {_matches('app', [p])} then {literal(n)}" for p, n in patterns)
+        renaming = f"""select app as old, coalesce(new, case {cases} end) as new
+            from (select distinct app from ({select})) left join ({renaming}) on app = old"""
+    return f"""select events.* replace (
+            coalesce(renaming.new, app) as app,
+            coalesce(source_app, if(renaming.new <> app, app, null)) as source_app)
+        from ({select}) as events left join ({renaming}) as renaming on app = renaming.old"""
 
 
 def has_filters(reading: Reading) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from appusage_cli.core.readers.columns import (
     missing_column,
 )
 from appusage_cli.core.readers.durations import match_length
+from appusage_cli.core.readers.feeds import Feed, Feeds
 from appusage_cli.core.readers.formats.table import Dialect, RawTable, Scan
 from appusage_cli.core.readers.ids import has_fractions, tidy
 from appusage_cli.core.readers.opening import open_tables
@@ -75,6 +76,7 @@ class InputFile:
     """From `--user-name`, or `me`."""
     length_problem: str | None = None
     """Why its durations cannot be read."""
+    feed: Feed | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:
@@ -85,6 +87,7 @@ def open_files(
     database: Database,
     paths: Sequence[PathLike],
     reading: Reading,
+    feeds: Feeds,
     optional_keep: Collection[str] = (),
 ) -> list[InputFile]:
     """Some file must have each column of `--keep`, but for those in `optional_keep`."""
@@ -96,9 +99,12 @@ def open_files(
     for file in (file for source in sources for file in unpack(source, database.scratch)):
         with reading_errors(file.name):
             for table in open_tables(file, database, reading):
-                inputs.append(_input_file(len(inputs), table, reading))
+                inputs.append(_input_file(len(inputs), table, reading, feeds))
                 table.forget_head()
     inputs = _without_other_tables(inputs)
+    for each in inputs:
+        if each.feed:
+            feeds.check(each.table, each.feed, reading)
     _check_users(inputs, reading)
     _check_names(inputs, reading, optional_keep)
     return inputs
@@ -126,17 +132,19 @@ def _has_no_rows(table: RawTable) -> bool:
     return table.empty and (not table.columns or (bool(timed) and len(table.columns) > 1))
 
 
-def _input_file(source: int, table: RawTable, reading: Reading) -> InputFile:
-    user = _user_name(table.file.name, reading)
+def _input_file(source: int, table: RawTable, given: Reading, feeds: Feeds) -> InputFile:
+    user = _user_name(table.file.name, given)
     if _has_no_rows(table):
         return InputFile(source, table, None, user)
+    reading = feeds.reading_for(table, given)
     preset, problem = match_length(table, match_columns(table, reading), reading.duration_unit)
     if problem and reading.duration_col:
         raise DataError(problem)
     if "{user}" in user:
         require(preset.user, f"{table.file.name} names no user for the {{user}} in --user-name")
         preset = replace(preset, links=())
-    return InputFile(source, table, _read_spec(table, preset, reading), user, problem)
+    feed = feeds.meet(table, preset, reading, given)
+    return InputFile(source, table, _read_spec(table, preset, reading), user, problem, feed)
 
 
 def _read_spec(table: RawTable, preset: Preset, reading: Reading) -> ReadSpec:
@@ -222,9 +230,9 @@ def _check_names(inputs: list[InputFile], reading: Reading, optional: Collection
     if not tables:
         return
     wanted = {name: "--keep" for name in reading.keep if name not in optional}
+    chosen = reading.chosen_columns.items()
+    wanted |= {name: f"--{role}-col" for role, name in chosen if not is_none(tables[0], name)}
     if all(table.sparse for table in tables):
-        chosen = reading.chosen_columns.items()
-        wanted |= {name: f"--{role}-col" for role, name in chosen if not is_none(tables[0], name)}
         wanted |= {n: "--where" for n in columns_of(reading.condition) if n.lower() not in ROLES}
     for name, flag in wanted.items():
         if not has_column(inputs, name):

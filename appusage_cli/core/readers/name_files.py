@@ -1,4 +1,4 @@
-"""The small files of app names that options take: lists, and maps from old names to new."""
+"""The small files of apps and ids that options take: lists, and maps from old names to new."""
 
 import re
 import sys
@@ -6,21 +6,23 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from io import StringIO
 from itertools import dropwhile
 from pathlib import Path
 
 from appusage_cli.core.readers.formats.csv_rows import DELIMITERS, is_blank, split_rows
 from appusage_cli.core.readers.formats.text import detect_encoding
-from appusage_cli.core.readers.ids import tidy
-from appusage_cli.core.readers.names import APP, is_among
+from appusage_cli.core.readers.ids import FLOAT, SCIENTIFIC, tidy
+from appusage_cli.core.readers.names import APP, USER, is_among
 from appusage_cli.core.storage import STANDARD_INPUT, storage_for
 from appusage_cli.core.util.errors import DataError
 
 COMMENT = "# "
 QUOTED = re.compile(r'"((?:[^"]|"")+)"')
+FIRST_CELL = re.compile(rf"({QUOTED.pattern}|[^{DELIMITERS}]+)(?=[{DELIMITERS}])")
 FIX = "save it as UTF-8"
-OLD_NAME = (*APP, frozenset(["old", "oldname", "from", "name"]))
+OLD_NAME = (*APP, *USER, frozenset(["old", "oldname", "oldid", "from", "name", "id"]))
 
 
 def read_names(path: Path) -> list[str]:
@@ -29,13 +31,16 @@ def read_names(path: Path) -> list[str]:
     return [_unquoted(line) for line in lines if line and not line.startswith(COMMENT)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AppMap:
     """New names for apps. A whole name wins over the patterns, and of those the first that fits."""
 
     names: dict[str, str]
-    patterns: dict[str, str]
-    """In which `*` is any text."""
+
+    @cached_property
+    def patterns(self) -> dict[str, str]:
+        """In which `*` is any text."""
+        return {old: new for old, new in self.names.items() if "*" in old}
 
     def get(self, app: str) -> str | None:
         fitting = (new for pattern, new in self.patterns.items() if _fits(app, pattern))
@@ -51,7 +56,35 @@ def read_app_map(path: Path) -> AppMap:
         for old in sorted(forms_of(names[0])):
             if renamings.setdefault(old, new) != new:
                 raise DataError(f"{path}, line {number}: {old!r} already has another name")
-    return AppMap(renamings, {old: new for old, new in renamings.items() if "*" in old})
+    return AppMap(renamings)
+
+
+def read_user_map(path: Path) -> dict[str, str]:
+    """By id, the id of the same person."""
+    persons: dict[str, str] = {}
+    for number, ids in _pairs(list(_rows(path))):
+        if len(ids) != 2:
+            raise DataError(f"{path}, line {number}: expected an id and the id that it belongs to")
+        old, new = (_id(each, path) for each in ids)
+        if persons.setdefault(old, new) != new:
+            raise DataError(f"{path}, line {number}: {old!r} already belongs to another id")
+    return persons
+
+
+def read_ids(path: Path) -> list[str]:
+    """One id a line. Remarks may follow it in further cells, so a line counts in both ways."""
+    lines = read_names(path)
+    first_cells = (_unquoted(cell[0]) for line in lines if (cell := FIRST_CELL.match(line)))
+    return [_id(each, path) for each in (*lines, *first_cells)]
+
+
+def _id(text: str, path: Path) -> str:
+    """As the readers give it, also if a spreadsheet has saved the file."""
+    if text[-2:-1] == "." and re.fullmatch(FLOAT, text):
+        return text[:-2]
+    if "+" in text and re.fullmatch(SCIENTIFIC, text):
+        raise DataError(f"{path}: the id {text!r} has lost its digits; save the ids as text")
+    return tidy(text)
 
 
 def forms_of(name: str) -> set[str]:

@@ -12,11 +12,13 @@ import duckdb
 from appusage_cli.core.database import Database
 from appusage_cli.core.events.schema import IDLE, IS_LAUNCH, no_events, optional_fields, select_list
 from appusage_cli.core.readers import row_counts
+from appusage_cli.core.readers.feeds import Feeds
 from appusage_cli.core.readers.fields import Batch, batches
-from appusage_cli.core.readers.filters import AppRules
+from appusage_cli.core.readers.filters import AppRules, rename_apps
 from appusage_cli.core.readers.guesses import check_guesses, name_by_file
 from appusage_cli.core.readers.inputs import InputFile, blames_the_file, open_files
 from appusage_cli.core.readers.links import stage_links
+from appusage_cli.core.readers.name_files import AppMap
 from appusage_cli.core.readers.presets import GENERIC
 from appusage_cli.core.readers.row_counts import FileResult, problem
 from appusage_cli.core.readers.sequences import ignore_unattended, newest_first, number_turns
@@ -25,7 +27,7 @@ from appusage_cli.core.readers.staging import IS_KEPT, StagedBatch, in_place, st
 from appusage_cli.core.storage import PathLike
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.feedback import note, progress
-from appusage_cli.core.util.sql import identifier
+from appusage_cli.core.util.sql import identifier, union_all
 
 T = TypeVar("T")
 
@@ -77,10 +79,11 @@ class StagedFiles:
         paths: Sequence[PathLike],
         reading: Reading,
         optional_keep: Collection[str] = (),
+        feeds: Feeds | None = None,
     ) -> None:
         """The columns of `reading.keep` that are in `optional_keep` may be missing everywhere."""
         self.database, self.apps = database, AppRules(reading)
-        self.files = open_files(database, paths, reading, optional_keep)
+        self.files = open_files(database, paths, reading, feeds or Feeds(), optional_keep)
         self._batches = batches(self.files, reading, self.apps)
 
     @property
@@ -101,7 +104,9 @@ class StagedFiles:
             names.add("row_kind")
         if self.has_links:
             names |= {"row_kind", "linked_user"}
-        return optional_fields(names, ["source_app"] if self.apps.reading.app_map else ())
+        if self.apps.reading.app_map or any(f.feed and f.feed.app_map for f in self.files):
+            names.add("source_app")
+        return optional_fields(names)
 
     @cached_property
     def has_links(self) -> bool:
@@ -131,7 +136,7 @@ class StagedFiles:
         links = [
             f"select * exclude (ordinal), {_position('ordinal')} from ({s})" for s in self._links
         ]
-        return _union(selects + links, self.apps)
+        return _union(selects + links, self.apps, self.files)
 
     def non_launches(self) -> str | None:
         """SQL for the rows that name an app but, by their preset's own rule, are no launches."""
@@ -153,7 +158,7 @@ class StagedFiles:
         if "_copy" not in vars(self) and groups and all(map(_needs_no_copy, groups)):
             try:
                 selects = [_events(_uncopied(self.database, batch), "0") for batch in groups]
-                result = query(_union(selects, self.apps))
+                result = query(_union(selects, self.apps, self.files))
             except duckdb.Error as error:
                 if not blames_the_file(error):
                     raise
@@ -179,11 +184,11 @@ class StagedFiles:
 
 
 def describe_files(
-    database: Database, paths: Sequence[PathLike], reading: Reading
+    database: Database, paths: Sequence[PathLike], reading: Reading, feeds: Feeds | None = None
 ) -> list[Description]:
     """Read the files through, and say what was understood of each. Bad rows stop nothing."""
     apps = AppRules(reading)
-    stages, results = _read(database, open_files(database, paths, reading), apps)
+    stages, results = _read(database, open_files(database, paths, reading, feeds or Feeds()), apps)
     check_guesses(database, stages)
     return [_describe(database, result, apps) for result in results]
 
@@ -290,12 +295,23 @@ def _launches(select: str) -> str:
     return f"from ({select}) where {IS_LAUNCH}"
 
 
-def _union(selects: list[str], apps: AppRules) -> str:
-    return apps.renamed(" union all ".join(selects) or no_events(apps.reading.keep))
+def _union(selects: list[str], apps: AppRules, files: Sequence[InputFile]) -> str:
+    """With the app map of each file's feed applied, and then `--app-map`."""
+    rows = " union all ".join(selects) or no_events(apps.reading.keep)
+    sources: dict[AppMap | None, list[int]] = {}
+    maps = {f.feed.key: AppMap(f.feed.app_map) for f in files if f.feed and f.feed.app_map}
+    for file in files:
+        sources.setdefault(maps.get(file.feed.key) if file.feed else None, []).append(file.source)
+    if maps:
+        own = {each: f"from ({rows}) where source in {found}" for each, found in sources.items()}
+        rows = union_all(rename_apps(s, each) if each else s for each, s in own.items())
+    return apps.renamed(rows)
 
 
 def _describe(database: Database, result: FileResult, apps: AppRules) -> Description:
-    events = _launches(_union([_events(result.stage, "ordinal")] if result.stage else [], apps))
+    events = _launches(
+        _union([_events(result.stage, "ordinal")] if result.stage else [], apps, [result.file])
+    )
     file, reading = result.file, apps.reading
     spec = file.spec
     preset = spec.preset if spec else GENERIC

@@ -71,6 +71,10 @@ class Reading:
     bad_rows: Path | None = option(None, "Write the skipped rows to this CSV.", metavar="FILE")
     min_year: int = option(1990, "An earlier time is a bad row.", metavar="YEAR")
     max_year: int = option(2099, "A later time is a bad row.", metavar="YEAR")
+    user_map: Path | None = option(
+        None, "Give each id in this CSV's first column to the one in its second.", metavar="FILE"
+    )
+    ignore_users: Path | None = option(None, "Leave out the ids in this file.", metavar="FILE")
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -85,7 +89,7 @@ class Reading:
         if self.where is not None:
             parse_condition(self.where)
         self._check_names()
-        for flag, path in ("--app-map", self.app_map), ("--ignore-list", self.ignore_list):
+        for flag, path in self._side_files.items():
             is_pipe = path and (path.is_fifo() or str(path) == STANDARD_INPUT)
             require(not is_pipe, f"{flag} may be read more than once, so give a file, not a pipe")
         require(
@@ -117,8 +121,13 @@ class Reading:
         self, inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None] = ()
     ) -> None:
         """`check_outputs` on a command's files, together with those that these options name."""
-        read = filter(None, [*inputs, self.app_map, self.ignore_list])
+        read = filter(None, [*inputs, *self._side_files.values()])
         check_outputs([*outputs, self.bad_rows], read)
+
+    @property
+    def _side_files(self) -> dict[str, Path | None]:
+        names = "app_map", "ignore_list", "user_map", "ignore_users"
+        return {f"--{name.replace('_', '-')}": getattr(self, name) for name in names}
 
     @property
     def condition(self) -> Condition:

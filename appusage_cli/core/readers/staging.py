@@ -74,8 +74,10 @@ def _in_halves(database: Database, batch: Batch) -> list[StagedBatch]:
 
 def _stage(database: Database, batch: Batch, select: str, thorough: bool) -> StagedBatch:
     orders = _date_orders(database, batch, select, thorough)
-    month_first = [source for source, order in orders.items() if order == "mdy"]
-    order = f"if(list_contains({month_first}::integer[], source), 'mdy', 'dmy')"
+    order = "'dmy'"
+    for other in sorted(set(orders.values()) - {"dmy"}):
+        sources = [source for source in orders if orders[source] == other]
+        order = f"if(list_contains({sources}, source), '{other}', {order})"
     if batch.reading.date_order:
         order = f"'{batch.reading.date_order}'"
     if thorough:
@@ -95,8 +97,8 @@ def _date_orders(
         return {}
     if order := batch.reading.date_order:
         return {file.source: order for file in batch.files}
-    names = {file.source: file.name for file in batch.files}
-    return settle_date_orders(database, batch.stamps(select), names, batch.spec.preset.year_last)
+    files = {file.source: (file.name, file.feed) for file in batch.files if file.feed}
+    return settle_date_orders(database, batch.stamps(select), files, batch.spec.preset.year_last)
 
 
 def _store(database: Database, table: str, query: Query, names: list[str]) -> str:

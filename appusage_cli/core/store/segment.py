@@ -114,10 +114,14 @@ class Segment:
         return storage.is_file(self.path) and storage.size(self.path) == self.size
 
     @cached_property
-    def local(self) -> Segment:
-        """Itself, or a copy on this machine of one that lies in a bucket."""
+    def local_path(self) -> Path:
+        """The verified file, or its copy on this machine if it lies in a bucket."""
         copy = storage_for(self.path).local_copy(self.path)
-        return self if copy == self.path else replace(self, path=copy)
+        if copy == self.path:
+            self.verify()
+        elif file_checksum(copy) != self.crc32:
+            raise DamagedStoreError(self.path)
+        return copy
 
     def verify(self) -> None:
         if not self._is_intact:
@@ -150,8 +154,7 @@ def select_segments(segments: Iterable[Segment], wanted: StoreSchema) -> str:
     """Verify the segments, and give SQL for their events with the zone and columns of `wanted`."""
     paths = defaultdict(list)
     for segment in segments:
-        segment.local.verify()
-        paths[segment.schema].append(literal(glob.escape(str(segment.local.path))))
+        paths[segment.schema].append(literal(glob.escape(str(segment.local_path))))
     selects = [_select_files(files, written, wanted) for written, files in paths.items()]
     return union_all(selects or [no_events(wanted.keep)])
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property, reduce
 from pathlib import Path
+from typing import Any
 
 from appusage_cli.core.events.schema import FIELD_NAMES, kept_column
 from appusage_cli.core.storage import (
@@ -112,6 +113,11 @@ class Store:
         return reduce(StoreSchema.widened, schemas, StoreSchema())
 
     @property
+    def feed_entries(self) -> list[dict[str, Any]]:
+        """How its ingests read their files, oldest first: see `readers.feeds`."""
+        return [entry for ingest in self.manifest.ingests for entry in ingest.feeds or ()]
+
+    @property
     def min_duration(self) -> timedelta | None:
         """The last `--min-duration` that an ingest was given. It applies when the store is read,
         since a use may end in a later export."""
@@ -181,7 +187,7 @@ def open_store(
             with suppress(FileNotFoundError):
                 for segment in needed(store):
                     if segment.name not in copies:
-                        copies[segment.name] = storage.local_copy(segment.path)
+                        copies[segment.name] = segment.local_path
                 break
         segments = (replace(s, path=copies.get(s.name, s.path)) for s in store.segments)
         yield replace(store, manifest=replace(store.manifest, segments=tuple(segments)))

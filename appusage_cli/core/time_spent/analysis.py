@@ -140,7 +140,7 @@ def _read_categories(path: Path) -> AppMap:
     # A header reads as a first pair, whose category would get rows of its own.
     names = list(categories.names.items())
     if names and is_among(names[0][0], OLD_NAME):
-        return AppMap(dict(names[1:]), categories.patterns)
+        return AppMap(dict(names[1:]))
     return categories
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from appusage_cli.core.database import Database
+from appusage_cli.core.readers.feeds import Feed
 from appusage_cli.core.readers.settings import DateOrder
 from appusage_cli.core.readers.times.written import add_parts, date_in, with_ascii_digits
 from appusage_cli.core.util.errors import DataError
@@ -23,9 +24,12 @@ class DateExamples(NamedTuple):
 
 
 def settle_date_orders(
-    database: Database, stamps: str, names: Mapping[int, str], year_last: bool
+    database: Database, stamps: str, files: Mapping[int, tuple[str, Feed]], year_last: bool
 ) -> dict[int, DateOrder]:
-    """The order of each source that needs one. `stamps` selects `source` and `stamp`."""
+    """The order of each source that needs one. `stamps` selects `source` and `stamp`.
+
+    Where a file leaves doubt, the other files of its feed decide.
+    """
     # Days are few and times are many, so only the former are taken apart.
     query = Query(
         rf"""select distinct source, regexp_extract({with_ascii_digits("stamp")},
@@ -45,22 +49,31 @@ def settle_date_orders(
                    then min(stamp) end
             from ({query.sql}) where coalesce(dmy, mdy) is not null group by all order by all"""
     ).fetchall()
-    return {source: _order(names[source], DateExamples(*dates)) for source, *dates in rows}
+    examples = {source: DateExamples(*dates) for source, *dates in rows}
+    for source, (day_first, month_first, _, year_first) in examples.items():
+        if (day_first or month_first) and not year_first:
+            feed = files[source][1]
+            feed.shown_orders = sorted({*feed.shown_orders, "dmy" if day_first else "mdy"})
+    return {source: _order(*files[source], examples[source]) for source in examples}
 
 
-def _order(name: str, examples: DateExamples) -> DateOrder:
+def _order(name: str, feed: Feed, examples: DateExamples) -> DateOrder:
     day_first, month_first, either, year_first = examples
+    if feed.given_order == "ymd":
+        return "ymd"
     if day_first and month_first:
         raise DataError(
             f"{name} has the day first in {day_first!r} "
             f"but the month first in {month_first!r}; {FIX}"
         )
-    if year_first:
+    if year_first and not feed.date_order:
         raise DataError(
             f"{name}: {year_first!r} may have its year first or last; "
             "pass --date-order ymd, dmy or mdy, or a --time-format"
         )
     if either and not (day_first or month_first):
+        if feed.date_order:
+            return feed.date_order
         raise DataError(
             f"{name}: no date shows whether {either!r} has the day or the month first; {FIX}"
         )
