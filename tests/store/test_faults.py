@@ -57,7 +57,14 @@ def at_write(number, fault):
     """A kill before a sync leaves what a kill after it does, and a failed sync what a failed
     rename does, so syncs do not count."""
     writes = itertools.count()
-    return before_each_write(lambda name, _: name != "fsync" and next(writes) == number and fault())
+
+    def count(name, subject):
+        """Of a Parquet file, only the drafts in the store matter."""
+        scratch = name == "write_table" and isinstance(subject.where, Path)
+        if name != "fsync" and not scratch and next(writes) == number:
+            fault()
+
+    return before_each_write(count)
 
 
 def no_room():
@@ -116,9 +123,11 @@ def changes(write_log):
     }
 
 
+def files(store):
+    return contents(store, "[!.]*")
+
+
 def seen(store):
-    if not is_store(store):
-        return None
     return Store.read(store).schema, records(store, keep=Store.read(store).schema.keep)
 
 
@@ -130,8 +139,8 @@ def seen_by_pandas(store):
 @pytest.mark.parametrize(
     "name, fault",
     [
-        *((name, kill) for name in ["first ingest", "repeat", "merge files", "forget", "undo"]),
-        *((name, full_disk) for name in ["fill in", "new zone", "version 1"]),
+        *((name, kill) for name in ["first ingest", "fill in", "merge files", "forget", "undo"]),
+        *((name, full_disk) for name in ["repeat", "new zone", "version 1"]),
         ("version 1", kill),
     ],
 )
@@ -144,20 +153,25 @@ def test_a_fault_at_each_write(changes, store, tmp_path, monkeypatch, name, faul
     copies = (tmp_path / f"copy{number}" for number in itertools.count())
     copies = (shutil.copytree(store, copy) if steps else copy for copy in copies)
     change(whole := next(copies))
-    old, new, outcomes = seen(store), seen(whole), []
+    old, new, uncommitted, committed = files(store), seen(whole), [], []
     for number, copy in enumerate(copies):
         if not fault(number, partial(change, copy)):
             break
-        outcomes.append(seen(copy))
-        if shown := [pq.read_table(path)["tie_order"] for path in copy.glob("*.parquet")]:
-            assert pd.concat(column.to_pandas() for column in shown).is_unique
+        if files(copy) == old:
+            assert not committed
+            uncommitted.append(copy)
+            continue
+        committed.append(copy)
+        assert seen(copy) == new
+        ids = [pq.read_table(path)["tie_order"].to_pylist() for path in copy.glob("*.parquet")]
+        assert sum(map(len, ids)) == len(set().union(*ids))
         # Once a change is committed, any run finishes it.
-        (forgetting() if outcomes[-1] == new else change)(copy)
+        forgetting()(copy)
+    change(uncommitted[-1])
+    assert committed
+    for copy in uncommitted[-1], *committed:
         assert seen_by_pandas(copy) == seen_by_pandas(whole)
         assert len(contents(copy)) == len(contents(whole))
-    committed = outcomes.index(new)
-    assert committed > 0
-    assert outcomes == [old] * committed + [new] * (len(outcomes) - committed)
 
 
 def test_every_rename_is_on_disk_before_success_is_reported(add, store):
