@@ -46,7 +46,7 @@ def activitywatch(**buckets):
 
 def test_app_usage_gives_durations_screen_rows_and_notifications(read):
     rows = [
-        ("Screen off (locked)", "10:06:38"),
+        ("Screen\xa0off\xa0(locked)", "10:06:38"),
         ("Notifications envoyées (Chat (beta))", "0:00:00"),
         ("Mail", "0:02:11"),
         ("Activity history enabled", "0:00:00"),

@@ -6,10 +6,14 @@
     formats/    a file to a table of cells
     presets     known exports, as declarations: a new export goes here
     columns     which column holds each field, with `names` for what people call them
+    durations   the columns that tell a use's length, and their unit
     inputs      how each file will be read
-    fields      cells to the fields of an event, in SQL, with `times/`: a new field goes here
+    fields      cells to events, in SQL, with `times/` and `ids`: a new field goes here
     staging     runs that SQL, on many files at once
+    sequences   what a row takes from those around it: order, turns, idle time
     row_counts  good, ignored and bad rows
+    guesses     stops a guess that would lose events or merge people
+    links       the rows that link ids
 
 `settings` declares the options. `filters`, `where` and `name_files` serve those that choose rows.
 """

@@ -147,13 +147,16 @@ def filter_events(select: str, reading: Reading, column_for: Callable[[str], str
 def matches_any(text: str, names: Iterable[str]) -> str:
     """SQL for whole names, in which `*` is any text.
 
-    Most apps have no space, and most listed names have: that test is cheap.
+    Most apps have no space, and most listed names have: that test is cheap. A space may be a
+    no-break one, which is not ASCII.
     """
     forms = sorted(form for name in names for form in forms_of(name))
     spaced, unspaced = _matches(text, forms), _matches(text, [f for f in forms if " " not in f])
-    return spaced if spaced == unspaced else f"if(contains({text}, ' '), {spaced}, {unspaced})"
+    may_have_space = f"contains({text}, ' ') or strlen({text}) <> length({text})"
+    return spaced if spaced == unspaced else f"if({may_have_space}, {spaced}, {unspaced})"
 
 
 def _matches(text: str, names: list[str]) -> str:
     patterns = (re.sub(r"[][(){}.+?^$|\\]", r"\\\g<0>", n).replace("*", ".*") for n in names)
-    return matches(text, f"(?s){'|'.join(patterns)}") if names else "false"
+    pattern = "|".join(patterns).replace(" ", r"\pZ")
+    return matches(text, f"(?s){pattern}") if names else "false"
