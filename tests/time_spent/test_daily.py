@@ -181,8 +181,8 @@ def test_a_day_starts_at_day_start(timed_log, cli):
 @pytest.mark.parametrize("day_start", ["00:00", "04:00"])
 def test_since_and_until_only_choose_rows(store, day_start):
     whole = core.daily(store, day_start=day_start).drop_columns("regularity").to_pylist()
-    part = core.daily(store, day_start=day_start, span=core.Span("2025-03-20", "2025-03-23"))
-    wanted = [day for day in whole if 20 <= day["date"].day <= 23]
+    part = core.daily(store, day_start=day_start, span=core.Span("2025-03-19", "2025-03-20"))
+    wanted = [day for day in whole if 19 <= day["date"].day <= 20]
     assert part.drop_columns("regularity").to_pylist() == wanted
 
 

@@ -154,6 +154,24 @@ def test_min_duration_leaves_out_glances_in_every_command(folder, cli):
     assert cli.rows("tcw", folder, "--totals", *glances)[0]["events"] == 20
 
 
+def test_min_duration_may_leave_a_user_or_a_log_with_nothing(write_log, cli, monkeypatch):
+    monkeypatch.setattr("appusage_cli.core.dataset.shards.FEWEST_EVENTS", 1)
+    rows = [("ana", "Mail", at(HOUR), 2), ("ben", "Mail", at(HOUR), 9)]
+    log = write_log(rows, header=("user", "app", "time", "seconds"))
+    days = cli.rows("daily", log, "--min-duration", "5s")
+    assert [(day["launches"], day["minutes"]) for day in days] == [(0, 0), (1, 0.15)]
+    assert [row["user"] for row in cli.rows("mine", log, "--min-duration", "5s")] == ["ben"]
+    assert "--min-duration" in cli.error("mine", log, "--min-duration", "1m")
+
+
+def test_a_store_remembers_min_duration(timed_log, cli, tmp_path):
+    log, store = timed_log(("Mail", at(HOUR), 2), ("Maps", at(2 * HOUR), 9)), tmp_path / "store"
+    cli("ingest", log, "--store", store, "--min-duration", "5s")
+    assert cli.rows("daily", store)[0]["launches"] == 1
+    assert cli.rows("tcw", store, "--totals")[0]["events"] == 1
+    assert cli.rows("daily", store, "--min-duration", "0s")[0]["launches"] == 2
+
+
 def test_min_duration_keeps_uses_of_unknown_length(lengths):
     rows = (HOUR, "launch", "Mail"), (2 * HOUR, "launch", "Maps"), (2 * HOUR + 1, "close", "Maps")
     assert lengths(exports.lsapp, *rows, min_duration=timedelta(seconds=5)) == [("Mail", None)]

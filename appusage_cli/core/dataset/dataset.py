@@ -7,11 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import cached_property
+from itertools import compress
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Self
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.recorded import DailyCounts, RecordedDays
-from appusage_cli.core.dataset.span import ALL_DAYS, ALL_TIME, Span
+from appusage_cli.core.dataset.span import ALL_TIME, Span
 from appusage_cli.core.dataset.staged import StagedLog, reads_as_stored
 from appusage_cli.core.readers.feeds import Feed, Feeds, parse_feeds, without_app_maps
 from appusage_cli.core.readers.settings import Reading
@@ -42,7 +44,6 @@ class Dataset:
         resources: Resources | None = None,
         *,
         default_zone: str | None = None,
-        days_after: int = 0,
         feeds: Sequence[Feed] = (),
         for_store: bool = False,
     ) -> None:
@@ -51,7 +52,7 @@ class Dataset:
         self.reading = reading or Reading()
         self.span = span or Span()
         self.resources = resources or Resources()
-        self._default_zone, self._days_after = default_zone, days_after
+        self._default_zone = default_zone
         self._feeds, self._for_store = feeds, for_store
         self.needs_lengths = False
         """Whether a column of durations that cannot be read stops the analysis."""
@@ -135,13 +136,10 @@ class Dataset:
             self._recorded.explain()
         return self._recorded
 
-    def with_history(self, days_after: int = 0) -> Dataset:
-        """The same log with the days before `--since`. It closes with this one.
-
-        Its shards also hold some days after `--until`, which have no say in `recorded`.
-        """
-        arguments = self.logs, self.reading, replace(self.span, since=None), self.resources
-        history = Dataset(*arguments, default_zone=self.zone, days_after=days_after)
+    def with_history(self, *, and_later: bool = False) -> Dataset:
+        """The same log with the days before `--since`. It closes with this one."""
+        span = replace(self.span, since=None, until=None if and_later else self.span.until)
+        history = Dataset(self.logs, self.reading, span, self.resources, default_zone=self.zone)
         return self._opened.enter_context(history)
 
     def check_outputs(
@@ -157,7 +155,7 @@ class Dataset:
         reading = self._reading(keep)
         unasked = [name for name in optional if not StoreSchema(keep=reading.keep).keeps(name)]
         reading = replace(reading, keep=(*reading.keep, *unasked))
-        clock, left_out = self._clock, self.span.outage_days
+        clock, left_out = self.span.clock(self.zone), self.span.outage_days
         staged = StagedLog(
             database, self.stores, self.files, reading, clock, left_out, optional, self.feeds
         )
@@ -196,10 +194,14 @@ class Dataset:
 
     def launch_shards(self) -> list[Shard]:
         """`shards`, for an analysis that has no answer without launches."""
-        if shards := self.shards():
+        shards, hint = self.shards(), ""
+        if shards and self.min_duration:
+            users = self.workers.map(methodcaller("users"), shards, "Measuring uses")
+            shards, hint = list(compress(shards, list(users))), " that last --min-duration"
+        if shards:
             return shards
         others = " or the other logs" if len(self.logs) > 1 else ""
-        raise DataError(f"there are no launches to analyse in {self.logs[0]}{others}")
+        raise DataError(f"there are no launches to analyse in {self.logs[0]}{others}{hint}")
 
     def sorted_launches(self) -> list[Segment]:
         """A lone store's files of launches, if they hold the log just as it is to be read."""
@@ -219,14 +221,9 @@ class Dataset:
         if self.resources.scheduler:
             return []
         # Relative days may fall a day apart in the zone, which the stores have yet to tell.
-        clock, margin = self.span.clock(None), (1 + self._days_after) * DAY
-        clock = ALL_TIME if self.span.max_age else range(clock.start - DAY, clock.stop + margin)
+        clock = self.span.clock(None)
+        clock = ALL_TIME if self.span.max_age else range(clock.start - DAY, clock.stop + DAY)
         return [*store.within(clock, self.reading.tz), *store.of_part(Part.LINKS)]
-
-    @property
-    def _clock(self) -> range:
-        clock = self.span.clock(self.zone)
-        return range(clock.start, clock.stop + self._days_after * DAY) if self.span.until else clock
 
     def _reading(self, keep: Sequence[str]) -> Reading:
         reading = replace(self.reading, tz=self.zone, keep=(*self.reading.keep, *keep))
@@ -249,7 +246,6 @@ class Dataset:
             counts.add(part)
             if part.rows:
                 kept.append(shard)
-        counts = counts.without([range(self.span.clock(self.zone).stop // DAY, ALL_DAYS.stop)])
         recorded = self.judge(counts)
         if counts.users.keys() <= recorded.users.keys():
             shortest = self.min_duration
@@ -268,7 +264,7 @@ class Dataset:
         from appusage_cli.core.dataset.shards import ShardPlanner
 
         reading = self._reading(keep)
-        planner = ShardPlanner(self._clock, reading.keep)
+        planner = ShardPlanner(self.span.clock(self.zone), reading.keep)
         if store := self._lone_store(reading):
             self.check_age()
             segments = store.within(planner.clock, None)

@@ -120,7 +120,7 @@ class Shard:
         return Launches.from_events(self.events()).merged(merge_gap)
 
     def users(self) -> list[str]:
-        return self.launch_rows()["user"].unique().to_pylist()
+        return self.events()["user"].unique().to_pylist()
 
     def daily_counts(self) -> DailyCounts:
         """Of `launch_rows`, reading no more than it takes."""

@@ -28,6 +28,10 @@ JITTER = 2 * SECOND
 MAX_GAP = MAX_STATED + 3 * DAY
 
 
+def has_values(rows: pa.Table, name: str) -> bool:
+    return name in rows.column_names and rows[name].null_count < len(rows)
+
+
 class Timeline:
     """The rows of `Shard.rows()` as arrays.
 
@@ -54,7 +58,7 @@ class Timeline:
     @cached_property
     def app(self) -> Ints:
         """Per row, a code for its app as the source wrote it, before `--app-map`."""
-        if "source_app" in self.rows.column_names:
+        if has_values(self.rows, "source_app"):
             return codes(pc.coalesce(self.rows["source_app"], self.rows["app"]))
         return self.named_apps[0]
 
@@ -96,11 +100,12 @@ class Timeline:
     @cached_property
     def stated_lengths(self) -> Ints:
         lengths = np.full(len(self), UNKNOWN)
-        if "duration_us" in self.rows.column_names:
+        if has_values(self.rows, "duration_us"):
             column = self.rows["duration_us"]
             lengths[flags(column.is_valid())] = as_numpy(column.drop_null())
         return np.maximum(lengths, UNKNOWN)
 
+    @cached_property
     def use_lengths(self) -> Ints:
         """Per row; `UNKNOWN` for a context row, and where the log does not tell."""
         lengths = np.where(self.stated_lengths > MAX_STATED, UNKNOWN, self.stated_lengths)
@@ -173,7 +178,7 @@ class Timeline:
 
     def categories(self, name: str) -> tuple[Ints, list[str | None]]:
         """The codes and values of an optional column, null among them."""
-        if name not in self.rows.column_names or self.rows[name].null_count == len(self):
+        if not has_values(self.rows, name):
             return np.zeros(len(self), np.int8), [None]
         encoded = self.rows[name].combine_chunks().dictionary_encode(null_encoding="encode")
         return as_numpy(encoded.indices), encoded.dictionary.to_pylist()

@@ -16,7 +16,7 @@ import pyarrow as pa
 from appusage_cli.core.events import schema
 from appusage_cli.core.events.intervals import Intervals
 from appusage_cli.core.events.launches import UNKNOWN, after_pause, wall_clock
-from appusage_cli.core.events.timeline import JITTER, MAX_STATED, Timeline
+from appusage_cli.core.events.timeline import JITTER, MAX_STATED, Timeline, has_values
 from appusage_cli.core.util.arrays import Bools, Ints, run_starts
 from appusage_cli.core.util.arrow import numbers, times
 from appusage_cli.core.util.clock import DAY, MICROSECOND
@@ -40,7 +40,7 @@ class Uses:
 
     @classmethod
     def of(cls, timeline: Timeline, min_duration: timedelta | None = None) -> Uses:
-        start, length = timeline.time, timeline.use_lengths()
+        start, length = timeline.time, timeline.use_lengths
         kept = timeline.is_launch
         attended = Intervals.of(start, start + length).where(length > 0)
         if timeline.is_kind(schema.IDLE, schema.ACTIVE).any():
@@ -97,15 +97,11 @@ class Uses:
         return (is_short & (np.bincount(stay, self.length == UNKNOWN) == 0))[stay]
 
 
-def is_plain(rows: pa.Table) -> bool:
-    """Whether the rows are all launches, of which nothing more is known."""
-    present = (name for name in TELLING_FIELDS if name in rows.column_names)
-    return all(rows[name].null_count == len(rows) for name in present)
-
-
 def launch_events(rows: pa.Table, min_duration: timedelta | None = None) -> pa.Table:
     """The launches among the rows of `Shard.rows()`, with what the other rows tell of them."""
-    return rows if is_plain(rows) else Uses.of(Timeline(rows), min_duration).events()
+    if not any(has_values(rows, name) for name in TELLING_FIELDS):
+        return rows
+    return Uses.of(Timeline(rows), min_duration).events()
 
 
 def _without_idle_time(

@@ -85,9 +85,9 @@ class DailyAnalysis:
         categories = _read_categories(settings.categories) if settings.categories else None
         self._measurer = Measurer(settings, days, categories)
         self._summary: Summary | None = None
-        # A use may begin before the first day and end after the last, and a user's earlier days
+        # A use may begin before the first day and end after the last, and a user's other days
         # tell an idle day from an outage.
-        self._log = dataset.with_history(days_after=1) if since or until else dataset
+        self._log = dataset.with_history(and_later=True) if since or until else dataset
         self._log.needs_lengths = True
 
     def parts(self) -> Iterator[pa.Table]:
@@ -111,7 +111,7 @@ class DailyAnalysis:
 
     @cached_property
     def _shards(self) -> list[Shard]:
-        return self._log.launch_shards()
+        return self._log.shards()
 
     def _run(self, with_table: bool) -> Iterator[pa.Table]:
         is_first = self._summary is None
@@ -129,7 +129,8 @@ class DailyAnalysis:
                     write_days(part)
                     yield part
             if not summary.users:
-                raise DataError(f"there are no launches to analyse in {self.dataset.name}")
+                days = " on the chosen days" if any(self.dataset.days) else ""
+                raise DataError(f"there are no launches to analyse in {self.dataset.name}{days}")
         if is_first:
             _note_unknown_lengths(summary)
         self._summary = summary

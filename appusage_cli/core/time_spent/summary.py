@@ -66,7 +66,7 @@ class Summary:
             sessions=total(usage.sessions) * per_day,
             regularity=usage.regularity,
         )
-        shown = np.flatnonzero(days)
+        shown = np.flatnonzero(stop > start)
         return cls(
             [usage.users[user] for user in shown.tolist()],
             [People._make(column[shown] for column in people)],

@@ -137,7 +137,7 @@ class Usage:
     @cached_property
     def has_lengths(self) -> Bools:
         """Per user, whether the log tells the length of any of their uses."""
-        return self._has(self.uses.row[self.uses.length != UNKNOWN])
+        return self._has(np.flatnonzero(self.timeline.use_lengths != UNKNOWN))
 
     def has_kind(self, kind: str) -> Bools:
         """Per user, whether the log has any such row of theirs."""

@@ -16,6 +16,7 @@ from appusage_cli.report.daily.tables import (
     duration,
     group_means,
     mean,
+    rate,
     top_groups,
     usual_day,
 )
@@ -93,7 +94,7 @@ def by_group(summary: Summary, kind: str) -> Plot:
     for rank, name in enumerate(summary.top_groups(MOST_BARS)):
         minutes, launches = group_means(summary, name)
         value = minutes if summary.has_time else launches
-        label = duration(minutes) if summary.has_time else number(launches, 1)
+        label = duration(minutes) if summary.has_time else rate(launches)
         colour = COLOURS[rank] if rank < len(COLOURS) else OTHERS
         rows.append(Row(name, value, label, Style(colour, "s")))
     return Plot(
@@ -180,8 +181,8 @@ def _headlines(summary: Summary) -> dict[str, str]:
     people = summary.people
     figures = {"launches": people.launches, "sessions": people.sessions}
     headlines = {"a day": duration(mean(people.minutes))} if summary.has_time else {}
-    headlines |= {f"{name} a day": number(mean(values), 1) for name, values in figures.items()}
-    return headlines | {"recorded days of users": number(int(people.days.sum()))}
+    headlines |= {f"{name} a day": rate(mean(values)) for name, values in figures.items()}
+    return headlines | {"recorded user-days": number(int(people.days.sum()))}
 
 
 def _findings(summary: Summary) -> Iterator[str]:

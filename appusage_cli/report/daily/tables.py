@@ -43,6 +43,10 @@ def duration(minutes: float | None) -> str:
     return f"{hours} h {rest:02} min" if hours else f"{rest} min"
 
 
+def rate(per_day: float) -> str:
+    return number(per_day, 1 if per_day >= 1 else 2)
+
+
 def mean(values: Floats) -> float:
     """Of those that are known."""
     known = values[~np.isnan(values)]
@@ -63,8 +67,8 @@ def usual_day(summary: Summary, most_users: int) -> Display:
         "missing": (unrecorded, number),
         "time": (people.minutes, duration),
         "at night": (people.night_minutes, duration),
-        "launches": (people.launches, lambda value: number(value, 1)),
-        "sessions": (people.sessions, lambda value: number(value, 1)),
+        "launches": (people.launches, rate),
+        "sessions": (people.sessions, rate),
         "regularity": (people.regularity, lambda value: number(value, 2)),
     }
     columns = {name: column for name, column in columns.items() if not np.isnan(column[0]).all()}
@@ -84,9 +88,9 @@ def usual_day(summary: Summary, most_users: int) -> Display:
 
 def group_means(summary: Summary, name: str) -> tuple[float, float]:
     """An app's or category's minutes and launches, per user and day."""
-    timed_users = int(np.isfinite(summary.people.minutes).sum()) or 1
-    minutes, launches = summary.group_minutes[name], summary.group_launches[name]
-    return minutes / timed_users, launches / len(summary.users)
+    people = summary.people
+    timed, recorded = (int(np.isfinite(f).sum()) or 1 for f in (people.minutes, people.launches))
+    return summary.group_minutes[name] / timed, summary.group_launches[name] / recorded
 
 
 def top_groups(summary: Summary, settings: Daily, most: int, notes: list[str]) -> Display:
@@ -96,7 +100,7 @@ def top_groups(summary: Summary, settings: Daily, most: int, notes: list[str]) -
     for name in summary.top_groups(most):
         minutes, launches = group_means(summary, name)
         time = [duration(minutes)] if summary.has_time else []
-        rows.append([name, *time, percent(amounts[name] / total), number(launches, 1)])
+        rows.append([name, *time, percent(amounts[name] / total), rate(launches)])
     header = [kind, *(["time"] if summary.has_time else []), "share", "launches"]
     title = f"Top {kinds} by {'time' if summary.has_time else 'launches'}, per user and day"
     return Display(title, header, rows, "l" + "r" * (len(header) - 1), notes)
