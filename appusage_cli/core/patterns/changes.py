@@ -90,91 +90,90 @@ class _DailyUse:
     """Each series' launches or time on each of its user's recorded days."""
 
     def __init__(self, launches: Launches, days: UserDays, measure: Measure) -> None:
-        self.measure, self.user, self.sizes = measure, launches.series_user, days.days
+        self.measure, self.user, self.first = measure, launches.series_user, offsets(days.days)
         spans = days.last - days.first + 1
         day = ranges(days.first, spans)
         self.day = day[days.is_recorded(group_index(offsets(spans)), day)]
-        self.first = offsets(days.days)
+        """The *user days*: user after user, each one's recorded days."""
         user, order = launches.user, np.argsort(launches.series, kind="stable")
-        nth_day = days.count(user, days.first[user], launches.wall // clock.DAY)
+        user_day = self.first[user] + days.count(user, days.first[user], launches.wall // clock.DAY)
         amount: Ints = np.ones(len(launches), np.int64)
-        known = np.ones(len(launches), bool)
+        known, self.unit = np.ones(len(launches), bool), 1
         if measure == Measure.MINUTES:
             assert launches.spent is not None and launches.length is not None
-            known = launches.length >= 0
+            known, self.unit = launches.length >= 0, clock.MINUTE // clock.SECOND
             amount = launches.spent * known // clock.SECOND
-        self.unit = 1 if measure == Measure.LAUNCHES else clock.MINUTE // clock.SECOND
-        totals = np.bincount(self.first[user] + nth_day, amount, len(self.day))
-        self.active_days = offsets(
-            np.sign(np.bincount(self.first[user] + nth_day, minlength=len(self.day)))
-        )
-        self.user_sums = offsets(totals.astype(np.int64))
-        self.series, self.nth_day = launches.series[order], nth_day[order]
+        self.series, self.user_day = launches.series[order], user_day[order]
         self.amount, self.known = amount[order], known[order]
 
+        totals = np.bincount(user_day, amount, len(self.day)).astype(np.int64)
+        self.user_sums, self.active_days = offsets(totals), offsets(np.sign(totals))
+        overall = self._spells(self.first, self.day, totals > 0, totals)
+        self.overall_steps = overall.start[overall.sharpness >= SURE_STEP]
+
     def changes(self) -> Iterator[Changes]:
-        is_new = run_starts(self.series, self.nth_day) & self.known
+        is_new = run_starts(self.series, self.user_day) & self.known
         active_days = np.bincount(self.series[is_new], minlength=len(self.user))
         chosen = np.flatnonzero(active_days >= FEWEST_OCCASIONS)
-        block = offsets(self.sizes[self.user[chosen]])[:-1] // BLOCK_CELLS
+        block = offsets(np.diff(self.first)[self.user[chosen]])[:-1] // BLOCK_CELLS
         for series in np.split(chosen, np.flatnonzero(run_starts(block)))[1:]:
             yield self._changes_of(series)
 
-    def _changes_of(self, series: Ints) -> Changes:
-        sizes = self.sizes[self.user[series]]
-        starts, user_day = offsets(sizes), ranges(self.first[self.user[series]], sizes)
+    def _spells(self, starts: Ints, day: Ints, used: Bools, amount: Ints) -> Spells:
+        values = amount[used] / self.unit
+        logs = np.log(values) if self.measure == Measure.LAUNCHES else np.log1p(values)
+        return find_spells(Occasions(starts, day, used, logs / LEAST_SHIFT))
+
+    def _grid(self, series: Ints) -> tuple[Ints, Ints, Bools, Ints]:
+        """Where each series' days start and, per day, the user day, any use and its amount."""
+        sizes = np.diff(self.first)[self.user[series]]
+        first_day, starts = self.first[self.user[series]], offsets(sizes)
         first, stop = np.searchsorted(self.series, [series, series + 1])
         own = ranges(first, stop - first)
-        cell = np.repeat(starts[:-1], stop - first) + self.nth_day[own]
+        cell = np.repeat(starts[:-1] - first_day, stop - first) + self.user_day[own]
         amount = np.bincount(cell, self.amount[own], starts[-1]).astype(np.int64)
         used = np.bincount(cell, minlength=starts[-1]) > 0
         # A day on which no use has a known length tells nothing about time spent.
-        known = ~used | (np.bincount(cell, self.known[own], starts[-1]) > 0)
-        kept = known & _on_usual_weekdays(starts, self.day[user_day], used)
+        kept = np.flatnonzero(~used | (np.bincount(cell, self.known[own], starts[-1]) > 0))
+        return kept.searchsorted(starts), ranges(first_day, sizes)[kept], used[kept], amount[kept]
 
-        at, day, used = np.flatnonzero(kept), self.day[user_day[kept]], used[kept]
-        values = amount[kept][used] / self.unit
-        logs = np.log(values) if self.measure == Measure.LAUNCHES else np.log1p(values)
-        spells = find_spells(Occasions(np.searchsorted(at, starts), day, used, logs / LEAST_SHIFT))
-        low, high, sums = at[spells.start], at[spells.stop - 1] + 1, offsets(amount)
-        # The weekdays that were left out count in the spell that they follow.
-        follows = np.flatnonzero(~run_starts(spells.row))
-        low[run_starts(spells.row)] = starts[np.unique(spells.row)]
-        high = np.where(
-            np.roll(run_starts(spells.row), -1), starts[spells.row + 1], np.roll(low, -1)
-        )
-        total, counted = sums[high] - sums[low], offsets(known.view(np.int8))
-        mean = total / (counted[high] - counted[low]) / self.unit
-        others = self.user_sums[user_day[high - 1] + 1] - self.user_sums[user_day[low]] - total
-        change, told = _classified(spells, follows, mean, (others + 1) / (high - low))
+    def _changes_of(self, series: Ints) -> Changes:
+        starts, user_day, used, amount = self._grid(series)
+        usual = np.flatnonzero(_on_usual_weekdays(starts, self.day[user_day], used))
+        day, used = self.day[user_day[usual]], used[usual]
+        spells = self._spells(usual.searchsorted(starts), day, used, amount[usual])
+        opens = run_starts(spells.row)
+        later = np.flatnonzero(~opens)
+
+        # In the means, the other weekdays count with the spell that they follow.
+        bounds = np.append(np.where(opens, starts[spells.row], usual[spells.start]), starts[-1])
+        total, days = np.diff(offsets(amount)[bounds]), np.diff(bounds)
+        first, stop = user_day[bounds[:-1]], user_day[bounds[1:] - 1] + 1
+        others = (self.user_sums[stop] - self.user_sums[first] - total + 1) / days
+        mean, change = total / days / self.unit, _kinds(spells, later, total / days)
+        is_on_or_off = (change == Change.STARTED) | (change == Change.STOPPED)
+        near = self.overall_steps.searchsorted(first[later] + [[-FEWEST_DAYS], [FEWEST_DAYS]])
+        told = ~is_on_or_off & _is_clear_step(spells, later, mean, others, near[1] > near[0])
 
         hit, hits = np.append(np.flatnonzero(used), 0), offsets(spells.hits)
         first_hit, last_hit = hit[hits[:-1]], hit[hits[1:] - 1]
-        started, stopped = change == Change.STARTED, change == Change.STOPPED
-        # A few days of use between two silences are a burst, not an app taken up and dropped.
-        opens, closes = np.ones((2, len(total)), bool)
-        opens[follows], closes[follows - 1] = started, stopped
-        is_burst = opens & closes & (day[last_hit] - day[first_hit] + 1 < FEWEST_DAYS)
-        told &= ~(started & is_burst[follows]) & ~(stopped & is_burst[follows - 1])
-        # Nor is an app taken up or dropped where its user just opened nothing.
-        active = self.active_days[user_day[high - 1] + 1] - self.active_days[user_day[low]]
-        sides = (count[side] for side in (follows - 1, follows) for count in (spells.hits, active))
-        told &= ~(started | stopped) | (difference_evidence(*sides) >= -log(LEVEL))
-        if self.measure == Measure.MINUTES:
-            told &= ~started & ~stopped
+        if self.measure == Measure.LAUNCHES:
+            active = self.active_days[stop] - self.active_days[first]
+            in_use = day[last_hit] - day[first_hit] + 1
+            told |= is_on_or_off & _is_clear_switch(spells, later, change, in_use, active)
         cut = np.select(
-            [started, stopped],
-            [first_hit[follows], last_hit[follows - 1] + 1],
-            spells.start[follows],
+            [change == Change.STARTED, change == Change.STOPPED],
+            [first_hit[later], last_hit[later - 1] + 1],
+            spells.start[later],
         )
         changes = Changes(
-            series=series[spells.row[follows]],
+            series=series[spells.row[later]],
             change=change,
             day=day[cut],
             previous_day=day[cut - 1],
             measure=np.full(len(cut), self.measure),
-            before=mean[follows - 1],
-            after=mean[follows],
+            before=mean[later - 1],
+            after=mean[later],
             weekdays=np.full(len(cut), EVERY_DAY),
         )
         return changes.where(told)
@@ -193,29 +192,53 @@ def _on_usual_weekdays(starts: Ints, day: Ints, used: Bools) -> Bools:
     return usual[row] >> weekday & 1 > 0
 
 
-def _classified(spells: Spells, later: Ints, mean: Floats, others: Floats) -> tuple[Ints, Bools]:
-    """The change with which each of the `later` spells begins, and whether it is worth telling.
+def _growth(level: Floats, later: Ints) -> Floats:
+    """The log of each `later` spell's level over that of the spell before it."""
+    return np.diff(np.log(np.maximum(level, 1e-9)))[later - 1]
 
-    `mean` is each spell's use a day, and `others` that of the user's other apps.
-    """
 
-    def growth(level: Floats) -> Floats:
-        return np.diff(np.log(np.maximum(level, 1e-9)))[later - 1]
-
-    used, total = growth(spells.rate), growth(mean)
-    change = np.select(
-        [used >= -log(UNUSED), used <= log(UNUSED), total > 0],
+def _kinds(spells: Spells, later: Ints, mean: Floats) -> Ints:
+    used = _growth(spells.rate, later)
+    return np.select(
+        [used >= -log(UNUSED), used <= log(UNUSED), _growth(mean, later) > 0],
         [Change.STARTED, Change.STOPPED, Change.ROSE],
         Change.FELL,
     )
+
+
+def _is_clear_step(
+    spells: Spells, later: Ints, mean: Floats, others: Floats, with_all: Bools
+) -> Bools:
+    """Whether each rise or fall is large, and no part of a drift in all of the user's apps.
+
+    `others` is the daily use of the other apps, and `with_all` marks a step in the user's total.
+    """
+    growth = _growth(mean, later)
     # One huge day can move the mean, but not the typical day.
-    sign, typical = np.sign(total), growth(spells.rate * np.exp(spells.mean * LEAST_SHIFT))
-    is_large = np.minimum(sign * total, sign * typical) >= log(LEAST_RATIO)
+    typical = _growth(spells.rate * np.exp(spells.mean * LEAST_SHIFT), later)
+    is_large = np.minimum(np.abs(growth), np.sign(growth) * typical) >= log(LEAST_RATIO)
     # Evidence grows with the square of a change, so this is what the app's own part would have.
-    own_part = np.clip(1 - sign * growth(others) / np.maximum(np.abs(total), 1e-9), 0, 1)
+    own_part = np.clip(1 - _growth(others, later) / np.where(is_large, growth, 1), 0, 1)
     stands_out = spells.strength[later] * own_part**2 >= 1
-    is_step = spells.sharpness[later] >= np.where(stands_out, LIKELY_STEP, SURE_STEP)
-    return change, (change <= Change.STOPPED) | is_large & is_step
+    needed = np.select([with_all, stands_out], [0, LIKELY_STEP], SURE_STEP)
+    return is_large & (spells.sharpness[later] >= needed)
+
+
+def _is_clear_switch(
+    spells: Spells, later: Ints, change: Ints, in_use: Ints, active: Ints
+) -> Bools:
+    """Whether each start or stop is more than a burst, and more than its user's own absence.
+
+    Per spell, `in_use` counts the days from its first use to its last, and `active` those on which
+    the user opened anything.
+    """
+    started, (opens, closes) = change == Change.STARTED, np.ones((2, len(active)), bool)
+    opens[later], closes[later - 1] = started, change == Change.STOPPED
+    is_burst = opens & closes & (in_use < FEWEST_DAYS)
+    sides = (count[side] for side in (later - 1, later) for count in (spells.hits, active))
+    return ~is_burst[np.where(started, later, later - 1)] & (
+        difference_evidence(*sides) >= -log(LEVEL)
+    )
 
 
 def _moves(spells: HabitSpells, period: Floats, user: Ints, days: UserDays) -> Changes:
