@@ -106,3 +106,31 @@ def test_the_sentences_hold_the_logs_own_figures(report, write_log):
     findings = report("mine", write_log(rows)).findings
     assert f"starts at 09:00, with {24 / 122:.1%} of the launches" in findings
     assert "weekday has 9 launches on average, and a Saturday or Sunday 8" in findings
+
+
+@pytest.fixture
+def changed(write_log):
+    rows = daily("ana", "Alarm", 7, days=56) + daily("ben", "Alarm", 7, days=56)
+    later = [(user, app, time + timedelta(hours=2)) for user, app, time in rows[28:56]]
+    return write_log(rows[:28] + later + rows[56:] + daily("ana", "Game", 20, days=21))
+
+
+def test_the_report_leads_with_the_changes(report, changed):
+    page = report("mine", changed, "--user", "ana")
+    assert page.findings.startswith("24 Mar 2025: Game stopped, from 1.0 launches a day. 31 Mar")
+    assert page.texts("h3")[0] == "What changed for ana"
+    assert report("mine", changed).findings.startswith("Something changed for 1 of the 2 users")
+
+
+def test_changes_are_drawn_on_their_days(plot, changed):
+    game, alarm = plot("mine", changed, "--user", "ana", "--changes").axes
+    first = alarm.get_xlim()[0]
+    assert [axes.lines[-1].get_xdata()[0] - first for axes in (game, alarm)] == [21, 28]
+    assert [label.get_text() for label in alarm.get_yticklabels()] == ["07:00", "09:00"]
+    assert "No change" in plot("mine", changed, "--user", "ben", "--changes").prose
+
+
+def test_each_person_counts_alike_in_the_cohort(report, write_log):
+    rows = [row for user in ("ana", "ben") for row in daily(user, "Mail", 9, days=1)]
+    rows += [("zoe", f"Game {n % 2}", MONDAY + timedelta(hours=22, minutes=n)) for n in range(50)]
+    assert "peaks on Monday from 09:00 to 10:00" in report("mine", write_log(rows)).findings

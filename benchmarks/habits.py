@@ -1,0 +1,122 @@
+"""Whether current habits come true, beside the specific times of release 0.1.0.
+
+Each person's earlier days are mined, up to 60, 70 and 80% of the days on which they were active.
+A habit is then checked on its occasions in the next 14 days, as far as these were recorded. The
+release states no windows, so its times get two standard deviations to either side.
+"""
+
+import io
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import Result, appusage, argument_parser, print_results, released, run
+
+LOGS = ("vizhabits.csv", "desktop.parquet", "web_long.parquet")
+CUTS, DAYS_AHEAD = (0.6, 0.7, 0.8), 14
+MOST_ERROR, MOST_NEVER = 0.05, 0.2
+FIRST_MONDAY, MINUTE, DAY = pd.Timestamp("1970-01-05"), pd.Timedelta(minutes=1), 1440
+
+
+def table(*arguments: object) -> pd.DataFrame:
+    printed = run(appusage("mine", *arguments, "--format", "csv")).stdout
+    return pd.read_csv(io.StringIO(printed), dtype={"user": str, "app": str, "outages": str})
+
+
+def our_habits(log: Path) -> pd.DataFrame:
+    habits = table(log, "--habits").query("current")
+    width = (habits.window_end - habits.window_start) % (60 * habits.period_hours)
+    return habits.assign(width=width)
+
+
+def released_habits(log: Path) -> pd.DataFrame:
+    run(released("mine", log, "--out", out := log.with_name("patterns.parquet")))
+    lists = ["specific_times", "specific_spreads", "specific_supports", "specific_weekdays"]
+    times = pd.read_parquet(out).explode(lists).dropna(subset=lists)
+    minute, spread, support, weekdays = (times[name].astype(float) for name in lists)
+    reach = np.maximum(2 * spread, 5)
+    return times.assign(
+        window_start=minute - reach, width=2 * reach, support=support, weekdays=weekdays.astype(int)
+    )
+
+
+def recorded_days(path: Path, log: pd.DataFrame) -> dict[str, set[int]]:
+    last, recorded = log.groupby("user").day.max(), {}
+    for user, outages in table(path).set_index("user").outages.fillna("").items():
+        recorded[user] = set(range(last[user] + 1))
+        for days in outages.split():
+            ends = [(pd.Timestamp(day) - FIRST_MONDAY).days for day in days.split("..")]
+            recorded[user] -= set(range(ends[0], ends[-1] + 1))
+    return recorded
+
+
+def outcomes(
+    habits: pd.DataFrame, log: pd.DataFrame, cut: pd.Series, recorded: dict[str, set[int]]
+) -> Iterator[dict[str, float]]:
+    """Each habit's hits, and its occasions on recorded days and on days with any launch."""
+    launches = log.groupby(["user", "app"]).indices
+    active = log.groupby("user").day.agg(set)
+    for habit in habits.itertuples():
+        period, first = 60 * habit.period_hours, cut[habit.user] * DAY
+        middle = habit.window_start + habit.width / 2
+        due = np.arange(first + (middle - first) % period, first + DAYS_AHEAD * DAY, period)
+        day = (due // DAY).astype(int)
+        counts = (habit.weekdays >> day % 7 & 1 > 0) & np.isin(day, list(recorded[habit.user]))
+        minutes = log.minute.to_numpy()[launches[habit.user, habit.app]]
+        hit = (np.abs(minutes - due[counts, None]) <= habit.width / 2).any(axis=1)
+        used = hit | np.isin(day[counts], list(active[habit.user]))
+        if counts.any():
+            yield {
+                "daily": habit.period_hours == 24,
+                "support": habit.support,
+                "rate": hit.mean(),
+                "active_rate": hit[used].mean() if used.any() else np.nan,
+            }
+
+
+def checked(path: Path, earlier: Path) -> Iterator[pd.DataFrame]:
+    log = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
+    log["minute"] = (pd.to_datetime(log.time) - FIRST_MONDAY) / MINUTE
+    log["day"] = (log.minute // DAY).astype(int)
+    recorded, days = recorded_days(path, log), log.drop_duplicates(["user", "day"])
+    for share in CUTS:
+        cut = days.groupby("user").day.quantile(share, interpolation="lower")
+        log.loc[log.day < log.user.map(cut), ["user", "app", "time"]].to_parquet(earlier)
+        for name, habits in ("ours", our_habits), ("released", released_habits):
+            yield pd.DataFrame(outcomes(habits(earlier), log, cut, recorded)).assign(by=name)
+
+
+def results(name: str, habits: pd.DataFrame) -> Iterator[Result]:
+    both = ours, old = [habits[habits.by == by] for by in ("ours", "released")]
+    for column, days in ("rate", "recorded"), ("active_rate", "active"):
+        known = [each.dropna(subset=column) for each in both]
+        error = known[0].support.mean() - known[0][column].mean()
+        told = [f"{each.support.mean():.2f} for {each[column].mean():.2f}" for each in known]
+        target = (
+            (f"within {MOST_ERROR}", abs(error) <= MOST_ERROR) if column == "rate" else ("", None)
+        )
+        yield Result(
+            f"{name}: support less its rate on {days} days", f"{error:+.3f}", *target, *told
+        )
+    never = [(each.rate == 0).mean() for each in both]
+    met, told = never[0] <= MOST_NEVER, [f"{share:.1%}" for share in never]
+    yield Result(f"{name}: never recur", told[0], f"<= {MOST_NEVER:.0%}", met, *told)
+    true, before = (ours.rate > 0).sum(), (old.rate > 0).sum()
+    told = [f"{true} of {len(ours)}", f"{before} of {len(old)}"]
+    yield Result(f"{name}: recur", f"{true / before:.2f}x", ">= 1x", true >= before, *told)
+
+
+def main() -> None:
+    shared = argument_parser(__doc__).parse_args().shared
+    with tempfile.TemporaryDirectory() as folder:
+        earlier = Path(folder, "earlier.parquet")
+        habits = pd.concat(part for log in LOGS for part in checked(shared / "data" / log, earlier))
+    daily = habits[habits.daily.astype(bool)]
+    print_results([*results("daily habits", daily), *results("all habits", habits)])
+
+
+if __name__ == "__main__":
+    main()
