@@ -103,6 +103,14 @@ def test_an_app_that_reopens_within_a_second_keeps_its_time(lengths):
     assert lengths(exports.lsapp, *((*row, "Mail") for row in kinds)) == [("Mail", 20)]
 
 
+def test_uses_do_not_overlap_because_the_clock_lost_its_seconds(timed_log, cli):
+    rows, second = [], HOUR
+    for number, length in enumerate([5, 20, 100, 7, 45, 3] * 5):
+        rows.append((f"app{number}", at(second - second % 60), length))
+        second += length + 1
+    assert cli.rows("daily", timed_log(*rows))[0]["minutes"] == 15
+
+
 def test_repeats_count_from_the_end_and_never_cross_a_screen_off(folder, uses, cli):
     rows = [Row(HOUR, "launch", "Mail", 600), Row(HOUR + 630, "launch", "Mail", 10)]
     rows += [Row(HOUR + 641, "screen_off"), Row(HOUR + 650, "launch", "Mail", 5)]

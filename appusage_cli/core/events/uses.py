@@ -14,15 +14,16 @@ import numpy as np
 import pyarrow as pa
 
 from appusage_cli.core.events import schema
-from appusage_cli.core.events.intervals import Intervals
+from appusage_cli.core.events.intervals import FOREVER, Intervals
 from appusage_cli.core.events.launches import UNKNOWN, after_pause, wall_clock
 from appusage_cli.core.events.timeline import JITTER, MAX_STATED, Timeline, has_values
 from appusage_cli.core.util.arrays import Bools, Ints, run_starts
 from appusage_cli.core.util.arrow import numbers, times
-from appusage_cli.core.util.clock import DAY, MICROSECOND
+from appusage_cli.core.util.clock import DAY, MICROSECOND, MINUTE
 
 TELLING_FIELDS = ("row_kind", "duration_us", "use_end", "source_app")
 """A log that sets none of these has only plain launches."""
+FEWEST_ROWS_OF_MINUTES = 20
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,13 @@ class Uses:
     @cached_property
     def counted(self) -> Intervals:
         """`attended` in order of time, with each moment given to the use that started last."""
-        return self.attended.without_overlaps()
+        parts = self.attended
+        if not len(parts.owner):
+            return parts
+        coarse = _has_clock_of_minutes(self.timeline)[self.timeline.user[self.row[parts.owner]]]
+        if coarse.any():
+            parts = parts.where(~coarse).join(_in_turn(parts.where(coarse)))
+        return parts.without_overlaps()
 
     @cached_property
     def end(self) -> Ints:
@@ -102,6 +109,24 @@ def launch_events(rows: pa.Table, min_duration: timedelta | None = None) -> pa.T
     if not any(has_values(rows, name) for name in TELLING_FIELDS):
         return rows
     return Uses.of(Timeline(rows), min_duration).events()
+
+
+def _has_clock_of_minutes(timeline: Timeline) -> Bools:
+    """Per user, whether their rows have lost their seconds, as a spreadsheet saves them."""
+    users = len(timeline.users)
+    rows = np.bincount(timeline.user, minlength=users)
+    with_seconds = np.bincount(timeline.user, timeline.wall % MINUTE != 0, users)
+    return (rows >= FEWEST_ROWS_OF_MINUTES) & (with_seconds == 0)
+
+
+def _in_turn(uses: Intervals) -> Intervals:
+    """Start each use when the one before ends, if that is within the minute that its row gives."""
+    starts, free = [], -FOREVER
+    for start, length in zip(uses.start.tolist(), (uses.stop - uses.start).tolist(), strict=True):
+        starts.append(free if start < free < start + MINUTE else start)
+        free = starts[-1] + length
+    delay = np.array(starts) - uses.start
+    return Intervals(uses.start + delay, uses.stop + delay, uses.owner)
 
 
 def _without_idle_time(
