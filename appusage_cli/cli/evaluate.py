@@ -46,8 +46,8 @@ def evaluate(dataset: "Dataset", output: Output, pictures: Pictures, **chosen: A
     with dataset:
         result = evaluate(dataset, **chosen)
     if pictures.wanted:
-        from appusage_cli.report.evaluate.page import story
+        from appusage_cli.report.evaluate.page import build_report
 
         shaping = ["evaluation", "split", "experiment", "mining", "rounds", "history"]
-        pictures.write(story(result), dataset, [chosen[name] for name in shaping])
+        pictures.write(build_report(result), dataset, [chosen[name] for name in shaping])
     output.show(result.parts(), lambda: displays(result))

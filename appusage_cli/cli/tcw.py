@@ -61,9 +61,9 @@ def tcw(
     with dataset:
         result = tcw(dataset, rule, returns)
     if pictures.wanted:
-        from appusage_cli.report.tcw.page import story
+        from appusage_cli.report.tcw.page import build_report
 
-        pictures.write(story(result), dataset, [replace(returns, users=None), rule])
+        pictures.write(build_report(result), dataset, [replace(returns, users=None), rule])
     if output.format in ONE_TABLE:
         for sentence in audience_sentences(result):
             note(sentence)
@@ -83,9 +83,9 @@ def _forecast(
     with dataset:
         result = forecast(dataset, returns, forecasting)
     if pictures.wanted:
-        from appusage_cli.report.tcw.forecast_page import story
+        from appusage_cli.report.tcw.forecast_page import build_report
 
-        pictures.write(story(result), dataset, [returns, forecasting])
+        pictures.write(build_report(result), dataset, [returns, forecasting])
     output.show(result.table, lambda: displays(result))
 
 

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.colors import to_hex, to_rgb
 
 from appusage_cli.core.predictors.registry import METHODS, predictor
-from appusage_cli.report.plots.styles import LOOKS
+from appusage_cli.report.plots.styles import METHOD_STYLES
 from tests.logs import PHONES
 from tests.pictures import daily, named_apps
 
@@ -23,10 +23,18 @@ def column(rows, method, name):
 
 
 def test_no_two_methods_look_alike():
-    for a, b in combinations(METHODS.keys() & LOOKS, 2):
-        assert LOOKS[a].marker != LOOKS[b].marker
-        assert np.linalg.norm(np.subtract(to_rgb(LOOKS[a].colour), to_rgb(LOOKS[b].colour))) > 0.2
-        assert LOOKS[a].dashes != LOOKS[b].dashes or predictor(a).sees != predictor(b).sees
+    for a, b in combinations(METHODS.keys() & METHOD_STYLES, 2):
+        assert METHOD_STYLES[a].marker != METHOD_STYLES[b].marker
+        assert (
+            np.linalg.norm(
+                np.subtract(to_rgb(METHOD_STYLES[a].colour), to_rgb(METHOD_STYLES[b].colour))
+            )
+            > 0.2
+        )
+        assert (
+            METHOD_STYLES[a].dashes != METHOD_STYLES[b].dashes
+            or predictor(a).sees != predictor(b).sees
+        )
 
 
 def test_a_new_predictor_is_drawn_the_same_in_any_company(plot, write_log, monkeypatch):
@@ -34,7 +42,7 @@ def test_a_new_predictor_is_drawn_the_same_in_any_company(plot, write_log, monke
         monkeypatch.setitem(METHODS, name, METHODS["gfp"])
     call = "evaluate", write_log(named_apps(["Alarm", "Mail"])), "--method", "second"
     alone, both = (set(curves(plot(*call, *more).axes[0])) for more in ([], ["--method=first"]))
-    assert alone < both and not both & {look.colour for look in LOOKS.values()}
+    assert alone < both and not both & {style.colour for style in METHOD_STYLES.values()}
 
 
 def test_a_sweep_that_changes_the_queries_says_so(cli, plot, report):
@@ -48,7 +56,7 @@ def test_the_curves_and_their_bands_are_the_tables_figures(cli, plot):
     rows, figure = cli.rows("evaluate", PHONES, *PAIR), plot("evaluate", PHONES, *PAIR)
     panels = [(m, name) for name in ("precision", "mrr") for m in ("gfp", "markov")]
     for axes, (method, name) in zip(figure.axes, panels, strict=True):
-        assert curves(axes) == {LOOKS[method].colour: column(rows, method, name)}
+        assert curves(axes) == {METHOD_STYLES[method].colour: column(rows, method, name)}
         band = set(axes.collections[0].get_paths()[0].vertices[:, 1])
         assert band == {*column(rows, method, f"{name}_low"), *column(rows, method, f"{name}_high")}
     assert {"Seeing only the time", "Seeing recent launches too", "markov"} <= set(figure.words)
@@ -64,7 +72,7 @@ def test_synthetic_draws_the_planted_figures(cli, plot):
 def test_a_sweep_is_drawn_against_its_values(cli, plot):
     call = "evaluate", PHONES, "--method", "tfp", "--sweep", "bucket=10,60,240", "-k", 3
     rows, figure = cli.rows(*call), plot(*call)
-    assert curves(figure.axes[1]) == {LOOKS["tfp"].colour: column(rows, "tfp", "mrr")}
+    assert curves(figure.axes[1]) == {METHOD_STYLES["tfp"].colour: column(rows, "tfp", "mrr")}
     assert {"10m", "1h", "4h", "MRR at 3, by bucket"} <= set(figure.words)
 
 

@@ -6,7 +6,7 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appusage_cli.report.plots.labels import JOINERS, Labels, family_of, legible
+from appusage_cli.report.plots.labels import JOINERS, TextStyle, family_of, legible
 from tests.pictures import MARKUP, ODD, SCRIPTS, named_apps, svg_texts
 
 
@@ -55,7 +55,7 @@ def test_without_fonts_an_svg_keeps_the_name_beside_its_spelling(plot, write_log
 @pytest.mark.filterwarnings("ignore:Glyph .* missing")
 def test_a_shortened_name_is_spelled_once(install_fonts):
     install_fonts()
-    fitted = Labels(keep=True).fitted("हिन्दी समाचार", 110)
+    fitted = TextStyle(keep=True).fitted("हिन्दी समाचार", 110)
     assert fitted.startswith("हिन्") and "…" in fitted and fitted.endswith("smacar)")
 
 
@@ -78,5 +78,5 @@ def test_every_character_that_is_drawn_has_a_glyph(name):
 
 @given(st.text("iW微ع. ", min_size=1, max_size=300), st.integers(70, 300))
 def test_a_fitted_name_fits(name, room):
-    lettering = Labels(keep=False)
-    assert lettering.width(lettering.fitted(name, room)) <= room
+    text_style = TextStyle(keep=False)
+    assert text_style.width(text_style.fitted(name, room)) <= room

@@ -1,4 +1,4 @@
-"""The story of `evaluate`: which method did best, and how sure that is."""
+"""The report of `evaluate`: which method did best, and how sure that is."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +15,7 @@ LEVEL = 0.05
 MOST_NAMED = 6
 
 
-def story(result: EvaluateResult) -> Report:
+def build_report(result: EvaluateResult) -> Report:
     board, plan = Leaderboard(result), result.plan
     overall = replace(plan, evaluation=replace(plan.evaluation, per_user=False))
     tables = displays(replace(result, plan=overall))

@@ -13,7 +13,7 @@ from appusage_cli.report.plots import charts
 from appusage_cli.report.plots.canvas import Canvas, Plot
 from appusage_cli.report.plots.charts import Estimates, Record, Row
 from appusage_cli.report.plots.labels import short
-from appusage_cli.report.plots.styles import EXTERNAL, Style, look_of
+from appusage_cli.report.plots.styles import EXTERNAL, Style, style_of
 
 SEES = {
     "time": "Seeing only the time",
@@ -53,12 +53,12 @@ class Leaderboard:
         return [row for row in self.rows if row["k"] == self.ks[-1]]
 
     @cached_property
-    def looks(self) -> dict[str, Style]:
+    def styles(self) -> dict[str, Style]:
         """Of the methods drawn: all of ours, the best first, and the best external ones."""
         ranked = sorted(self.finals, key=lambda row: -(row["mrr"] or 0))
         best = [row["method"] for row in ranked if row["sees"] == "external"][: len(EXTERNAL)]
         own = [row["method"] for row in ranked if row["sees"] != "external"]
-        return {name: look_of(name) for name in own} | dict(
+        return {name: style_of(name) for name in own} | dict(
             zip(sorted(best), EXTERNAL, strict=False)
         )
 
@@ -66,7 +66,7 @@ class Leaderboard:
         """The rows that are drawn, by what their method sees and then by method."""
         groups: dict[str, dict[str, list[Record]]] = {title: {} for title in SEES.values()}
         for row in rows:
-            if row["method"] in self.looks:
+            if row["method"] in self.styles:
                 groups[SEES[row["sees"]]].setdefault(row["method"], []).append(row)
         return {title: methods for title, methods in groups.items() if methods}
 
@@ -90,11 +90,13 @@ def ranking(board: Leaderboard, measure: str) -> Plot:
     def bar(row: Record) -> Row:
         low, high = row[f"{measure}_low"], row[f"{measure}_high"]
         name, value, interval = row["method"], row[measure], None if low is None else (low, high)
-        return Row(name, value, spelled(measure, value), board.looks[name], interval)
+        return Row(name, value, spelled(measure, value), board.styles[name], interval)
 
-    def draw(sheet: Canvas) -> None:
+    def draw(canvas: Canvas) -> None:
         groups = board.groups(ranked)
-        charts.bars(sheet, {t: [bar(row) for [row] in g.values()] for t, g in groups.items()}, most)
+        charts.bars(
+            canvas, {t: [bar(row) for [row] in g.values()] for t, g in groups.items()}, most
+        )
 
     k = str(board.ks[-1])
     return Plot(f"{NAMES[measure]} at {k}", _caption(board, measure, k), _alt(board, measure), draw)
@@ -108,40 +110,40 @@ def _curves(board: Leaderboard, measure: str) -> Plot:
     return Plot(title, _caption(board, measure, k), _alt(board, measure), draw)
 
 
-def _draw_curves(board: Leaderboard, measure: str, sheet: Canvas) -> None:
+def _draw_curves(board: Leaderboard, measure: str, canvas: Canvas) -> None:
     sweep = board.result.plan.experiment.sweep
     rows = board.finals if sweep else board.rows
     groups, every = _panels(board, rows), np.array(Estimates.of(rows, measure))
     low, high = np.nanmin(every), np.nanmax(every)
     slack = max(0.06 * (high - low), 0.005)
-    room = 15 + min(max(sheet.lettering.width(short(name)) for name in board.looks), 72)
-    panels = sheet.panels(list(groups), 150 if sheet.narrow else 175, room)
+    room = 15 + min(max(canvas.text_style.width(short(name)) for name in board.styles), 72)
+    panels = canvas.panels(list(groups), 150 if canvas.narrow else 175, room)
     for axes, methods in zip(panels, groups.values(), strict=True):
         spell = charts.share if measure == "precision" else charts.plain
         charts.scale(axes, max(low - slack, 0) if sweep else 0, min(high + slack, 1.02), spell)
-        x = _horizontal(board, sheet, axes)
+        x = _horizontal(board, canvas, axes)
         ends = []
         for place, (name, own) in enumerate(methods.items()):
             # An external ranking has one figure, whatever the swept value.
-            figures, look = Estimates.of(own * (len(x) // len(own)), measure), board.looks[name]
+            figures, style = Estimates.of(own * (len(x) // len(own)), measure), board.styles[name]
             joined = not sweep or sweep.name != "order"
             aside = 0 if joined else 0.5 * ((place + 0.5) / len(methods) - 0.5)
-            charts.trace(axes, x + aside, figures, look, joined)
-            ends.append((figures.value[-1], name, look))
-        charts.end_labels(sheet, axes, ends, room)
+            charts.trace(axes, x + aside, figures, style, joined)
+            ends.append((figures.value[-1], name, style))
+        charts.end_labels(canvas, axes, ends, room)
 
 
 def _panels(board: Leaderboard, rows: list[Record]) -> dict[str, dict[str, list[Record]]]:
     """External rankings share theirs with the leader of each other panel, for comparison."""
     groups = board.groups(rows)
     if external := groups.pop(SEES["external"], None):
-        leaders = [min(methods, key=list(board.looks).index) for methods in groups.values()]
+        leaders = [min(methods, key=list(board.styles).index) for methods in groups.values()]
         beside = {name: group[name] for name, group in zip(leaders, groups.values(), strict=True)}
         groups[SEES["external"] + ", and the leaders" * bool(beside)] = beside | external
     return groups
 
 
-def _horizontal(board: Leaderboard, sheet: Canvas, axes: Axes) -> np.ndarray:
+def _horizontal(board: Leaderboard, canvas: Canvas, axes: Axes) -> np.ndarray:
     """Lay out the horizontal axis, and give the place of each K or swept value."""
     if sweep := board.result.plan.experiment.sweep:
         names = list(dict.fromkeys(row["value"] for row in board.rows if row["value"]))
@@ -152,14 +154,14 @@ def _horizontal(board: Leaderboard, sheet: Canvas, axes: Axes) -> np.ndarray:
         slack = 0.04 * np.ptp(x)
     label = f"--{sweep.name}" if sweep else "K, the length of the list"
     axes.set(xlim=(x[0] - slack, x[-1] + slack), xlabel=label)
-    charts.name_ticks(sheet, axes, dict(zip(x.tolist(), names, strict=True)))
+    charts.name_ticks(canvas, axes, dict(zip(x.tolist(), names, strict=True)))
     return x
 
 
 def _caption(board: Leaderboard, measure: str, k: str) -> str:
     certain = board.rows[0][f"{measure}_low"] is not None
     intervals = f", with 95% intervals from resampling {board.result.resampled}" * certain
-    hidden = len({row["method"] for row in board.rows}) - len(board.looks)
+    hidden = len({row["method"] for row in board.rows}) - len(board.styles)
     rest = f" Not drawn: {count(hidden, 'weaker external ranking')}." * bool(hidden)
     basis = f"On {scope(board.result)}{intervals}.{rest}"
     return " ".join([MEANINGS[measure].format(k=k), basis, *cautions(board.result)])
@@ -169,5 +171,5 @@ def _alt(board: Leaderboard, measure: str) -> str:
     best: dict[str, float] = {}
     for row in sorted(board.finals, key=lambda row: -row[measure]):
         best.setdefault(row["method"], row[measure])
-    figures = ", ".join(f"{short(name)} {spelled(measure, best[name])}" for name in board.looks)
+    figures = ", ".join(f"{short(name)} {spelled(measure, best[name])}" for name in board.styles)
     return f"{NAMES[measure]} of each method. The best at {board.ks[-1]}: {figures}."

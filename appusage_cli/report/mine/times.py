@@ -114,7 +114,7 @@ def app_days(person: Person) -> Plot:
     def draw(canvas: Canvas) -> None:
         if person.punctual:
             canvas.key({"a specific time": Style(VERMILION, "v")})
-        bold = replace(canvas.lettering, bold=True)
+        bold = replace(canvas.text_style, bold=True)
         longest = max(bold.width(short(person.launches.apps[series])) for series in shown)
         top, pitch, left = canvas.top, 30, min(max(longest + 12, 84), 180)
         if canvas.narrow:
@@ -200,7 +200,7 @@ def _times(canvas: Canvas, axes: Axes, y: float, times: list[tuple[int, str]]) -
         after, before = limit - x - 10, x - free - 5
         free = x + 5
         for label in days + clock_time(minute), clock_time(minute):
-            length = canvas.lettering.width(label) * LABEL_SIZE / canvas.lettering.size
+            length = canvas.text_style.width(label) * LABEL_SIZE / canvas.text_style.size
             if length > max(after, before):
                 continue
             # The left is used when the next label may need the right.

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D, ScaledTranslation
 
-from appusage_cli.report.plots.labels import Labels
+from appusage_cli.report.plots.labels import TextStyle
 from appusage_cli.report.plots.styles import INK, MUTED, Style
 
 POINTS_PER_INCH = 72
@@ -39,8 +39,8 @@ class Plot:
 
 
 class Canvas:
-    def __init__(self, width: float, margin: float, lettering: Labels) -> None:
-        self.width, self.margin, self.lettering = width, margin, lettering
+    def __init__(self, width: float, margin: float, text_style: TextStyle) -> None:
+        self.width, self.margin, self.text_style = width, margin, text_style
         self.narrow = width < WIDE
         self.top = 0.0
         self._figure = figure = Figure()
@@ -49,38 +49,38 @@ class Canvas:
         corner = ScaledTranslation(0, 1, cast(Affine2D, figure.transFigure))
         self._points = inches + figure.dpi_scale_trans + corner
 
-    def paragraph(self, text: str, colour: str = MUTED, **style: Any) -> None:
-        lettering = replace(self.lettering, **style)
-        for line in lettering.wrapped(text, self.width) if text else []:
-            self.top += lettering.size * 1.45
-            self.write(line, 0, self.top - 3, self.width, colour, **style)
+    def paragraph(self, text: str, colour: str = MUTED, **options: Any) -> None:
+        text_style = replace(self.text_style, **options)
+        for line in text_style.wrapped(text, self.width) if text else []:
+            self.top += text_style.size * 1.45
+            self.write(line, 0, self.top - 3, self.width, colour, **options)
 
     def write(
-        self, text: str, x: float, baseline: float, room: float, colour: str = INK, **style: Any
+        self, text: str, x: float, baseline: float, room: float, colour: str = INK, **options: Any
     ) -> None:
         """One line, shortened to `room`. All text that may hold a name goes through here."""
-        align = style.pop("align", "left")
-        lettering = replace(self.lettering, **style)
-        text = lettering.fitted(text, room)
-        font = lettering.font(text)
+        align = options.pop("align", "left")
+        text_style = replace(self.text_style, **options)
+        text = text_style.fitted(text, room)
+        font = text_style.font(text)
         self._figure.text(
             x, baseline, text, transform=self._points, color=colour, ha=align, fontproperties=font
         )
 
-    def key(self, looks: Mapping[str, Style]) -> None:
+    def key(self, styles: Mapping[str, Style]) -> None:
         """A legend that flows like text."""
         x, self.top = 0.0, self.top + LINE
-        for name, look in looks.items():
-            length = LINE + self.lettering.width(name)
+        for name, style in styles.items():
+            length = LINE + self.text_style.width(name)
             if x and x + length > self.width:
                 x, self.top = 0.0, self.top + LINE
-            self.swatch(look, x + 4, self.top - 6)
+            self.swatch(style, x + 4, self.top - 6)
             self.write(name, x + LINE, self.top - 3, self.width)
             x += length + GUTTER
         self.top += 6
 
-    def swatch(self, look: Style, x: float, y: float) -> None:
-        mark = Line2D([x], [y], color=look.colour, marker=look.marker, transform=self._points)
+    def swatch(self, style: Style, x: float, y: float) -> None:
+        mark = Line2D([x], [y], color=style.colour, marker=style.marker, transform=self._points)
         self._figure.add_artist(mark)
 
     def axes(self, height: float, left: float = TICKS, right: float = 8, below: float = 20) -> Axes:

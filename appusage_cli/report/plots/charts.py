@@ -39,7 +39,7 @@ class Row(NamedTuple):
     name: str
     value: float
     label: str
-    look: Style
+    style: Style
     interval: tuple[float, float] | None = None
 
 
@@ -67,7 +67,7 @@ def scale(axes: Axes, low: float, high: float, formatter: Formatter, whole: bool
 def name_ticks(canvas: Canvas, axes: Axes, names: Mapping[float, str]) -> None:
     """Label the horizontal axis with as many of the names as stay apart."""
     left, right = axes.get_xlim()
-    room = canvas.lettering.width(max(names.values(), key=len)) + 8
+    room = canvas.text_style.width(max(names.values(), key=len)) + 8
     apart = room * (right - left) / canvas.place_of(axes)[2]
     kept: list[float] = []
     for x in sorted(names):
@@ -76,21 +76,21 @@ def name_ticks(canvas: Canvas, axes: Axes, names: Mapping[float, str]) -> None:
     axes.set_xticks(kept, [names[x] for x in kept])
 
 
-def trace(axes: Axes, x: Floats, figures: Estimates, look: Style, joined: bool = True) -> None:
+def trace(axes: Axes, x: Floats, figures: Estimates, style: Style, joined: bool = True) -> None:
     """A line with its intervals, broken where a figure is missing."""
     known = np.pad(~np.isnan(figures.value), 1)
     few = known.sum() <= MOST_MARKERS or not joined
     alone = known[1:-1] & ~(joined & (known[:-2] | known[2:]))
     marked = known[1:-1] if few else alone
     dense = len(x) > MOST_VECTOR_POINTS
-    style: dict[str, Any] = {"color": look.colour, "rasterized": dense}
+    options: dict[str, Any] = {"color": style.colour, "rasterized": dense}
     if joined:
-        axes.fill_between(x, figures.low, figures.high, alpha=0.16, linewidth=0, **style)
+        axes.fill_between(x, figures.low, figures.high, alpha=0.16, linewidth=0, **options)
         axes.plot(
-            x, figures.value, dashes=() if dense else look.dashes, lw=1.4 if few else 1, **style
+            x, figures.value, dashes=() if dense else style.dashes, lw=1.4 if few else 1, **options
         )
-    axes.vlines(x[alone], figures.low[alone], figures.high[alone], linewidth=0.9, **style)
-    axes.plot(x[marked], figures.value[marked], look.marker, clip_on=False, **style)
+    axes.vlines(x[alone], figures.low[alone], figures.high[alone], linewidth=0.9, **options)
+    axes.plot(x[marked], figures.value[marked], style.marker, clip_on=False, **options)
 
 
 def end_labels(
@@ -104,8 +104,8 @@ def end_labels(
     packed = wanted - steps
     middle = (np.maximum.accumulate(packed) + np.minimum.accumulate(packed[::-1])[::-1]) / 2
     places = top + np.clip(middle, 0, height - LABEL_HEIGHT * (len(ends) - 1)) + steps
-    for y, (_, name, look) in zip(places, ends, strict=True):
-        canvas.swatch(look, left + width + 7, y)
+    for y, (_, name, style) in zip(places, ends, strict=True):
+        canvas.swatch(style, left + width + 7, y)
         canvas.write(name, left + width + 13, y + 3, room - 13)
 
 
@@ -113,9 +113,9 @@ def bars(canvas: Canvas, groups: Mapping[str, Sequence[Row]], most: float) -> No
     """A named bar per row, from zero, with its figure at the right. A group may have a title."""
     every = [row for rows in groups.values() for row in rows]
     names = (
-        min(max(canvas.lettering.width(row.name[:60]) for row in every), 0.36 * canvas.width) + 2
+        min(max(canvas.text_style.width(row.name[:60]) for row in every), 0.36 * canvas.width) + 2
     )
-    figures = max(canvas.lettering.width(row.label) for row in every) + 2
+    figures = max(canvas.text_style.width(row.label) for row in every) + 2
     for title, rows in groups.items():
         if title:
             canvas.paragraph(title, INK, bold=True)
@@ -131,12 +131,12 @@ def bars(canvas: Canvas, groups: Mapping[str, Sequence[Row]], most: float) -> No
 
 
 def _bar(axes: Axes, place: int, row: Row) -> None:
-    axes.barh(place, row.value, 0.62, color=row.look.colour)
+    axes.barh(place, row.value, 0.62, color=row.style.colour)
     if row.interval:
         # The white edge keeps the whisker visible on a dark bar.
         for colour, width in ("white", 2.2), (INK, 0.9):
-            style: dict[str, Any] = {"color": colour, "lw": width, "mew": width, "ms": 3 + width}
-            axes.plot(row.interval, [place] * 2, "|-", clip_on=False, **style)
+            options: dict[str, Any] = {"color": colour, "lw": width, "mew": width, "ms": 3 + width}
+            axes.plot(row.interval, [place] * 2, "|-", clip_on=False, **options)
 
 
 def heat(axes: Axes, cells: Floats, most: float, ruled: bool = True) -> None:
@@ -154,7 +154,7 @@ def heat(axes: Axes, cells: Floats, most: float, ruled: bool = True) -> None:
 def heat_key(canvas: Canvas, most: str, meaning: str) -> None:
     """The colours from nothing to `most`, at the right."""
     text, length = f"{most} {meaning}", 56
-    room = canvas.lettering.width(text) + 2
+    room = canvas.text_style.width(text) + 2
     left, baseline = canvas.width - room - length - 4, canvas.top + 7
     canvas.write("0", left - 4, baseline, room, MUTED, align="right")
     canvas.write(text, canvas.width - room, baseline, room, MUTED)

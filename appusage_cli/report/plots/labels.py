@@ -125,7 +125,7 @@ def _undrawable_spans(text: str, can_draw: Callable[[str], object]) -> list[tupl
 
 
 @dataclass(frozen=True)
-class Labels:
+class TextStyle:
     """One style of text. Lengths are in points."""
 
     keep: bool

@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 
 from appusage_cli.report.plots.canvas import WIDE, Canvas, Plot
-from appusage_cli.report.plots.labels import SIZE, Labels
+from appusage_cli.report.plots.labels import SIZE, TextStyle
 from appusage_cli.report.plots.styles import INK, MUTED, RULE
 
 DOTS_PER_INCH = 160
@@ -53,7 +53,7 @@ SVG_FONT = re.compile(r'(<text style="[^"]*?font-family: )[^;"]*')
 def render_file(plots: Sequence[Plot], kind: str) -> bytes:
     """A `png`, `svg` or `pdf` file of the plots, each under its title and caption."""
     with _style():
-        canvas = Canvas(WIDE, 20, Labels(keep=kind == "svg"))
+        canvas = Canvas(WIDE, 20, TextStyle(keep=kind == "svg"))
         for plot in plots:
             canvas.top += 14 if canvas.top else 0
             canvas.paragraph(plot.title, INK, size=13, bold=True)
@@ -67,7 +67,7 @@ def render_file(plots: Sequence[Plot], kind: str) -> bytes:
 def inline_svg(draw: Callable[[Canvas], None], width: float) -> str:
     """For a page, which sets the title and caption itself, and whose font the picture takes."""
     with _style():
-        canvas = Canvas(width, 2, Labels(keep=True))
+        canvas = Canvas(width, 2, TextStyle(keep=True))
         draw(canvas)
         svg = _save(canvas, "svg").decode()
     svg = SVG_FONT.sub(r"\1system-ui, sans-serif", svg[svg.index("<svg") :])

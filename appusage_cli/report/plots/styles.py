@@ -1,4 +1,4 @@
-"""Colours, markers and dashes. A method looks the same in every picture.
+"""Colours, markers and dashes. A method is drawn alike in every picture.
 
 The hues are Okabe and Ito's and Paul Tol's, chosen for colour-blind readers. Ten are too many for
 hue alone, so each method also has a marker, and methods that share a panel differ in their dashes.
@@ -28,7 +28,7 @@ class Style(NamedTuple):
     dashes: Dashes = ()
 
 
-LOOKS = {
+METHOD_STYLES = {
     "habit": Style(INDIGO, "o"),
     "gfp": Style(ORANGE, "s", DASHES[1]),
     "tfp": Style(SKY, "^", DASHES[5]),
@@ -50,9 +50,9 @@ EXTERNAL = [Style(INK, marker, dashes) for marker, dashes in zip("dpsv^o", DASHE
 SPARE = [Style(PURPLE, "p", DASHES[4]), Style(TEAL, "d", DASHES[5]), Style(SAND, "*")]
 
 
-def look_of(method: str) -> Style:
-    """A predictor with no look of its own takes a spare one, by its place in the registry."""
-    if method in LOOKS:
-        return LOOKS[method]
-    newcomers = [name for name in METHODS if name not in LOOKS]
+def style_of(method: str) -> Style:
+    """A predictor with no style of its own takes a spare one, by its place in the registry."""
+    if method in METHOD_STYLES:
+        return METHOD_STYLES[method]
+    newcomers = [name for name in METHODS if name not in METHOD_STYLES]
     return SPARE[newcomers.index(method) % len(SPARE)]

@@ -63,7 +63,7 @@ def _cohorts(canvas: Canvas, cells: Floats, names: list[str], most: float, unit:
     (size, ages), ruled = cells.shape, max(cells.shape) <= MOST_RULED
     canvas.top += 4
     height = min(CELL_HEIGHT * size, CELL_HEIGHT * MOST_RULED if ruled else canvas.width / 2 + 40)
-    axes = canvas.axes(height, canvas.lettering.width(names[0]) + 4, right=10, below=32)
+    axes = canvas.axes(height, canvas.text_style.width(names[0]) + 4, right=10, below=32)
     charts.heat(axes, cells, most, ruled)
     step = int(np.ceil(size * 14 / height))
     axes.set_yticks(np.arange(0, size, step) + 0.5, names[::step])

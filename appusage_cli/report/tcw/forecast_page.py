@@ -12,16 +12,16 @@ from appusage_cli.report.page.content import Report, Section
 from appusage_cli.report.plots import charts
 from appusage_cli.report.plots.canvas import Canvas, Plot
 from appusage_cli.report.plots.charts import Estimates, Row
-from appusage_cli.report.plots.styles import BLUE, EVERYONE, LOOKS, Style
+from appusage_cli.report.plots.styles import BLUE, EVERYONE, METHOD_STYLES, Style
 from appusage_cli.report.tcw import forecast
 from appusage_cli.report.tcw.forecast import Pooled
 from appusage_cli.report.tcw.groups import Rows
 from appusage_cli.report.tcw.plots import PlotGroups
 
-STYLES = LOOKS | {"recency": Style(BLUE, "o")}
+STYLES = METHOD_STYLES | {"recency": Style(BLUE, "o")}
 
 
-def story(result: ForecastResult) -> Report:
+def build_report(result: ForecastResult) -> Report:
     groups = PlotGroups(result, result.tables["summary"])
     replays = PlotGroups(result, result.tables["backtest"])
     risk, returns = at_risk(groups), expected_and_actual(result, groups)
@@ -68,7 +68,7 @@ def _headlines(result: ForecastResult) -> dict[str, str]:
 
 
 def at_risk(groups: PlotGroups) -> Plot:
-    lines = {"engaged": ("engaged", EVERYONE), "at_risk": ("at risk", LOOKS["score"])}
+    lines = {"engaged": ("engaged", EVERYONE), "at_risk": ("at risk", METHOD_STYLES["score"])}
     return Plot(
         "How many are at risk",
         "Engaged users were active on several days and have not been gone for long. Those at risk "
@@ -79,7 +79,7 @@ def at_risk(groups: PlotGroups) -> Plot:
 
 
 def expected_and_actual(result: ForecastResult, groups: PlotGroups) -> Plot:
-    lines = {"expected": ("expected", LOOKS["score"]), "actual": ("came back", EVERYONE)}
+    lines = {"expected": ("expected", METHOD_STYLES["score"]), "actual": ("came back", EVERYONE)}
     return Plot(
         f"How many come back within {count(result.forecasting.days, 'day')}",
         f"Each forecast knew only the events up to its day.{groups.note}",

@@ -153,7 +153,7 @@ SECTIONS = {
 }
 
 
-def story(result: TcwResult) -> Report:
+def build_report(result: TcwResult) -> Report:
     sections = [_section(result, name) for name in result.returns.tables]
     plot = [picture for section in sections for picture in section.pictures]
     if tables := audience(result):

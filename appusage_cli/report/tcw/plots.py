@@ -23,7 +23,7 @@ from appusage_cli.report.plots.styles import (
     EVERYONE,
     GREY,
     INK,
-    LOOKS,
+    METHOD_STYLES,
     MUTED,
     ORANGE,
     WASH,
@@ -96,15 +96,15 @@ ROOM_FOR_NAMES = 1.2
 
 def ratios(result: TcwResult, groups: PlotGroups) -> Plot:
     unit, timeline = result.returns.period, PeriodAxis(result, (r["period"] for r in groups.every))
-    lines = {"r_all": EVERYONE, "r_tcw": _look(result)}
+    lines = {"r_all": EVERYONE, "r_tcw": _style(result)}
 
     def draw(canvas: Canvas) -> None:
         canvas.key({"regular users": lines["r_tcw"], "all users": lines["r_all"]})
         for axes, rows in groups.panels(canvas):
             charts.scale(axes, 0, 1, charts.share)
             timeline.lay_out(canvas, axes)
-            for column, look in lines.items():
-                charts.trace(axes, timeline.x, Estimates.of(timeline.aligned(rows), column), look)
+            for column, style in lines.items():
+                charts.trace(axes, timeline.x, Estimates.of(timeline.aligned(rows), column), style)
 
     return Plot(
         f"Who comes back the next {unit}",
@@ -150,10 +150,10 @@ def is_chosen(result: TcwResult, row: Record) -> bool:
 
 
 def rules(result: TcwResult, groups: PlotGroups) -> Plot:
-    look = _look(result)
+    style = _style(result)
 
     def draw(canvas: Canvas) -> None:
-        canvas.key({"unbeaten": look, "beaten on both": BEATEN, "the rule in use": CHOSEN})
+        canvas.key({"unbeaten": style, "beaten on both": BEATEN, "the rule in use": CHOSEN})
         canvas.top += 4  # for the name of a rule at the very top
         for axes, rows in groups.panels(canvas, right=12):
             everyone = rows[0]["returned"] / rows[0]["users"]
@@ -161,7 +161,7 @@ def rules(result: TcwResult, groups: PlotGroups) -> Plot:
             best = sorted((row for row in judged if row["best"]), key=lambda row: row["recall"])
             _plane(axes, everyone, judged)
             _points(axes, judged, BEATEN, 7)
-            _points(axes, best, look, 5, joined=True)
+            _points(axes, best, style, 5, joined=True)
             _points(axes, [row for row in judged if is_chosen(result, row)], CHOSEN, 11)
             _name_rules(canvas, axes, best)
 
@@ -194,10 +194,10 @@ def _shares_across(axes: Axes, label: str, most: float = 1) -> None:
 
 
 def _points(
-    axes: Axes, rows: Sequence[Record], look: Style, size: float, joined: bool = False
+    axes: Axes, rows: Sequence[Record], style: Style, size: float, joined: bool = False
 ) -> None:
     x, y = ([row[name] for row in rows] for name in ("recall", "revisit"))
-    axes.plot(x, y, look.marker + "-" * joined, color=look.colour, ms=size, lw=1, clip_on=False)
+    axes.plot(x, y, style.marker + "-" * joined, color=style.colour, ms=size, lw=1, clip_on=False)
 
 
 def _name_rules(canvas: Canvas, axes: Axes, best: Sequence[Record]) -> None:
@@ -207,7 +207,7 @@ def _name_rules(canvas: Canvas, axes: Axes, best: Sequence[Record]) -> None:
     for row in best:
         x = row["recall"] / axes.get_xlim()[1] * width + 5
         y = (high - row["revisit"]) / (high - low) * height - 4
-        length = canvas.lettering.width(rule_name(row)) * LABEL_SIZE / canvas.lettering.size
+        length = canvas.text_style.width(rule_name(row)) * LABEL_SIZE / canvas.text_style.size
         if (x > free_x or y > free_y) and x + length < width + 12:
             canvas.write(rule_name(row), left + x, top + y, width, size=LABEL_SIZE)
             free_x, free_y = x + length + 6, y + charts.LABEL_HEIGHT
@@ -216,7 +216,7 @@ def _name_rules(canvas: Canvas, axes: Axes, best: Sequence[Record]) -> None:
 def classifiers(result: TcwResult, groups: PlotGroups) -> Plot:
     def bar(row: Record) -> Row:
         label = f"{percent(row['revisit'])} of {percent(row['share'])}"
-        return Row(row["method"], row["revisit"] or 0, label, LOOKS[row["method"]])
+        return Row(row["method"], row["revisit"] or 0, label, METHOD_STYLES[row["method"]])
 
     bars = {t: list(map(bar, rows)) for t, rows in zip(groups.titles, groups.rows, strict=True)}
     return Plot(
@@ -234,7 +234,7 @@ def calibration(result: TcwResult, groups: PlotGroups, subject: str = "the score
             _shares_across(axes, "expected to come back")
             axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.9, dashes=EVERYONE.dashes)
             expected = Estimates.of(rows, "expected").value
-            charts.trace(axes, expected, Estimates.of(rows, "revisit"), LOOKS["score"])
+            charts.trace(axes, expected, Estimates.of(rows, "revisit"), METHOD_STYLES["score"])
 
     return Plot(
         f"Calibration of {subject}",
@@ -245,5 +245,5 @@ def calibration(result: TcwResult, groups: PlotGroups, subject: str = "the score
     )
 
 
-def _look(result: TcwResult) -> Style:
-    return LOOKS["split" if result.rule.split else "tcw"]
+def _style(result: TcwResult) -> Style:
+    return METHOD_STYLES["split" if result.rule.split else "tcw"]
