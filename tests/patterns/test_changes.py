@@ -4,6 +4,8 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from appusage_cli import core
 from appusage_cli.core.patterns.changes import Change
@@ -150,3 +152,26 @@ def test_wrong_calls(cli, write_log):
     assert "default method" in cli.error("mine", log, "--changes", "--thesis", status=2)
     with pytest.raises(core.SettingError, match="one of"):
         core.mine(log, habits=True, changes=True)
+
+
+SPELL = st.tuples(st.integers(0, 40), st.sampled_from([0, 7, 7.7, 23.99]), st.sampled_from([0, 8, 24, 168]))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@given(st.lists(st.lists(st.lists(SPELL, max_size=3), max_size=2), max_size=2))
+def test_any_log_gives_well_formed_changes_and_habits(users):
+    def hours(spells):
+        parts, start = [np.zeros(0)], 0
+        for days, hour, every in spells:
+            parts.append(24 * start + np.arange(hour, 24 * days, every or np.inf))
+            start += days
+        return np.concatenate(parts)
+
+    named = {f"u{n}": dict(zip("ab", map(hours, apps), strict=False)) for n, apps in enumerate(users)}
+    found = found_in(launches_of(named))
+    changes, habits, user = found.changes, found.habits, found.launches.series_user
+    assert (changes.previous_day < changes.day).all()
+    assert found.days.is_recorded(user[changes.series], changes.day).all()
+    assert (changes.before != changes.after).all()
+    assert ((habits.hits >= 4) & (habits.hits <= habits.occasions)).all()
+    assert ((habits.first_day <= habits.last_day) & (habits.support < 1)).all()

@@ -19,6 +19,8 @@ from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offs
 LEVEL = 0.005
 """A cut needs a likelihood ratio of the row's occasions over this, as any of them could be cut."""
 PROPOSAL_EVIDENCE = 2.5
+CLEAN_CUT = 3
+"""In placing a cut, no use at all on one side is this much likelier than some rare use."""
 FEWEST_OCCASIONS, FEWEST_DAYS = 4, 7
 """In a spell."""
 UNUSED = 0.1
@@ -103,7 +105,7 @@ def _relocated(sums: _RunningSums, bounds: Ints) -> Ints:
     row = sums.row[bounds[cut]]
     nth = np.arange(len(cut)) - np.searchsorted(row, row)
     for moved in cut[nth % 2 == 0], cut[nth % 2 == 1]:
-        bounds[moved] = sums.best_cuts(bounds[moved - 1], bounds[moved + 1])[0]
+        bounds[moved] = sums.best_cuts(bounds[moved - 1], bounds[moved + 1], CLEAN_CUT)[0]
     return bounds
 
 
@@ -126,13 +128,16 @@ class _RunningSums:
         inner = bounds[1:-1]
         return 1 + np.flatnonzero(self.row[inner] == self.row[inner - 1])
 
-    def best_cuts(self, start: Ints, stop: Ints) -> tuple[Ints, Floats]:
+    def best_cuts(self, start: Ints, stop: Ints, clean: float = 0) -> tuple[Ints, Floats]:
         """Each range's likeliest cut and its evidence, which is -1 if the range is too short."""
         places = np.maximum(stop - start - 2 * FEWEST_OCCASIONS + 1, 0)
         owner, cut = group_index(offsets(places)), ranges(start + FEWEST_OCCASIONS, places)
         low, high = start[owner], stop[owner]
         shortest = np.minimum(self.day[cut - 1] - self.day[low], self.day[high - 1] - self.day[cut])
         evidence = self._of_use(low, cut, high) + _gaussian(*self._of_value(low, cut, high))
+        evidence += clean * (
+            np.minimum(self.hits[cut] - self.hits[low], self.hits[high] - self.hits[cut]) == 0
+        )
         evidence[shortest + 1 < FEWEST_DAYS] = -1
         most, best = np.full(len(start), -1.0), start.copy()
         np.maximum.at(most, owner, evidence)

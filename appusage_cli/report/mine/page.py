@@ -34,15 +34,15 @@ LEAST_LAUNCHES, LEAST_DAYS, LEAST_DAYS_OF_A_KIND = 100, 5, 4
 
 def headlines(person: Person) -> dict[str, str]:
     launches, active = len(person.launches), len(person.active_days)
-    figures = {
+    daily = {"launches per active day": number(launches / active, 1)}
+    if person.minutes:
+        daily = {"hours a day": number(sum(person.minutes.values()) / 60 / person.recorded_days, 1)}
+    return {
         f"launches on {count(active, 'active day')}": number(launches),
-        "launches per active day": number(launches / active, 1),
+        **daily,
         "apps opened": number(len(person.series)),
         "of them with a specific time": number(len(person.punctual)),
     }
-    if person.minutes:
-        figures["hours a day"] = number(sum(person.minutes.values()) / 60 / person.recorded_days, 1)
-    return figures
 
 
 def findings(person: Person) -> list[str]:

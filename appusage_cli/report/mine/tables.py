@@ -123,7 +123,7 @@ def habit_display(records: Records, user: str | None, notes: Sequence[str] = ())
 def change_display(records: Records, user: str | None, notes: Sequence[str] = ()) -> Display:
     rows = [[row["user"], str(row["day"]), row["app"], row["description"]] for row in records]
     header, none = ["user", "from", "app", "change"], NO_CHANGE
-    return _of(user, Display("Changes", header, rows, "lrll", [*notes] if rows else [none, *notes]))
+    return _of(user, Display("Changes", header, rows, "llll", [*notes] if rows else [none, *notes]))
 
 
 def _of(user: str | None, table: Display) -> Display:
