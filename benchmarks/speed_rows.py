@@ -18,6 +18,7 @@ from benchmarks.harness import (
     at_most,
     python,
     race,
+    released,
     run,
 )
 from benchmarks.workload import Workload, one_run
@@ -98,6 +99,13 @@ def daily(w: Workload) -> Results:
         raise CommandFailed("results differ: daily and the peer's SQL")
     yield at_most(f"daily, store of {rows:,} events", ours, peer, 1)
     yield _memory(f"daily, store of {rows:,} events", ours)
+
+
+def mine_release(w: Workload) -> Results:
+    """a million rows beside release 0.1.0"""
+    log = w.log(rows := w.scaled(MILLION))
+    before = released("mine", log, "--out", w.scratch / "released.parquet", "--format", "csv")
+    yield at_most(f"mine, {rows:,} rows", *w.race(w.mine(log), before), 1.3)
 
 
 def evaluate(w: Workload) -> Results:
@@ -237,6 +245,6 @@ def _check_counts(ours: list[dict], peers: list[dict]) -> None:
         raise CommandFailed("results differ: tcw and the peer's SQL")
 
 
-USUAL = [start_up, tcw, tcw_store, ingest, mine, daily, evaluate, predict, jobs, growth, cost]
-USUAL += [daily_ingest, ingest_again, many_ingests, shapes, first_run]
+USUAL = [start_up, tcw, tcw_store, ingest, mine, mine_release, daily, evaluate, predict, jobs]
+USUAL += [growth, cost, daily_ingest, ingest_again, many_ingests, shapes, first_run]
 ON_REQUEST = [growth_100m]

@@ -154,7 +154,9 @@ def test_wrong_calls(cli, write_log):
         core.mine(log, habits=True, changes=True)
 
 
-SPELL = st.tuples(st.integers(0, 40), st.sampled_from([0, 7, 7.7, 23.99]), st.sampled_from([0, 8, 24, 168]))
+SPELL = st.tuples(
+    st.integers(0, 40), st.sampled_from([0, 7, 7.7, 23.99]), st.sampled_from([0, 8, 24, 168])
+)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -167,7 +169,9 @@ def test_any_log_gives_well_formed_changes_and_habits(users):
             start += days
         return np.concatenate(parts)
 
-    named = {f"u{n}": dict(zip("ab", map(hours, apps), strict=False)) for n, apps in enumerate(users)}
+    named = {
+        f"u{n}": dict(zip("ab", map(hours, apps), strict=False)) for n, apps in enumerate(users)
+    }
     found = found_in(launches_of(named))
     changes, habits, user = found.changes, found.habits, found.launches.series_user
     assert (changes.previous_day < changes.day).all()
