@@ -17,7 +17,7 @@ EXAMPLES = """\b
 Examples:
   appusage daily phone.csv
   appusage daily store --day-start 04:00 --out days.csv
-  appusage daily store --every week --by category --categories apps.csv --format csv
+  appusage daily store --every week --by category --categories apps.csv
   appusage daily phone.csv --episodes uses.parquet
   appusage daily phone.csv --report time.html
 """
