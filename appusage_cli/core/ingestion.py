@@ -195,7 +195,8 @@ def _add(
         revision.notes.append(
             f"{old.folder} had no zone; its earlier events are now in {schema.zone} too"
         )
-    shortest = staged.reading.min_duration
+    given = staged.reading.min_duration, *(merged.min_duration for merged in staged.stores)
+    shortest = next((each for each in given if each is not None), None)
     record = Ingest(
         number=old.manifest.next_ingest,
         schema=schema,

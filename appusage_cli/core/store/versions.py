@@ -154,8 +154,8 @@ def _stored_ties(revision: Revision, select: str, size: int, instants: range) ->
     # Release 0.1.0 may have spelled the user's id otherwise.
     met = f"({TIE} in (select {TIE} from ({select})) or position < {revision.manifest.first_v2_id})"
     stored = revision.table(
-        f"""select {_columns(revision)}, position, hidden from ({_versions(revision, instants)})
-            where {INSTANT} >= {instants.start} and {INSTANT} < {instants.stop} and {met}""",
+        f"""select {_fingerprint(revision)}, position as id, hidden
+            from ({_versions(revision, instants)}) where {_during(instants)} and {met}""",
         size,
     )
     return stored if revision.database.value(f"select exists (from {stored})") else None
@@ -171,22 +171,23 @@ def _deliver_overlap(
 ) -> Counter[int]:
     """Give receipts for the rows that are stored already, and store the others."""
     database, manifest, schema = revision.database, revision.manifest, revision.store.schema
-    same = (f"d.{c} is not distinct from s.{c}" for c in map(identifier, schema.columns))
-    repeats = revision.table(
-        f"""select d.position as place, d.rank, d.tie, s.position as id, s.hidden
-            from (select *, {TIE} as tie from ({delivered})) as d
-            join {stored} as s on {" and ".join(same)}""",
+    matches = revision.table(
+        f"""select place, rank, tie, id, hidden
+            from (select position as place, rank, {_fingerprint(revision)} from ({delivered}))
+            left join {stored} using (tie, content)""",
         size,
     )
+    repeats = f"(from {matches} where id is not null)"
     new = revision.table(
         f"""select * exclude position, position as place, {TIE} as tie,
                    {manifest.next_id - 1} + row_number() over (order by position) as position
-            from ({delivered}) where position not in (select place from {repeats})""",
+            from ({delivered}) where position in (select place from {matches} where id is null)""",
         size,
     )
     misread = "(select 0 as id, 0::ubigint as tie, 0 as successor where false)"
     if replaced:
-        old = f"select *, {TIE} as tie from {stored} where position < {manifest.first_v2_id}"
+        old = f"""select *, {TIE} as tie from ({_versions(revision, instants)})
+                  where {_during(instants)} and position < {manifest.first_v2_id}"""
         anew = _with_all_fields(revision, delivered, "position, rank")
         misread = revision.table(replaced(old, anew, schema.keep), size)
     given = f"""select id, rank from {repeats}
@@ -201,7 +202,7 @@ def _deliver_overlap(
             return Counter()
     receipts.record(revision, manifest.ingests[-1].number, given)
     revision.insert(f"select * exclude source from {new}")
-    tied = f"""select tie from {new} where tie in (select {TIE} from {stored})
+    tied = f"""select tie from {new} where tie in (select tie from {stored})
                union all select tie from {misread}
                union all select tie from {repeats} where hidden and id < {manifest.first_v2_id}"""
     events = _reconcile(revision, tied, instants)
@@ -296,6 +297,16 @@ def _launches_by_source(revision: Revision, select: str) -> Counter[int]:
     rows = _with_all_fields(revision, select, "source")
     query = f"select source, count(*) from ({rows}) where {IS_LAUNCH} group by source"
     return Counter(dict(revision.database.connection.sql(query).fetchall()))
+
+
+def _fingerprint(revision: Revision) -> str:
+    """Two numbers that stand for a row, and join several times faster. Only the rows of one tie are
+    compared by `content`, so 64 bits are plenty."""
+    return f"{TIE} as tie, hash({_columns(revision)}) as content"
+
+
+def _during(instants: range) -> str:
+    return f"{INSTANT} >= {instants.start} and {INSTANT} < {instants.stop}"
 
 
 def _columns(revision: Revision) -> str:
