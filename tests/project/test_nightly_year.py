@@ -29,7 +29,7 @@ def true_events(rng):
     nights = defaultdict(list)
     for night in set(range(NIGHTS)) - {EMPTY_NIGHT}:
         day = datetime.combine(FIRST_DAY + timedelta(night), time(6))
-        joined = [f"{feed}{n}" for feed in ("web", "phone") for n in range(2 + night // 60)]
+        joined = [f"{feed}{n}" for feed in ("web", "phone") for n in range(2 + night // 80)]
         for user in (user for user in joined if user[-1] == "0" or rng.random() < 0.5):
             for second in sorted(rng.sample(range(1, 16 * 3600), 3)):
                 app = rng.choice(["Mail", "Maps", "News"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -153,12 +154,19 @@ class StagedLog:
 
     def write_sorted(self, folder: Path) -> list[Segment]:
         """Write each launch and context row once, as a store would, also outside the span."""
+        rows = self._remembered(self._joined(self._select_files(), Part.LAUNCHES, Part.CONTEXT))
+        if self._people and (self._files or len(self.stores) > 1):
+            # A store drops duplicates before ids are linked, and the order of the two can matter.
+            (unlinked := self.database.scratch / os.urandom(8).hex()).mkdir()
+            rows = select_segments(self._write_distinct(rows, unlinked), self.schema)
+        return self._write_distinct(self._linked(rows), folder)
+
+    def _write_distinct(self, select: str, folder: Path) -> list[Segment]:
         # These load pyarrow, which an analysis in SQL does without.
         from appusage_cli.core.events.duplicates import without_duplicates
         from appusage_cli.core.events.sorting import sorted_rows
         from appusage_cli.core.store.parquet import numbered, write_segments
 
-        select = self._by_person(self._select_files(), Part.LAUNCHES, Part.CONTEXT)
         size = sum(counts.rows for counts in self.counts)
         with sorted_rows(self.database, select, self.schema.columns, size) as rows:
             batches = numbered(without_duplicates(rows), 0)
@@ -227,7 +235,9 @@ class StagedLog:
         return self.database.table_of_texts(id=read_ids(path)) if path else None
 
     def _by_person(self, files: str | None, *parts: Part) -> str:
-        rows = self._remembered(self._joined(files, *parts))
+        return self._linked(self._remembered(self._joined(files, *parts)))
+
+    def _linked(self, rows: str) -> str:
         if not self._people:
             return rows
         if self._ignored:

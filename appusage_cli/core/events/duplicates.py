@@ -96,8 +96,11 @@ def _same_moment(rows: pa.Table, first: Ints) -> Ints:
     instant with another in the same zone.
     """
     clock, zone, aware = wall_clock(rows), codes(rows["zone"]), _has_value(rows["utc_offset"])
-    elsewhere = aware & aware[first] & (zone != zone[first])
-    return _first_alike(first, np.where(elsewhere, clock[first], clock))
+    lead = _best(first, aware)
+    shown = np.where(aware & (zone != zone[lead]), clock[lead], clock)
+    # A naive time goes with any row that has its clock, whichever row came first.
+    twin = _best(_first_alike(first, clock), aware)
+    return _first_alike(first, np.where(aware, shown, shown[twin]))
 
 
 def _turns(keys: pa.ChunkedArray, group: Ints) -> Ints:

@@ -88,7 +88,7 @@ class Feeds:
     def reading_for(self, table: RawTable, reading: Reading) -> Reading:
         """With the options of the file's feed, but for those that are given anew."""
         preset = recognise(table, reading)
-        if not (feed := self._recall(table, preset)):
+        if not (feed := self._recall(table, preset, reading)):
             return reading
         is_same = feed.header == _header(table, preset)
         options: dict[str, Any] = {}
@@ -107,7 +107,7 @@ class Feeds:
     def meet(self, table: RawTable, preset: Preset, reading: Reading, given: Reading) -> Feed:
         """Record that a file is read with `reading`, of which the call has `given` a part."""
         header = _header(table, preset)
-        earlier = self.met.get((preset.name, *header)) or self._recall(table, preset)
+        earlier = self.met.get((preset.name, *header)) or self._recall(table, preset, given)
         columns = {role: found[0] for role in ROLES if (found := getattr(preset, role))}
         options = {n: value for n in REMEMBERED_OPTIONS if (value := getattr(reading, n))}
         if preset.generic:
@@ -150,14 +150,18 @@ class Feeds:
         # Either a weak guess, or a column that was there before and meant something else.
         return is_alike and (f"{role}_col" not in feed.options or found.lower() in other.header)
 
-    def _recall(self, table: RawTable, preset: Preset) -> Feed | None:
-        """The same feed, or else the most alike of those whose columns the file has."""
-        header = _header(table, preset)
-        feeds = [feed for feed in reversed(self.known) if feed.preset == preset.name]
-        if same := [feed for feed in feeds if feed.header == header]:
-            return same[0]
-        fitting = [f for f in feeds if all(map(table.find, f.columns.values()))]
-        alike = [feed for feed in fitting if len(feed.columns) > 1 and feed.likeness(header) > 0.75]
+    def _recall(self, table: RawTable, preset: Preset, given: Reading) -> Feed | None:
+        """The same feed, or else the most alike of those whose columns the file has, perhaps
+        under the new names that are `given`."""
+        header, alike = _header(table, preset), []
+        for feed in reversed(self.known):
+            if feed.key == (preset.name, *header):
+                return feed
+            lost = {role: name for role, name in feed.columns.items() if not table.find(name)}
+            if feed.preset == preset.name and lost.keys() <= given.chosen_columns.keys():
+                renamed = [*header, *(name.lower() for name in lost.values())]
+                if len(feed.columns) - len(lost) > 1 and feed.likeness(renamed) > 0.75:
+                    alike.append(feed)
         return max(alike, key=lambda feed: len({*feed.header} & {*header}), default=None)
 
 
