@@ -52,8 +52,13 @@ def as_logged(log: GeneratedLog, kind: str, random: np.random.Generator) -> Evid
             merge_gap = timedelta(0)
     if random.random() < 0.07:
         rows = _shuffled(rows, random)
-    launches = rows.merged(merge_gap)
+    launches = _without_duplicates(rows).merged(merge_gap)
     return Evidence(launches, context, fit_population(launches), merge_gap, ahead=False)
+
+
+def _without_duplicates(rows: Launches) -> Launches:
+    first = np.unique(np.stack([rows.series, rows.instant]), axis=1, return_index=True)[1]
+    return rows.where(np.sort(first))
 
 
 def _shuffled(rows: Launches, random: np.random.Generator) -> Launches:

@@ -213,9 +213,14 @@ class FeatureBlock:
         stay = np.where(self.ago > 0, history.gap[ended], self.gap)
         stays = self._at_last_use(history.stays) + np.minimum(stay, SESSION_GAP)
         short, long = stays * fading(self.ago, past.STAY_HALF_LIVES) * self.opened
+        moments_ago, a_minute_ago = fading(self.age, np.array([3, 30], np.float32))
         in_session = self.last_use >= history.session_start[self.last]
         return {
             "time since last use": np.log1p(self.age) / 3 - 3,
+            # Rows that are equal in app and instant are one, so this all but rules an app out.
+            "used at this instant": 4 * (self.age == 0),
+            "used within seconds": 2 * moments_ago,
+            "used within a minute": 2 * a_minute_ago,
             "launches since last use": np.log1p(self.ago) / 2 - 1.5,
             "used in this session": in_session & (self.gap <= SESSION_GAP),
             "gap before last use": history.log_gap[self.last_use] / 2 - 1.5,
@@ -366,6 +371,8 @@ class FeatureBlock:
             "last gap": history.log_gap[last] / 2 - 1.5,
             "gap before last": history.log_gap[history.before[last]] / 2 - 1.5,
             **{f"gap under {edge:g} s": own for edge, own in zip(GAP_EDGES, shorter, strict=False)},
+            "no gap": 2 * (self.moments.known_gap == 0),
+            "no last gap": history.gap[last] == 0,
             "launches in session": np.log1p(in_session) - 1,
             "launches": np.log1p(history.launches.position[last]) / 2 - 3,
             "apps": np.log(history.apps_seen[last]) - 3,
