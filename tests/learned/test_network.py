@@ -30,7 +30,7 @@ def examples(people):
 
 def probabilities(network, batch):
     inputs = NetworkInputs(
-        batch.of_apps.T / SIGNAL_GRID, batch.of_moments.T / SIGNAL_GRID, batch.possible.T, NAMES
+        batch.of_apps.T * 1.0, batch.of_moments.T * 1.0, batch.possible.T, NAMES
     )
     return network.probabilities(inputs).T
 

@@ -16,6 +16,7 @@ from appusage_cli.core.predictors.blend.shortlist import (
 )
 from appusage_cli.core.predictors.population import PRIVATE
 from appusage_cli.core.predictors.protocol import Queries
+from appusage_cli.core.predictors.blend.network import SIGNAL_GRID
 from tests.learned import literal
 from tests.predictors.people import START, as_launches, evidence_of
 
@@ -52,7 +53,7 @@ def features():
     (chunk,) = stretches.history_chunks(launches, every_launch(launches))
     history, wall = LaunchFeatures(chunk.launches), launches.wall[chunk.queries]
     code = np.full(len(chunk.origin), PRIVATE)
-    sources = signals.SignalSources(evidence_of(PEOPLE), history, None, code)
+    sources = signals.SignalSources(evidence_of(PEOPLE, extra_rows=False), history, None, code)
     return signals.FeatureBlock(sources, chunk.last, wall, wall)
 
 
@@ -131,7 +132,7 @@ def test_a_precedent_votes_for_its_app_or_for_the_app_now_at_its_depth(features,
 
 
 def test_the_signals_of_frequency_and_recency_follow_their_formulas(features, cases):
-    of_apps = features.inputs().of_apps
+    of_apps = features.inputs().of_apps / SIGNAL_GRID
     for case in cases:
         _, _, past, second = case
         apps, now = listed(features, case), past[-1]._replace(app=None, second=second)

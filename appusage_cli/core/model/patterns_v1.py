@@ -6,6 +6,8 @@ never change.
 
 from collections.abc import Mapping
 
+from typing import Any
+
 import numpy as np
 
 from appusage_cli.core.predictors.population import DAYS, Population, SharedLists
@@ -43,11 +45,11 @@ MOMENT_SIGNALS = (
 
 def upgraded(weights: Mapping[str, Weights]) -> dict[str, Weights]:
     signals = dict.fromkeys(["app_in", "direct"], APP_SIGNALS)
-    blend = {
+    blend: dict[str, Any] = {
         layer: dict(zip(signals.get(layer, MOMENT_SIGNALS), rows, strict=True))
         for layer, rows in weights["blend"].items()
     }
-    return {**weights, "blend": blend}
+    return {**weights, "blend": blend and blend | {"extra_rows": False}}
 
 
 def population(weights: Mapping[str, Weights]) -> Population:

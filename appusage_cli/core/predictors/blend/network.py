@@ -31,6 +31,8 @@ class SignalNames(NamedTuple):
 
 
 class NetworkInputs(NamedTuple):
+    """Signals are in whole steps of their grid."""
+
     of_apps: Floats
     """Signals by shortlist rows by moments."""
     of_moments: Floats
@@ -68,11 +70,12 @@ class Network(NamedTuple):
     def probabilities(self, inputs: NetworkInputs) -> Floats:
         """Shortlist rows by moments."""
         apps, shape = inputs.of_apps.reshape(len(self.direct), -1), inputs.possible.shape
-        hidden = (self.app_in.T @ apps).reshape(-1, *shape)
-        hidden += (self.moment_in.T @ inputs.of_moments)[:, None]
+        app_in, moment_in, gate, direct = (layer.T / SIGNAL_GRID for layer in self)
+        hidden = (app_in @ apps).reshape(-1, *shape)
+        hidden += (moment_in @ inputs.of_moments)[:, None]
         np.maximum(hidden, 0, out=hidden)
-        hidden *= (self.gate.T @ inputs.of_moments)[:, None]
-        logits = total(hidden) + (self.direct @ apps).reshape(shape)
+        hidden *= (gate @ inputs.of_moments)[:, None]
+        logits = total(hidden) + (direct @ apps).reshape(shape)
         logits = np.where(inputs.possible, logits, -np.inf).astype(np.float64)
         odds = np.exp(np.maximum(logits - logits.max(axis=0), -20)) * inputs.possible
         return odds / total(odds)
@@ -81,14 +84,6 @@ class Network(NamedTuple):
 def _signals_of_layers(names: SignalNames) -> dict[str, tuple[str, ...]]:
     apps, moments = names
     return {"app_in": apps, "moment_in": moments, "gate": moments, "direct": apps}
-
-
-def on_grid(signals: Floats) -> Floats:
-    """Round in place."""
-    signals *= SIGNAL_GRID
-    np.rint(signals, out=signals)
-    signals *= 1 / SIGNAL_GRID
-    return signals
 
 
 @cache

@@ -19,13 +19,16 @@ from appusage_cli.core.predictors.roster import KnownApps
 
 
 def score(past: KnownUsage, queries: Queries, depth: int, weights: Weights) -> Iterator[Scores]:
-    evidence = Evidence(
-        past.launches, past.context, past.population, past.mining.merge_gap, past.ahead
-    )
     known_apps, weights = KnownApps(past, queries, depth), weights or built_in_weights(past.ahead)
+    evidence = evidence_of(past, weights)
     network = cache(lambda names: Network.from_weights(weights, names))
     for block, series, inputs in describe(evidence, queries):
         yield known_apps.scores(block, series.T, network(inputs.names).probabilities(inputs).T)
+
+
+def evidence_of(past: KnownUsage, weights: Weights) -> Evidence:
+    merge_gap, extra_rows = past.mining.merge_gap, weights.get("extra_rows", True)
+    return Evidence(past.launches, past.context, past.population, merge_gap, past.ahead, extra_rows)
 
 
 def fit(sample: TrainingSample, mining: Mining) -> Weights:

@@ -35,9 +35,9 @@ OTHER, OPEN_APP = 0, 1
 """Rows: any app that is not on the list, then the recent apps in order, then the rest."""
 LENGTH = 24
 NOMINATIONS = {"two apps": 4, "app and gap": 6, "ten minutes": 4, "app": 10}
-# After those come apps that have notified the user, and those that other people open.
-EXTRA_LENGTH, LEAST_LENGTH = 10, 14
-BORROWED = {"two apps": 3, "app and gap": 3, "app": 12, "newest app": 4, "app before": 4, "any": 12}
+# Then come extra rows: apps that have notified the user, `neighbours`, and what others open.
+EXTRA_LENGTH, LEAST_LENGTH = 12, 14
+BORROWED = {"two apps": 3, "app and gap": 3, "app": 12, "newest app": 4, "app before": 4, "any": 12, "untried": 6}
 LEAST_SHARE = 0.01
 
 
@@ -153,44 +153,46 @@ class AppSlots:
 
     def __init__(self, history: LaunchFeatures, code: Ints, shared_apps: int) -> None:
         """`code` is given per series."""
-        launches = history.launches
+        self._history, launches = history, history.launches
         own = np.arange(len(code)) - launches.first_series[launches.series_user]
         self.of_series = np.append(np.where(code == PRIVATE, shared_apps + own, code), -1)
         self.of_launch = self.of_series[launches.series].astype(np.int32)
         self.count = shared_apps + int(own.max()) + 1
         self._series = KeyIndex(launches.series_user * self.count + self.of_series[:-1])
 
-    def series(self, user: Ints, slot: Ints) -> Ints:
-        """-1 where the user has none."""
-        return self._series.first_position(user * self.count + slot)
+    def opened(self, last: Ints, slot: Ints) -> Ints:
+        """The slots' series, or -1 where the user had not opened the app by the `last` launch."""
+        launches = self._history.launches
+        user = launches.user[last]
+        series = self._series.first_position(user * self.count + slot)
+        seen = launches.first_series[user] + self._history.apps_seen[last]
+        return np.where((slot >= 0) & (series < seen), series, -1)
 
 
 class Shortlist:
     """Arrays of rows by moments."""
 
     def __init__(
-        self, history: LaunchFeatures, slots: AppSlots, last: Ints, own: Ints, extra: Ints
+        self, history: LaunchFeatures, slots: AppSlots, last: Ints, own: Ints, extra: list[Ints]
     ) -> None:
         """Nominees are slots by moments, in order of their claim and with repeats; -1 pads."""
-        launches, self._slot_of_launch = history.launches, slots.of_launch
+        self._slot_of_launch = slots.of_launch
         self._moment, self._apps_seen = np.arange(len(last)), history.apps_seen[last]
         # The last slot takes the -1 that pads.
         self._row_of = np.zeros((slots.count + 1, len(last)), np.int8)
         self.slot = np.full((1 + LENGTH + EXTRA_LENGTH, len(last)), -1)
         """-1 for `OTHER` and for padding."""
         filled = self._enter(own, np.zeros_like(last), np.full(len(last), LENGTH))
-        if len(extra):
+        if extra:
+            nominees = np.vstack(extra)
             room = np.maximum(EXTRA_LENGTH, LEAST_LENGTH - filled)
-            unlisted = self._row_of[extra, self._moment] == OTHER
-            filled = self._enter(np.where(unlisted, extra, -1), filled, room)
+            unlisted = self._row_of[nominees, self._moment] == OTHER
+            filled = self._enter(np.where(unlisted, nominees, -1), filled, room)
         self.slot = self.slot[: filled.max() + 1]
         self.listed = self.slot >= 0
-        user = launches.user[last]
-        series = slots.series(user, self.slot)
-        self.opened = self.listed & (series >= 0)
-        self.opened &= series < launches.first_series[user] + self._apps_seen
-        self.series = np.where(self.opened, series, -1)
+        self.series = slots.opened(last, self.slot)
         """-1 also for an app that the user has not yet opened."""
+        self.opened = self.series >= 0
 
     def cells_of_slots(self, slot: Ints) -> Ints:
         """For slots by moments, where their rows are in a flattened array."""
@@ -239,6 +241,15 @@ def own_nominees(
     ]
     favourites, regulars = np.split(leading(history.frequent[:, last]), [RECENT_APPS])
     return np.vstack([leading(history.recent[:, last]), favourites, *followers, regulars])
+
+
+def neighbours(history: LaunchFeatures, slots: AppSlots, last: Ints, after_app: Recalled) -> Ints:
+    """Apps launched close to the open app's latest uses, as a task's apps come in any order."""
+    launch, weight = after_app
+    near = np.minimum(np.vstack([launch[:2] + 1, launch[:2] - 2, launch[:1] + 2]), last)
+    real = np.vstack([weight[:2], weight[:2], weight[:1]]) > 0
+    real &= near >= last - history.launches.position[last]
+    return np.where(real, slots.of_launch.take(near, mode="clip"), -1)
 
 
 def borrowed_nominees(borrowed: dict[str, Borrowed]) -> Ints:

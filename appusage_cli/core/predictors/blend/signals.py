@@ -32,7 +32,7 @@ from appusage_cli.core.predictors.blend.history import (
     fading,
     history_chunks,
 )
-from appusage_cli.core.predictors.blend.network import NetworkInputs, SignalNames, on_grid
+from appusage_cli.core.predictors.blend.network import SIGNAL_GRID, NetworkInputs, SignalNames
 from appusage_cli.core.predictors.blend.shortlist import (
     GAP_EDGES,
     OPEN_APP,
@@ -43,10 +43,11 @@ from appusage_cli.core.predictors.blend.shortlist import (
     Precedents,
     Shortlist,
     borrowed_nominees,
+    neighbours,
     own_nominees,
 )
 from appusage_cli.core.predictors.counting import InstantIndex
-from appusage_cli.core.predictors.lists import total
+from appusage_cli.core.predictors.lists import Lists, total
 from appusage_cli.core.predictors.population import Borrowed, Population, SharedSeries, situations
 from appusage_cli.core.predictors.protocol import Queries
 from appusage_cli.core.util.arrays import Floats, Ints
@@ -77,6 +78,8 @@ class Evidence:
     population: Population
     merge_gap: timedelta
     ahead: bool
+    extra_rows: bool = True
+    """False for weights that were learned on shortlists of the user's likeliest apps alone."""
 
 
 def describe(evidence: Evidence, queries: Queries) -> Iterator[tuple[Ints, Ints, NetworkInputs]]:
@@ -131,10 +134,13 @@ class SignalSources:
             return {}
         gap = None if self.evidence.ahead else moments.gap
         keys = situations(self.history.launches, self._code, self._newest, moments.last, gap)
-        return {
-            name: population.borrow(name, key, moments.instant, MOST_BORROWED)
-            for name, key in keys.items()
-        }
+        borrowed = {name: population.borrow(name, key, moments.instant) for name, key in keys.items()}
+        app, share, support = borrowed["any"]
+        borrowed["any"] = Borrowed(app[:, :MOST_BORROWED], share[:, :MOST_BORROWED], support)
+        share = share * (self.slots.opened(moments.last[:, None], app) < 0)
+        untried = Lists(app, share / (share.cumsum(axis=1)[:, -1:] + 1e-9)).best(MOST_BORROWED)
+        borrowed["untried"] = Borrowed(*untried, support)
+        return borrowed
 
 
 class FeatureBlock:
@@ -148,13 +154,14 @@ class FeatureBlock:
         self.last, self.gap = last, moments.gap
         self.log_gap, self.phase = np.log1p(moments.known_gap), past.phase_of_day(moments.wall)
         self.recalled, self.borrowed = sources.precedents.recall(moments), sources.borrow(moments)
-        extra: list[Ints] = [np.zeros((0, len(last)), np.int64)]
-        if context:
-            extra.append(slots.of_series[context.nominees(last, moments.cursor)])
-        if self.borrowed:
-            extra.append(borrowed_nominees(self.borrowed))
-        own = own_nominees(history, slots, last, self.recalled)
-        self.shortlist = Shortlist(history, slots, last, own, np.vstack(extra))
+        own, extra = own_nominees(history, slots, last, self.recalled), []
+        if self.evidence.extra_rows:
+            if context:
+                extra.append(slots.of_series[context.nominees(last, moments.cursor)])
+            extra.append(neighbours(history, slots, last, self.recalled["app"]))
+            if self.borrowed:
+                extra.append(borrowed_nominees(self.borrowed))
+        self.shortlist = Shortlist(history, slots, last, own, extra)
 
         launches, by_series, self.opened = (
             history.launches,
@@ -188,12 +195,12 @@ class FeatureBlock:
 
         names = SignalNames((*own, *others), tuple(of_moments))
         of_apps = np.empty((len(names.of_apps), *self.opened.shape), np.float32)
+        scale = np.float32(SIGNAL_GRID) * self.opened
         for index, signal in enumerate([*own.values(), *others.values()]):
-            of_apps[index] = signal
-        of_apps[: len(own)] *= self.opened
+            np.multiply(signal, scale if index < len(own) else SIGNAL_GRID, out=of_apps[index])
         moments = np.array(list(of_moments.values()), np.float32)
         possible = self.shortlist.listed | (self.row == OTHER)
-        return NetworkInputs(on_grid(of_apps), on_grid(moments), possible, names)
+        return NetworkInputs(np.rint(of_apps, out=of_apps), np.rint(moments * SIGNAL_GRID), possible, names)
 
     def _frequency(self) -> Signals:
         kept = [fading(self.age, past.TIME_HALF_LIVES), fading(self.ago, past.LAUNCH_HALF_LIVES)]
@@ -343,6 +350,10 @@ class FeatureBlock:
                 # What led to the open app, as people go back and forth.
                 cells = shortlist.cells_of_apps(history.before[launch[:32] - 1])
                 yield f"{name}, led to it", shortlist.votes(cells, weight[:32])
+                soon = np.vstack([launch[:16] + step for step in (1, 2, 3)])
+                cells = shortlist.cells_of_apps(np.minimum(soon, last))
+                known = np.tile(weight[:16], (3, 1)) * (soon <= last)
+                yield f"{name}, soon after", shortlist.votes(cells, known)
 
     def _population(self) -> tuple[Signals, Signals]:
         """Each row's share of what other people opened, and how much each list rests on."""

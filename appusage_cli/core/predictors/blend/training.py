@@ -24,7 +24,7 @@ WARM_UP = 10
 
 
 class TrainingExamples(NamedTuple):
-    """The network's inputs with the example as first axis, in steps of the grid to halve them."""
+    """The network's inputs with the example as first axis, as small integers."""
 
     of_apps: Ints
     of_moments: Ints
@@ -54,7 +54,7 @@ def examples(evidence: Evidence, chosen: Bools) -> tuple[SignalNames, list[Train
         of_apps, of_moments, possible, names = inputs
         launched = (series == asked.series[block]).argmax(axis=0)
         blocks.append(
-            TrainingExamples(_in_steps(of_apps), _in_steps(of_moments), possible.T, launched)
+            TrainingExamples(_by_example(of_apps), _by_example(of_moments), possible.T, launched)
         )
     return names, blocks
 
@@ -108,9 +108,9 @@ def gradient(network: Network, batch: TrainingExamples) -> Network:
     )
 
 
-def _in_steps(signals: Floats) -> Ints:
+def _by_example(signals: Floats) -> Ints:
     """Turned while the block is still in the cache."""
-    return np.ascontiguousarray((signals * SIGNAL_GRID).astype(np.int16).T)
+    return np.ascontiguousarray(signals.astype(np.int16).T)
 
 
 def _softmax(logits: Floats, possible: Bools) -> Floats:
