@@ -25,8 +25,8 @@ from appusage_cli.core.util.clock import DAY, HOUR, MINUTE
 from benchmarks.generated_logs import KINDS_OF_LOG, GeneratedLog, generate
 
 HIDDEN, PASSES, RATE = 40, 4, 0.006
-LOGS = {"phone": 60, "desktop": 30, "browser": 18, "product": 24}
-LAUNCHES_PER_LOG, EXAMPLES_PER_LOG = 6_000, 1_000
+LOGS = {"phone": 100, "desktop": 40, "browser": 25, "product": 35}
+LAUNCHES_PER_LOG, EXAMPLES_PER_LOG = 6_000, 1_200
 
 
 def corpus(random: np.random.Generator) -> Iterator[Evidence]:

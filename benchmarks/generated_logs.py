@@ -54,9 +54,9 @@ class Kind:
 
 KINDS_OF_LOG = {
     "phone": Kind(
-        apps=(30, 150), users=(1, 5), skew=(0.8, 1.5), taste=(0.8, 2), stay=(8, 60),
-        session=(1.3, 5), pause=(150, 1500), repeat=(-4, 1), go_back=(0, 2.5), task=(0.1, 0.8),
-        link=(1, 4), clock=(0, 1.5), resume=(0, 3.5), notifications=(1, 15),
+        apps=(30, 150), users=(1, 5), skew=(0.8, 1.5), taste=(0.8, 2), stay=(5, 60),
+        session=(1.3, 5), pause=(150, 1500), repeat=(-4, 3), go_back=(0, 3), task=(0.1, 0.8),
+        link=(1, 4), clock=(0, 1.5), resume=(0, 5), notifications=(1, 15),
     ),
     "desktop": Kind(
         apps=(15, 80), users=(1, 4), skew=(0.8, 1.6), taste=(0.8, 2), stay=(3, 30),
@@ -64,7 +64,7 @@ KINDS_OF_LOG = {
         link=(1, 5), clock=(0, 0.7), resume=(-2, 2),
     ),
     "browser": Kind(
-        apps=(200, 700), users=(8, 25), skew=(0.6, 1.2), taste=(0.3, 1.5), stay=(0.5, 6),
+        apps=(200, 700), users=(8, 25), skew=(0.6, 1.2), taste=(0.3, 1.5), stay=(0.1, 6),
         session=(15, 200), pause=(2000, 90_000), repeat=(-2, 1), go_back=(0, 1.5), task=(0.4, 1.2),
         link=(3, 7), clock=(0, 0.3), resume=(-1, 1),
     ),
@@ -99,7 +99,9 @@ class World:
         self.apps = apps = round(self.scale(kind.apps))
         self.popularity = -random.uniform(*kind.skew) * np.log(np.arange(1, apps + 1))
         self.taste, self.link = random.uniform(*kind.taste), random.uniform(*kind.link)
-        self.log_stay = np.log(self.scale(kind.stay)) + random.normal(0, 0.8, apps)
+        self.log_stay = np.log(self.scale(kind.stay)) + random.normal(
+            0, random.uniform(0.6, 1.4), apps
+        )
         self.links = self.new_links(random.uniform(0.3, 1))
         self.opens = random.normal(0, random.uniform(0.2, 1.2), apps)
         self.in_order = random.uniform(3, 8) * (random.random() < kind.in_order)
@@ -142,7 +144,10 @@ class Person:
         self.fickle = random.uniform(0.1, 1.2)
         self.links = [a + b for a, b in zip(world.links, world.new_links(0.4), strict=True)]
         self.opens = world.opens + random.normal(0, 0.5, apps)
-        self.goes_back = random.normal(0, 0.8, apps)
+        # Apps that are left quickly are errands, from which people go back.
+        self.goes_back = random.normal(0, 0.8, apps) + 0.4 * (
+            world.log_stay.mean() - world.log_stay
+        )
         self.is_resumed = random.normal(0, 0.8, apps)
         self.after_quick = random.normal(0, 0.3, apps)
         self.favourite_hour = random.uniform(0, 2 * np.pi, apps)
@@ -154,6 +159,7 @@ class Person:
         self.notifies[0] += 1e-9
         self.notification_rate = random.uniform(*kind.notifications) / HOUR
         self.logs_unlocks = random.random() < 0.6
+        self.dawdles = random.uniform(0, 0.6)
         self.leaves_first = random.uniform(0, 0.9)
         self.uses: list[tuple[int, float, float, bool]] = []
         """App, start, length, and whether the screen went off before it."""
@@ -170,11 +176,9 @@ class Person:
         while len(self.uses) < launches:
             paused = not self.uses or random.random() < 1 / self.session
             end = self.now + stay
-            start = (
-                self._after_pause(end)
-                if paused
-                else end + random.exponential(2) * (random.random() < 0.4)
-            )
+            start = end + random.exponential(2) * (random.random() < self.dawdles)
+            if paused:
+                start = self._after_pause(end)
             answered = None
             while due < start and answered is None:
                 self.rows.append((due, schema.NOTIFICATION, notifier))

@@ -29,9 +29,7 @@ def examples(people):
 
 
 def probabilities(network, batch):
-    inputs = NetworkInputs(
-        batch.of_apps.T * 1.0, batch.of_moments.T * 1.0, batch.possible.T, NAMES
-    )
+    inputs = NetworkInputs(batch.of_apps.T * 1.0, batch.of_moments.T * 1.0, batch.possible.T, NAMES)
     return network.probabilities(inputs).T
 
 

@@ -9,6 +9,7 @@ import pytest
 from appusage_cli.core.predictors.blend import history as stretches
 from appusage_cli.core.predictors.blend import signals
 from appusage_cli.core.predictors.blend.history import LaunchFeatures
+from appusage_cli.core.predictors.blend.network import SIGNAL_GRID
 from appusage_cli.core.predictors.blend.shortlist import (
     LENGTH,
     OTHER,
@@ -16,7 +17,6 @@ from appusage_cli.core.predictors.blend.shortlist import (
 )
 from appusage_cli.core.predictors.population import PRIVATE
 from appusage_cli.core.predictors.protocol import Queries
-from appusage_cli.core.predictors.blend.network import SIGNAL_GRID
 from tests.learned import literal
 from tests.predictors.people import START, as_launches, evidence_of
 

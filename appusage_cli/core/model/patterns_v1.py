@@ -5,7 +5,6 @@ never change.
 """
 
 from collections.abc import Mapping
-
 from typing import Any
 
 import numpy as np

@@ -30,6 +30,8 @@ RECALLED = {
     "hour": 48,
 }
 RECALLED_BY_CONTEXT = {"app and screen": 32, "screen and gap": 48, "notifier": 32}
+# Asked ahead, the gap is always 0 and nothing has happened in it, so these say nothing new.
+NEED_THE_GAP = {"app and gap", "two apps and gap", "gap", *RECALLED_BY_CONTEXT}
 
 OTHER, OPEN_APP = 0, 1
 """Rows: any app that is not on the list, then the recent apps in order, then the rest."""
@@ -37,7 +39,15 @@ LENGTH = 24
 NOMINATIONS = {"two apps": 4, "app and gap": 6, "ten minutes": 4, "app": 10}
 # Then come extra rows: apps that have notified the user, `neighbours`, and what others open.
 EXTRA_LENGTH, LEAST_LENGTH = 12, 14
-BORROWED = {"two apps": 3, "app and gap": 3, "app": 12, "newest app": 4, "app before": 4, "any": 12, "untried": 6}
+BORROWED = {
+    "two apps": 3,
+    "app and gap": 3,
+    "app": 12,
+    "newest app": 4,
+    "app before": 4,
+    "any": 12,
+    "untried": 6,
+}
 LEAST_SHARE = 0.01
 
 
@@ -48,8 +58,6 @@ class Moments(NamedTuple):
     instant: Ints
     gap: Floats
     """The seconds since the last launch."""
-    known_gap: Floats
-    """The latest gap between launches that is known: `gap`, or the one before when asked ahead."""
     cursor: Ints
     """Into the context, if there is one."""
 
@@ -66,7 +74,7 @@ class Moments(NamedTuple):
         wall, instant = times or (launches.wall[last], launches.instant[last])
         gap = seconds(instant - launches.instant[last])
         cursor = context.cursor(last, instant) if context else np.zeros_like(last)
-        return cls(last, wall, instant, gap, gap if times else history.gap[last], cursor)
+        return cls(last, wall, instant, gap, cursor)
 
 
 class Recalled(NamedTuple):
@@ -83,6 +91,7 @@ class Precedents:
     ) -> None:
         launches, before = history.launches, history.before
         self._launches, self._context, self._stride = launches, context, len(before) + 1
+        self._ahead = ahead
         self._two_apps = _joined(launches.series, history.app[before])
         self._three_apps = _joined(self._two_apps, history.app[before[before]])
         move = np.minimum(history.depth, 3)
@@ -115,7 +124,7 @@ class Precedents:
         """A key for each; -1 where it does not arise."""
         last, wall = moments.last, moments.wall
         user, app = self._launches.user[last], self._launches.series[last]
-        pause, pauses = np.searchsorted(GAP_EDGES, moments.known_gap), len(GAP_EDGES) + 1
+        pause, pauses = np.searchsorted(GAP_EDGES, moments.gap), len(GAP_EDGES) + 1
         weekend = (wall - FIRST_MONDAY) % WEEK >= 5 * DAY
         keys = {
             "app": app,
@@ -134,6 +143,8 @@ class Precedents:
             keys["app and screen"] = np.where(logged, app * 4 + screen, -1)
             keys["screen and gap"] = np.where(logged, keys["gap"] * 4 + screen, -1)
             keys["notifier"] = self._context.notifier(last, moments.cursor)
+        if self._ahead:
+            return {name: key for name, key in keys.items() if name not in NEED_THE_GAP}
         return keys
 
 
@@ -238,6 +249,7 @@ def own_nominees(
             recalled[name].weight[:count] > 0, slots.of_launch[recalled[name].launch[:count]], -1
         )
         for name, count in NOMINATIONS.items()
+        if name in recalled
     ]
     favourites, regulars = np.split(leading(history.frequent[:, last]), [RECENT_APPS])
     return np.vstack([leading(history.recent[:, last]), favourites, *followers, regulars])

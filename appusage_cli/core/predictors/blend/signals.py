@@ -52,7 +52,7 @@ from appusage_cli.core.predictors.population import Borrowed, Population, Shared
 from appusage_cli.core.predictors.protocol import Queries
 from appusage_cli.core.util.arrays import Floats, Ints
 
-BLOCK_QUERIES = 384
+BLOCK_QUERIES = 512
 FADED = (
     "5 min",
     "1 h",
@@ -134,7 +134,9 @@ class SignalSources:
             return {}
         gap = None if self.evidence.ahead else moments.gap
         keys = situations(self.history.launches, self._code, self._newest, moments.last, gap)
-        borrowed = {name: population.borrow(name, key, moments.instant) for name, key in keys.items()}
+        borrowed = {
+            name: population.borrow(name, key, moments.instant) for name, key in keys.items()
+        }
         app, share, support = borrowed["any"]
         borrowed["any"] = Borrowed(app[:, :MOST_BORROWED], share[:, :MOST_BORROWED], support)
         share = share * (self.slots.opened(moments.last[:, None], app) < 0)
@@ -152,7 +154,7 @@ class FeatureBlock:
         times = None if self.evidence.ahead else (wall, instant)
         self.moments = moments = Moments.at(history, context, last, times)
         self.last, self.gap = last, moments.gap
-        self.log_gap, self.phase = np.log1p(moments.known_gap), past.phase_of_day(moments.wall)
+        self.log_gap, self.phase = np.log1p(moments.gap), past.phase_of_day(moments.wall)
         self.recalled, self.borrowed = sources.precedents.recall(moments), sources.borrow(moments)
         own, extra = own_nominees(history, slots, last, self.recalled), []
         if self.evidence.extra_rows:
@@ -200,7 +202,9 @@ class FeatureBlock:
             np.multiply(signal, scale if index < len(own) else SIGNAL_GRID, out=of_apps[index])
         moments = np.array(list(of_moments.values()), np.float32)
         possible = self.shortlist.listed | (self.row == OTHER)
-        return NetworkInputs(np.rint(of_apps, out=of_apps), np.rint(moments * SIGNAL_GRID), possible, names)
+        return NetworkInputs(
+            np.rint(of_apps, out=of_apps), np.rint(moments * SIGNAL_GRID), possible, names
+        )
 
     def _frequency(self) -> Signals:
         kept = [fading(self.age, past.TIME_HALF_LIVES), fading(self.ago, past.LAUNCH_HALF_LIVES)]
@@ -224,11 +228,11 @@ class FeatureBlock:
         in_session = self.last_use >= history.session_start[self.last]
         return {
             "time since last use": np.log1p(self.age) / 3 - 3,
+            "launches since last use": np.log1p(self.ago) / 2 - 1.5,
             # Rows that are equal in app and instant are one, so this all but rules an app out.
             "used at this instant": 4 * (self.age == 0),
             "used within seconds": 2 * moments_ago,
             "used within a minute": 2 * a_minute_ago,
-            "launches since last use": np.log1p(self.ago) / 2 - 1.5,
             "used in this session": in_session & (self.gap <= SESSION_GAP),
             "gap before last use": history.log_gap[self.last_use] / 2 - 1.5,
             "last stay": np.log1p(stay) / 2 - 1.5,
@@ -328,32 +332,36 @@ class FeatureBlock:
             cells = shortlist.cells_of_apps(launch)
             if name != "gap":
                 yield name, shortlist.votes(cells, weight)
-            if name not in ("app", "two apps", "gap"):
-                continue
-            # The launches that the known gaps lead up to, then and now.
-            then, now = (
-                (launch - 1, history.before[last]) if self.evidence.ahead else (launch, last)
-            )
-            unlike = np.abs(history.log_gap[then] - self.log_gap)
-            yield f"{name}, like gap", shortlist.votes(cells, weight * np.exp(-3 * unlike))
-            latest = 0.8 ** np.arange(len(weight[:12]), dtype=np.float32)[:, None]
-            yield f"{name}, latest", shortlist.votes(cells[:12], weight[:12] * latest)
-            if name == "two apps":
-                unlike += np.abs(history.log_gap[history.before[then]] - history.log_gap[now])
-                yield f"{name}, like two gaps", shortlist.votes(cells, weight * np.exp(-unlike))
-            if name == "app":
-                hour = np.exp(2 * np.cos(history.phase[launch] - self.phase) - 2)
-                yield f"{name}, like hour", shortlist.votes(cells, weight * hour)
-                for recent in history.recent[1:4]:
-                    unlike += recent[launch - 1] != recent[last]
-                yield f"{name}, like recent", shortlist.votes(cells, weight * np.exp(1 - unlike))
-                # What led to the open app, as people go back and forth.
-                cells = shortlist.cells_of_apps(history.before[launch[:32] - 1])
-                yield f"{name}, led to it", shortlist.votes(cells, weight[:32])
-                soon = np.vstack([launch[:16] + step for step in (1, 2, 3)])
-                cells = shortlist.cells_of_apps(np.minimum(soon, last))
-                known = np.tile(weight[:16], (3, 1)) * (soon <= last)
-                yield f"{name}, soon after", shortlist.votes(cells, known)
+            if name in ("app", "two apps", "gap"):
+                latest = 0.8 ** np.arange(len(weight[:12]), dtype=np.float32)[:, None]
+                yield f"{name}, latest", shortlist.votes(cells[:12], weight[:12] * latest)
+                for likeness, alike in self._likenesses(name, launch):
+                    yield f"{name}, like {likeness}", shortlist.votes(cells, weight * alike)
+        launch, weight = self.recalled["app"]
+        # What led to the open app, as people go back and forth.
+        cells = shortlist.cells_of_apps(history.before[launch[:32] - 1])
+        yield "app, led to it", shortlist.votes(cells, weight[:32])
+        soon = np.vstack([launch[:16] + step for step in (1, 2, 3)])
+        cells = shortlist.cells_of_apps(np.minimum(soon, last))
+        yield (
+            "app, soon after",
+            shortlist.votes(cells, np.tile(weight[:16], (3, 1)) * (soon <= last)),
+        )
+
+    def _likenesses(self, situation: str, launch: Ints) -> Iterator[tuple[str, Floats]]:
+        """How alike, from 0 to about 1, the precedents' moments are to these in other respects."""
+        history, last, unlike = self.history, self.last, np.zeros(launch.shape, np.float32)
+        if not self.evidence.ahead:
+            unlike = np.abs(history.log_gap[launch] - self.log_gap)
+            yield "gap", np.exp(-3 * unlike)
+        if situation == "two apps":
+            unlike += np.abs(history.log_gap[launch - 1] - history.log_gap[last])
+            yield "two gaps", np.exp(-unlike)
+        if situation == "app":
+            yield "hour", np.exp(2 * np.cos(history.phase[launch] - self.phase) - 2)
+            for recent in history.recent[1:4]:
+                unlike += recent[launch - 1] != recent[last]
+            yield "recent", np.exp(1 - unlike)
 
     def _population(self) -> tuple[Signals, Signals]:
         """Each row's share of what other people opened, and how much each list rests on."""
@@ -375,14 +383,15 @@ class FeatureBlock:
         in_session = (last - history.session_start[last] + 1) * (self.gap <= SESSION_GAP)
         new, repeated, went_back, reached_far = 3 * np.sqrt(history.manners[:, last]) - 1
         depth, traits = history.depth[last], AppTraits(*history.traits[:, last])
-        shorter = self.moments.known_gap < GAP_EDGES[:5, None]
+        shorter = self.gap < GAP_EDGES[:5, None]
         return {
             "constant": np.ones(len(last)),
             "gap": self.log_gap / 2 - 1.5,
             "last gap": history.log_gap[last] / 2 - 1.5,
             "gap before last": history.log_gap[history.before[last]] / 2 - 1.5,
             **{f"gap under {edge:g} s": own for edge, own in zip(GAP_EDGES, shorter, strict=False)},
-            "no gap": 2 * (self.moments.known_gap == 0),
+            "no gap": 2 * (self.gap == 0),
+            "last gap was short": history.gap[last] < GAP_EDGES[0],
             "no last gap": history.gap[last] == 0,
             "launches in session": np.log1p(in_session) - 1,
             "launches": np.log1p(history.launches.position[last]) / 2 - 3,
