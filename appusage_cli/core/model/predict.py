@@ -147,7 +147,9 @@ def _pasts(
         mined = file.mined(rows) if rows else None
         recent = read_rows(later, shards[0].min_duration) if later else None
         clocks_differ |= tz not in (None, "UTC") and mined is not None and mined.has_utc_clocks
-        yield replay(nothing, mined, recent)
+        past = replay(nothing, mined, recent)
+        # Version 1 has no weights for context, which must not change its shortlists either.
+        yield replace(past, context=nothing.context) if file.version == 1 else past
     if clocks_differ:
         note(f"{file.path} has habits on the UTC clock, not that of {tz}; mine again with --tz")
 
