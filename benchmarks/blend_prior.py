@@ -17,7 +17,7 @@ from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.blend.network import PRIOR, Network, SignalNames
-from appusage_cli.core.predictors.blend.signals import Evidence
+from appusage_cli.core.predictors.blend.sources import Evidence
 from appusage_cli.core.predictors.blend.training import BATCH, TrainingExamples, examples, train
 from appusage_cli.core.predictors.population import fit_population
 from appusage_cli.core.predictors.protocol import Weights

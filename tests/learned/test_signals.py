@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from appusage_cli.core.predictors.blend import history as stretches
-from appusage_cli.core.predictors.blend import signals
+from appusage_cli.core.predictors.blend import describe, signals
+from appusage_cli.core.predictors.blend.sources import SignalSources
 from appusage_cli.core.predictors.blend.history import LaunchFeatures
 from appusage_cli.core.predictors.blend.network import SIGNAL_GRID
 from appusage_cli.core.predictors.blend.shortlist import (
@@ -53,7 +54,7 @@ def features():
     (chunk,) = stretches.history_chunks(launches, every_launch(launches))
     history, wall = LaunchFeatures(chunk.launches), launches.wall[chunk.queries]
     code = np.full(len(chunk.origin), PRIVATE)
-    sources = signals.SignalSources(evidence_of(PEOPLE, extra_rows=False), history, None, code)
+    sources = SignalSources(evidence_of(PEOPLE, extra_rows=False), history, None, code)
     return signals.FeatureBlock(sources, chunk.last, wall, wall)
 
 
@@ -156,7 +157,7 @@ def test_the_signals_of_frequency_and_recency_follow_their_formulas(features, ca
 def described(people):
     """Per query that knows a launch, all that the network is told."""
     launches, found = as_launches(people), {}
-    for block, _, inputs in signals.describe(evidence_of(people), every_launch(launches)):
+    for block, _, inputs in describe.describe(evidence_of(people), every_launch(launches)):
         for column, query in enumerate(block.tolist()):
             of_apps = inputs.of_apps[:, inputs.possible[:, column], column]
             found[query] = of_apps.tolist(), inputs.of_moments[:, column].tolist()
@@ -165,7 +166,7 @@ def described(people):
 
 def test_blocks_and_pieces_change_no_signal(monkeypatch):
     whole = described(PEOPLE)
-    monkeypatch.setattr(signals, "BLOCK_QUERIES", 37)
+    monkeypatch.setattr(describe, "BLOCK_QUERIES", 37)
     monkeypatch.setattr(stretches, "CHUNK_LAUNCHES", 100)
     assert described(PEOPLE) == whole
 

@@ -13,7 +13,7 @@ from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.discovery import discover
 from appusage_cli.core.patterns.patterns import SpecificTimes
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.blend.signals import Evidence
+from appusage_cli.core.predictors.blend.sources import Evidence
 from appusage_cli.core.predictors.population import NOBODY
 from appusage_cli.core.predictors.protocol import KnownUsage, TrainingSample
 from appusage_cli.core.predictors.ranking import rank

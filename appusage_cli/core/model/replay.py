@@ -55,7 +55,7 @@ def nothing_known(
 
 
 def with_strangers(past: KnownUsage, users: Sequence[str]) -> KnownUsage:
-    return _extended(past, Launches.none_yet(users))[0]
+    return extended(past, Launches.none_yet(users))[0]
 
 
 def replay(nothing: KnownUsage, mined: MinedUsers | None, recent: LogRows | None) -> KnownUsage:
@@ -82,7 +82,7 @@ def replay(nothing: KnownUsage, mined: MinedUsers | None, recent: LogRows | None
 
 def _with_recent(past: KnownUsage, mined_until: Ints, recent: LogRows) -> KnownUsage:
     context = _joined_context(past.context, recent.context)
-    past, user = _extended(past, recent.launches)
+    past, user = extended(past, recent.launches)
     rows, until = past.launches, np.full(len(past.launches.users), np.iinfo(np.int64).min)
     until[user] = mined_until
     old, until = rows.position < past.trained[rows.user], until[rows.user]
@@ -168,7 +168,7 @@ def suppose(past: KnownUsage, queries: Queries, apps: Sequence[str]) -> tuple[Kn
         wall=(instant + (queries.wall - queries.instant)[:, None]).ravel(),
         instant=instant.ravel(),
     )
-    past, _ = _extended(replace(past, launches=launches), supposed)
+    past, _ = extended(replace(past, launches=launches), supposed)
     real = past.launches.position < queries.known[past.launches.user]
     launches = past.launches.where(real | past.launches.fresh(past.mining.merge_gap))
     return replace(past, launches=launches), replace(queries, known=np.diff(launches.first_launch))
@@ -183,7 +183,7 @@ def _unseen(launches: Launches, old: Bools, mined_until: Ints) -> Bools:
     return (launches.instant > mined_until) | tied & ~seen[launches.series]
 
 
-def _extended(past: KnownUsage, later: Launches) -> tuple[KnownUsage, Ints]:
+def extended(past: KnownUsage, later: Launches) -> tuple[KnownUsage, Ints]:
     """The past with more users, apps and launches, and the new numbers of its own users."""
     launches, (series, _) = union([past.launches, later])
     number = {name: index for index, name in enumerate(launches.users)}

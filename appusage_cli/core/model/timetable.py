@@ -61,7 +61,8 @@ class Timetable:
 
 def _naive(past: KnownUsage) -> Bools:
     """The users whose launches carry clock times in place of instants, as their queries must."""
-    last = past.launches.last(1)
+    ends = past.launches.first_launch
+    last = past.launches.where(ends[1:][np.diff(ends) > 0] - 1)
     naive = np.ones(len(last.users), bool)
     naive[last.user] = last.wall == last.instant
     for user, wall in zip(last.user.tolist(), last.wall.tolist(), strict=True):
@@ -73,6 +74,8 @@ def _naive(past: KnownUsage) -> Bools:
 def _known(past: KnownUsage, user: Ints, instant: Ints) -> Ints:
     """The mined launches, and the later ones up to each query's time."""
     launches = past.launches
+    if past.trained.sum() == len(launches):
+        return past.trained[user]
     later = launches.position >= past.trained[launches.user]
     order = np.lexsort(
         (np.append(launches.instant[later], instant), np.append(launches.user[later], user))

@@ -1,5 +1,7 @@
 """How much likelier than anything else an app is near one of its specific times."""
 
+from functools import cached_property
+
 import numpy as np
 
 from appusage_cli.core.patterns.patterns import SpecificTimes, weekday_at
@@ -38,10 +40,7 @@ class Appointments:
         self._period = past.patterns.period_hours[self.times.series] * (HOUR / MINUTE)
         self._wanted = np.flatnonzero(wanted[self.times.series])
         self._first = np.searchsorted(self.times.series[self._wanted], launches.first_series)
-        self._clock = np.sort(launches.user * DAY + launches.wall % DAY)
-        self._sizes, self._days = np.diff(launches.first_launch), np.ones(len(launches.users))
-        since_first = launches.instant - launches.instant[launches.first_launch[launches.user]]
-        np.maximum.at(self._days, launches.user, since_first / DAY)
+        self._launches = launches
 
     def due(self, queries: Queries) -> tuple[Ints, Ints, Floats]:
         """Pairs of a query and a specific time near it, and that time's odds against the rest."""
@@ -54,12 +53,26 @@ class Appointments:
             self.times.where(time), self._period[time], queries.wall[query]
         )
         query, time, late, spread = query[near], time[near], late[near], spread[near]
+        if not len(query):
+            return query, time, late
         bell = np.exp(-0.5 * (late / spread) ** 2) / (spread * np.sqrt(2 * np.pi))
         return query, time, self.times.support[time] * bell / self._usual_rate(queries.where(query))
 
+    @cached_property
+    def _clock(self) -> Ints:
+        return np.sort(self._launches.user * DAY + self._launches.wall % DAY)
+
+    @cached_property
+    def _days(self) -> Floats:
+        launches, days = self._launches, np.ones(len(self._launches.users))
+        since_first = launches.instant - launches.instant[launches.first_launch[launches.user]]
+        np.maximum.at(days, launches.user, since_first / DAY)
+        return days
+
     def _usual_rate(self, queries: Queries) -> Floats:
         """The user's launches a minute, over the hour around this time of day."""
+        launches = self._launches
         days, clock = np.divmod(queries.wall % DAY + np.array([[-HOUR], [HOUR]]) // 2, DAY)
         before = np.searchsorted(self._clock, queries.user * DAY + clock)
-        count = np.diff(before + days * self._sizes[queries.user], axis=0)[0]
+        count = np.diff(before + days * np.diff(launches.first_launch)[queries.user], axis=0)[0]
         return (count + 1) / (self._days[queries.user] * HOUR / MINUTE)

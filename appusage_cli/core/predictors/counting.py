@@ -1,9 +1,11 @@
 """Running counts and leading apps at any launch, without replaying the launches one by one."""
 
+from functools import cached_property
+
 import numpy as np
 
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.util.arrays import Ints, offsets
+from appusage_cli.core.util.arrays import Ints, group_index, run_starts
 
 NOTHING = -1
 
@@ -12,17 +14,33 @@ class KeyIndex:
     """An index of a sequence of keys. Equal keys are of one *kind*, numbered from 0."""
 
     def __init__(self, keys: Ints) -> None:
-        self.keys, self.kind = np.unique(keys, return_inverse=True)
         self._stride = len(keys) + 1
-        # Several times faster than a stable argsort.
-        self._marks = np.sort(self.kind * self._stride + np.arange(len(keys)))
-        self.order = self._marks % self._stride
+        self.order = stable_order(keys)
         """The positions, kind after kind."""
-        self.first = offsets(np.bincount(self.kind))
-        """Per kind, its offset into `order`."""
-        self.nth = np.empty(len(keys), np.int64)
+        ordered = keys[self.order]
+        starts = np.flatnonzero(run_starts(ordered))
+        self.keys, self.first = ordered[starts], np.append(starts, len(keys))
+        """Per kind, its key and its offset into `order`."""
+        self._ordered_kinds = group_index(self.first)
+
+    @cached_property
+    def kind(self) -> Ints:
+        """Per position."""
+        return self._by_position(self._ordered_kinds)
+
+    @cached_property
+    def nth(self) -> Ints:
         """Per position, how many of its kind came before."""
-        self.nth[self.order] = np.arange(len(keys)) - self.first[self.kind[self.order]]
+        return self._by_position(np.arange(len(self.order)) - self.first[self._ordered_kinds])
+
+    @cached_property
+    def _marks(self) -> Ints:
+        return self._ordered_kinds * self._stride + self.order
+
+    def _by_position(self, ordered: Ints) -> Ints:
+        values = np.empty_like(ordered)
+        values[self.order] = ordered
+        return values
 
     def count(self, kind: Ints, before: Ints) -> Ints:
         """How often each kind occurred before a position."""
@@ -52,6 +70,20 @@ class InstantIndex:
 
     def _mark(self, user: Ints, instant: Ints) -> Ints:
         return user * (len(self._instants) + 1) + np.searchsorted(self._instants, instant)
+
+
+def stable_order(keys: Ints) -> Ints:
+    """A stable argsort. Sorting keys with their positions in the low bits is much faster."""
+    bits, low = len(keys).bit_length(), int(keys.min(initial=0))
+    if (int(keys.max(initial=0)) - low) >> (63 - bits):
+        return np.argsort(keys, kind="stable")
+    return np.sort((keys.astype(np.int64) - low) << bits | np.arange(len(keys))) & (2**bits - 1)
+
+
+def distinct(keys: Ints) -> Ints:
+    """In order. Several times faster than `np.unique`, which hashes."""
+    keys = np.sort(keys)
+    return keys[run_starts(keys)]
 
 
 def find(keys: Ints, wanted: Ints) -> Ints:

@@ -12,9 +12,10 @@ from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.patterns.support import chance_alive
 from appusage_cli.core.predictors.appointments import Appointments, at_times
-from appusage_cli.core.predictors.counting import KeyIndex
+from appusage_cli.core.predictors.counting import KeyIndex, distinct
 from appusage_cli.core.predictors.explanations import explain_habit
-from appusage_cli.core.predictors.lists import BLOCK_CELLS, blocks, padded
+from appusage_cli.core.predictors.lists import BLOCK_CELLS, Lists, blocks, padded, total
+from appusage_cli.core.predictors.population import SharedSeries
 from appusage_cli.core.predictors.protocol import (
     KnownUsage,
     Predictor,
@@ -37,6 +38,9 @@ PASSING = {"last hour": HOUR, "last hours": 6 * HOUR, "last days": 2 * DAY}
 LATELY, CLOCK_MEMORY = 10 * DAY, 30 * DAY
 COMEBACK, FORMER = 0.1, 0.1
 """What is left of the weight of an app that was given up, and of a time that was."""
+# Of the apps most popular with others, a user is offered some that they have not opened. Those get
+# at most this share of the probability of a new app.
+POPULAR_APPS, NEW_APPS, BORROWED = 48, 16, 0.9
 
 _WEEKEND = np.arange(7) >= 5
 ANY_DAY, SAME_KIND, SAME_DAY = np.ones((7, 7)), _WEEKEND[:, None] == _WEEKEND, np.eye(7)
@@ -87,19 +91,23 @@ class Rhythms:
         age = self._end[user] - launches.instant
         lately = np.bincount(series, _left(age, LATELY), len(totals))
         self._enter(totals, np.lexsort((-totals, -lately, ~timed, launches.series_user)))
-        own, owner = self.entry[series], launches.series_user
+        owner = launches.series_user
         # An app used on many days is a safer bet than one used as often in one burst.
-        days = np.unique(launches.wall // DAY * len(totals) + series) % max(len(totals), 1)
+        day = launches.wall // DAY
+        days, used_on = _divided(distinct(series << 32 | day - day.min(initial=0)), 2**32)
         self._views = {
             "always": self._shares(self.entry, owner, totals),
-            "days in use": self._shares(self.entry[days], owner[days], np.ones(len(days))),
+            "days in use": self._shares(self.entry, owner, np.bincount(days, minlength=len(totals))),
             "lately": self._shares(self.entry, owner, lately),
             "evenly": self._shares(self.entry, owner, np.sign(totals)),
             "new apps": self._novelty(totals),
-        } | {name: self._shares(own, user, _left(age, half)) for name, half in PASSING.items()}
+        }
+        for name, half_life in PASSING.items():
+            passing = np.bincount(series, _left(age, half_life), len(totals))
+            self._views[name] = self._shares(self.entry, owner, passing)
         self._in_use = np.ones(self._first_entry[-1])
         if kept is not None:
-            self._in_use[self.entry] = np.maximum(_chance_in_use(launches), COMEBACK)
+            self._in_use[self.entry] = np.maximum(_chance_in_use(launches, days, used_on), COMEBACK)
             self._in_use[self._first_entry[:-1]] = 1
         self._index_clock(age, 1 if kept is None else kept)
 
@@ -154,10 +162,11 @@ class Rhythms:
         bursts = KeyIndex(launches.wall // HOUR * len(self.series) + entry)
         weight = kept * _left(age, CLOCK_MEMORY) / np.sqrt(np.diff(bursts.first))[bursts.kind]
         weight /= np.bincount(launches.user, weight)[launches.user]
-        cells, cell = np.unique(entry * WEEK_SLOTS + _slot(launches.wall), return_inverse=True)
-        self._cell_weight = np.bincount(cell, weight)
-        self._cell_entry, slot = np.divmod(cells, WEEK_SLOTS)
-        self._cell_code = slot // DAY_SLOTS * 2 * DAY_SLOTS - slot % DAY_SLOTS
+        cells = KeyIndex(entry * WEEK_SLOTS + _slot(launches.wall))
+        self._cell_weight = np.bincount(cells.kind, weight)
+        self._cell_entry, slot = _divided(cells.keys, WEEK_SLOTS)
+        day, slot = _divided(slot, DAY_SLOTS)
+        self._cell_code = day * 2 * DAY_SLOTS - slot
         self._first_cell = np.searchsorted(self._cell_entry, self._first_entry)
 
     def _by_clock(self, user: Ints, slot: Ints, kernel: Floats, width: int) -> Floats:
@@ -176,20 +185,17 @@ class Rhythms:
         return sum(views, np.zeros(1))
 
 
-def _chance_in_use(launches: Launches) -> Floats:
-    """Per series, from the days on which its user opened anything."""
-    day, count = launches.wall // DAY, len(launches.apps)
-    nth_day = KeyIndex(launches.user.astype(np.int64) * 2**32 + day).kind
-    series, used = np.divmod(
-        KeyIndex(launches.series * len(launches) + nth_day).keys, len(launches) or 1
-    )
-    first, last, end = (
-        np.zeros(count, np.int64),
-        np.zeros(count, np.int64),
-        np.zeros(len(launches.users), np.int64),
-    )
+def _chance_in_use(launches: Launches, series: Ints, day: Ints) -> Floats:
+    """Per series, from the days on which its user opened anything.
+
+    `series` and `day` list the days on which each series was used, in order.
+    """
+    user, count = launches.series_user[series], len(launches.apps)
+    used = KeyIndex(user << 32 | day).kind
+    first, last = np.zeros((2, count), np.int64)
     first[series[::-1]], last[series] = used[::-1], used
-    np.maximum.at(end, launches.user, nth_day)
+    end = np.zeros(len(launches.users), np.int64)
+    np.maximum.at(end, launches.series_user, last)
     hits = np.bincount(series, minlength=count)
     silence = (end[launches.series_user] - last) * (hits > 0)
     return chance_alive(hits, last - first + 1 - hits, silence)
@@ -206,11 +212,17 @@ def _kernel(weights: Weights) -> Floats:
 
 
 def _slot(wall: Ints) -> Ints:
-    return (wall - FIRST_MONDAY) % WEEK // SLOT
+    return _divided((wall - FIRST_MONDAY) // SLOT, WEEK_SLOTS)[1]
+
+
+def _divided(numbers: Ints, divisor: int) -> tuple[Ints, Ints]:
+    """`divmod`, for which NumPy lacks the fast path that it has for `//`."""
+    quotient = numbers // divisor
+    return quotient, numbers - quotient * divisor
 
 
 def _left(age: Ints | Floats, half_life: float) -> Floats:
-    return np.exp2(-np.minimum(age / half_life, 100))
+    return np.exp2(np.maximum(age * (-1 / half_life), -100))
 
 
 def score(past: KnownUsage, queries: Queries, depth: int, weights: Weights) -> Iterator[Scores]:
@@ -220,12 +232,42 @@ def score(past: KnownUsage, queries: Queries, depth: int, weights: Weights) -> I
         past, past.patterns.specific_times, rhythms.series[rhythms.entry] >= 0
     )
     known_apps = KnownApps(past, queries, depth)
+    new_apps = NewApps(past) if past.population.follows_launches else None
     for block, entries, mass in rhythms.masses(queries, weights or PRIOR):
         chances = _normalised(mass)
         query, time, odds = appointments.due(queries.where(block))
         column = rhythms.entry[appointments.times.series[time]] - entries[query, 0]
         np.add.at(chances, (query, column), odds)
-        yield known_apps.scores(block, rhythms.series[entries], _normalised(chances))
+        chances = _normalised(chances)
+        scores = known_apps.scores(block, rhythms.series[entries], chances)
+        yield new_apps.added_to(scores, queries.where(block), chances[:, 0]) if new_apps else scores
+
+
+class NewApps:
+    """The apps that a user has not opened, by how much other people open them."""
+
+    def __init__(self, past: KnownUsage) -> None:
+        self._population = past.population
+        self._shared = SharedSeries(past.population, past.launches)
+        self._opened = np.pad(past.patterns.launches > 0, (0, len(past.population.apps) + 1))
+
+    def added_to(self, scores: Scores, queries: Queries, other: Floats) -> Scores:
+        """They share most of the probability of some `other` app than the user's main ones."""
+        # A user's list changes only from day to day.
+        days = KeyIndex(queries.user << 32 | queries.instant // DAY + 2**31)
+        asked = queries.where(days.order[days.first[:-1]])
+        app, share, _ = self._population.borrow("any", 0 * asked.user, asked.instant, POPULAR_APPS)
+        series = self._shared.series(asked.user[:, None], app)
+        opened = self._opened[series]
+        untried = 1 - total((share * opened).T)[:, None]
+        lists = Lists(series, BORROWED * share * ~opened / untried).best(NEW_APPS).rows(days.kind)
+        spare = np.minimum(other, 1 - total(scores.score.T) - scores.unlisted)
+        return Scores(
+            scores.queries,
+            np.hstack([scores.series, lists.series]),
+            np.hstack([scores.score, lists.score * spare[:, None]]),
+            scores.unlisted * (1 - total(lists.score.T)),
+        )
 
 
 def _kept(past: KnownUsage) -> Floats | None:
@@ -233,6 +275,8 @@ def _kept(past: KnownUsage) -> Floats | None:
     patterns = past.patterns
     if patterns.former_times is None:
         return None
+    if not len(patterns.former_times.series):
+        return np.ones(len(past.launches))
     former, current = (
         at_times(past, times) for times in (patterns.former_times, patterns.specific_times)
     )

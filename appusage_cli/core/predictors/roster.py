@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from appusage_cli.core.predictors.counting import KeyIndex
+from appusage_cli.core.predictors.counting import stable_order
 from appusage_cli.core.predictors.lists import padded, repeats, total
 from appusage_cli.core.predictors.protocol import KnownUsage, Queries, Scores
-from appusage_cli.core.util.arrays import Floats, Ints
+from appusage_cli.core.util.arrays import Floats, Ints, offsets
 
 # The chance of "some other app" is spread over the known apps that are not listed, and over up to
 # this many new ones: the more of a user's apps were launched only once, the more are yet to come.
@@ -18,17 +18,21 @@ class KnownApps:
     def __init__(self, past: KnownUsage, queries: Queries, depth: int) -> None:
         launches, self._queries, self._depth = past.launches, queries, depth
         self._stride, self._first = len(launches) + 2, launches.first_series
-        training = launches.series[launches.position < past.trained[launches.user]]
+        by_series, width = stable_order(launches.series), len(launches.apps)
+        counts, trained = np.bincount(launches.series, minlength=width), launches.series
+        if past.trained.sum() < len(launches):
+            trained = trained[launches.position < past.trained[launches.user]]
         # The patterns also count the launches that came before those at hand.
-        earlier = past.patterns.launches - np.bincount(training, minlength=len(launches.apps))
-        earlier = np.maximum(earlier, 0)
-        count = earlier[launches.series] + KeyIndex(launches.series).nth + 1
+        earlier = np.maximum(past.patterns.launches - np.bincount(trained, minlength=width), 0)
+        first, owner = offsets(counts)[:-1], launches.series_user
 
         def reached(times: int) -> Ints:
             """Per series, its user and how many launches it takes to see it so many times."""
-            known = np.where(earlier >= times, 0, self._stride - 1)
-            known[launches.series[count == times]] = launches.position[count == times] + 1
-            return launches.series_user * self._stride + known
+            known, more = np.where(earlier >= times, 0, self._stride - 1), times - earlier
+            own = np.flatnonzero((more > 0) & (more <= counts))
+            launch = by_series[first[own] + more[own] - 1]
+            known[own] = launch - launches.first_launch[owner[own]] + 1
+            return owner * self._stride + known
 
         once = reached(1)
         self._known_from = np.append(once, np.iinfo(np.int64).max)

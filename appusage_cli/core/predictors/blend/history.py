@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.predictors.counting import KeyIndex, leaders
@@ -41,7 +42,8 @@ class AppTraits(NamedTuple):
 class LaunchFeatures:
     """Arrays whose last axis is the launch. Series must be numbered in order of first launch."""
 
-    def __init__(self, launches: Launches) -> None:
+    def __init__(self, launches: Launches, known: "LaunchFeatures | None" = None) -> None:
+        """For one user, the `known` features of all but the last launch spare most of the work."""
         self.launches, self.by_series = launches, KeyIndex(launches.series)
         index, self.opening = np.arange(len(launches)), launches.position == 0
         self.app = (launches.series - launches.first_series[launches.user]).astype(np.int32)
@@ -49,58 +51,82 @@ class LaunchFeatures:
         self.apps_seen = np.maximum.accumulate(launches.series) - launches.series + self.app + 1
         self.before = index - ~self.opening
         """The launch before; a user's first stands for itself."""
-        self.gap = np.where(self.opening, np.float32(HOUR / SECOND), self._since(self.before))
+        since = seconds(launches.instant - launches.instant[self.before])
+        self.gap = np.where(self.opening, np.float32(HOUR / SECOND), since)
         self.log_gap = np.log1p(self.gap)
         self.phase = phase_of_day(launches.wall)
         self.session_start = np.maximum.accumulate(np.where(self.gap > SESSION_GAP, index, 0))
-        self.recent = self._leading(index, RECENT_APPS)
+
+        self._known, self._new = known.running if known else {}, index[-1:] if known else index
+        self.running: dict[str, NDArray[Any]] = {}
+        """The arrays that each launch updates from those of earlier ones."""
+        self.recent = self._leading("recent", index, RECENT_APPS)
         """The apps used last, the latest first; -1 pads."""
-        again = (self.recent[:, self.before] == self.app) & ~self.opening
-        self.depth = np.where(again.any(axis=0), again.argmax(axis=0), RECENT_APPS)
+        new = self._new
+        again = (self.recent[:, self.before[new]] == self.app[new]) & ~self.opening[new]
+        self.depth = self._store("depth", np.where(again.any(0), again.argmax(0), RECENT_APPS))
         """How far down `recent` the launch reached: 0 repeats the open app, 1 goes back."""
         self._follow_apps()
         self._follow_users()
 
     def _follow_apps(self) -> None:
-        launches, index, again = self.launches, np.arange(len(self.app)), self.by_series.nth > 0
-        previous = np.empty_like(index)
-        previous[self.by_series.order] = np.roll(self.by_series.order, 1)
-        previous = np.where(again, previous, index)
-        interval, steps = self._since(previous), (index - previous).astype(np.float32)
+        launches, new, by_series = self.launches, self._new, self.by_series
+        nth = by_series.nth[new]
+        again = nth > 0
+        previous = by_series.order[by_series.first[launches.series[new]] + nth - again]
+        interval = seconds(launches.instant[new] - launches.instant[previous])
+        steps = (new - previous).astype(np.float32)
         # A launch's own stay is not known until the next launch, so each adds the one before.
         stay = self.gap[previous + again] * again
         kept = np.vstack([fading(interval, TIME_HALF_LIVES), fading(steps, LAUNCH_HALF_LIVES)])
-        self.counts = self._by_app(np.ones_like(kept), kept)
+        self.counts = self._by_app("counts", np.ones_like(kept), kept * again, previous)
         """The app's launches, faded by time and then by launches."""
-        kept = fading(steps, STAY_HALF_LIVES)
-        self.stays = self._by_app(kept * np.minimum(stay, SESSION_GAP), kept)
+        kept = fading(steps, STAY_HALF_LIVES) * again
+        self.stays = self._by_app("stays", kept * np.minimum(stay, SESSION_GAP), kept, previous)
         """The seconds spent in the app before this launch, faded by launches."""
-        seen = [self.log_gap, self.log_gap**2, np.log1p(stay), np.log1p(interval)]
-        seen += [self.gap > SESSION_GAP, self.depth == 0, self.depth == 1, *waves(self.phase)]
-        rows = np.array([np.ones(len(index)), *seen], np.float32)
-        sums = self._by_app(rows, np.full((1, len(index)), 0.99, np.float32))
+        log_gap, depth = self.log_gap[new], self.depth[new]
+        seen = [log_gap, log_gap**2, np.log1p(stay), np.log1p(interval)]
+        seen += [self.gap[new] > SESSION_GAP, depth == 0, depth == 1, *waves(self.phase[new])]
+        rows = np.array([np.ones(len(new)), *seen], np.float32)
+        sums = self._by_app("traits", rows, np.float32(0.99) * again[None], previous)
         self.traits, self.waves = np.split(sums[1:] / (sums[0] + 1), [len(AppTraits._fields)])
         frecency = np.log2(self.counts[-1]) + launches.position / LAUNCH_HALF_LIVES[-1]
-        self.frequent = self._leading(np.lexsort((frecency, launches.user)), FREQUENT_APPS)
+        self.frequent = self._leading("frequent", frecency, FREQUENT_APPS)
 
     def _follow_users(self) -> None:
-        reached = [self.depth == depth for depth in (0, 1, RECENT_APPS)]
-        rows = np.array([np.ones(len(self.app)), self.by_series.nth == 0, *reached], np.float32)
-        sums = running_sums(rows, np.float32(0.98) * ~self.opening[None])
+        new = self._new
+        reached = [self.depth[new] == depth for depth in (0, 1, RECENT_APPS)]
+        rows = np.array([np.ones(len(new)), self.by_series.nth[new] == 0, *reached], np.float32)
+        kept = np.float32(0.98) * ~self.opening[None, new]
+        if self._known:
+            sums = self._store("manners", rows + kept * self._known["manners"][:, -1:])
+        else:
+            sums = self._store("manners", running_sums(rows, kept))
         self.manners = sums[1:] / (sums[0] + 1)
         """How often the user has lately tried a new app, repeated, gone back and reached far."""
 
-    def _since(self, earlier: Ints) -> Floats:
-        return seconds(self.launches.instant - self.launches.instant[earlier])
+    def _leading(self, name: str, score: Ints | Floats, depth: int) -> Ints:
+        """The apps whose last launches have the highest scores."""
+        if self._known:
+            latest = np.sort(self.by_series.order[self.by_series.first[1:] - 1])
+            best = latest[np.argsort(score[latest], kind="stable")][::-1]
+            launch = np.append(best, np.full(depth, -1))[:depth, None]
+        else:
+            ascending = np.lexsort((score, self.launches.user))
+            launch = leaders(self.launches, ascending, self._new, depth).T
+        return self._store(name, np.append(self.app, np.int32(-1))[launch])
 
-    def _leading(self, ascending: Ints, depth: int) -> Ints:
-        launch = leaders(self.launches, ascending, np.arange(len(ascending)), depth).T
-        return np.append(self.app, np.int32(-1))[launch]
+    def _by_app(self, name: str, values: Floats, kept: Floats, previous: Ints) -> Floats:
+        """sum[i] = values[i] + kept[i] * sum[previous[i]]."""
+        if self._known:
+            return self._store(name, values + kept * self._known[name].take(previous, 1, mode="clip"))
+        by_series = self.by_series
+        sums = running_sums(values.take(by_series.order, 1), kept.take(by_series.order, 1))
+        return self._store(name, sums.take(by_series.first[by_series.kind] + by_series.nth, 1))
 
-    def _by_app(self, values: Floats, kept: Floats) -> Floats:
-        order, again = self.by_series.order, self.by_series.nth > 0
-        sums = running_sums(values.take(order, axis=1), (kept * again).take(order, axis=1))
-        return sums.take(self.by_series.first[self.by_series.kind] + self.by_series.nth, axis=1)
+    def _store(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        self.running[name] = np.hstack([self._known[name], values]) if self._known else values
+        return self.running[name]
 
 
 def running_sums(values: Floats, kept: Floats) -> Floats:
@@ -170,9 +196,8 @@ def history_chunks(launches: Launches, queries: Queries) -> Iterator[HistoryChun
 
 def _cut(launches: Launches, starts: Ints, sizes: Ints) -> tuple[Launches, Ints]:
     kept, stretch = ranges(starts, sizes), group_index(offsets(sizes))
-    _, first, kind = np.unique(
-        stretch * len(launches.apps) + launches.series[kept], return_index=True, return_inverse=True
-    )
+    pairs = KeyIndex(stretch * len(launches.apps) + launches.series[kept])
+    first, kind = pairs.order[pairs.first[:-1]], pairs.kind
     debuts = np.sort(first)
     origin = launches.series[kept[debuts]]
     cut = Launches(

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import cache
 
 from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.predictors.blend.describe import describe
 from appusage_cli.core.predictors.blend.network import Network, built_in_weights
-from appusage_cli.core.predictors.blend.signals import Evidence, describe
+from appusage_cli.core.predictors.blend.sources import Evidence
 from appusage_cli.core.predictors.explanations import explain_blend
 from appusage_cli.core.predictors.protocol import (
     KnownUsage,

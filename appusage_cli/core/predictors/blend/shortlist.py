@@ -156,7 +156,7 @@ FADES = {
 
 def _joined(first: Ints, second: Ints) -> Ints:
     """A small number for each distinct pair."""
-    return np.unique(first * len(first) + second, return_inverse=True)[1]
+    return KeyIndex(first * len(first) + second).kind
 
 
 class AppSlots:

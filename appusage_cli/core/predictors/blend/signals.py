@@ -9,28 +9,20 @@ whose formula changes needs a new name.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import timedelta
 
 import numpy as np
 
-from appusage_cli.core.events.context import Context
-from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.predictors.blend import history as past
 from appusage_cli.core.predictors.blend.context import (
     WENT_OFF,
     WENT_OFF_IN_APP,
-    ContextFeatures,
-    ContextRows,
     Signals,
     ends,
 )
 from appusage_cli.core.predictors.blend.history import (
     SESSION_GAP,
     AppTraits,
-    LaunchFeatures,
     fading,
-    history_chunks,
 )
 from appusage_cli.core.predictors.blend.network import SIGNAL_GRID, NetworkInputs, SignalNames
 from appusage_cli.core.predictors.blend.shortlist import (
@@ -38,21 +30,16 @@ from appusage_cli.core.predictors.blend.shortlist import (
     OPEN_APP,
     OTHER,
     RECALLED_BY_CONTEXT,
-    AppSlots,
     Moments,
-    Precedents,
     Shortlist,
     borrowed_nominees,
     neighbours,
     own_nominees,
 )
-from appusage_cli.core.predictors.counting import InstantIndex
-from appusage_cli.core.predictors.lists import Lists, total
-from appusage_cli.core.predictors.population import Borrowed, Population, SharedSeries, situations
-from appusage_cli.core.predictors.protocol import Queries
+from appusage_cli.core.predictors.blend.sources import SignalSources
+from appusage_cli.core.predictors.lists import total
 from appusage_cli.core.util.arrays import Floats, Ints
 
-BLOCK_QUERIES = 512
 FADED = (
     "5 min",
     "1 h",
@@ -65,84 +52,6 @@ FADED = (
     "400 launches",
 )
 BY_DEPTH = "app and gap", "moves and gap", "gap", "screen and gap"
-# Of the apps in general, a few are enough: the user's own launches tell of the rest.
-MOST_BORROWED = 24
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What `blend` may draw on, and which question it is asked."""
-
-    launches: Launches
-    context: Context
-    population: Population
-    merge_gap: timedelta
-    ahead: bool
-    extra_rows: bool = True
-    """False for weights that were learned on shortlists of the user's likeliest apps alone."""
-
-
-def describe(evidence: Evidence, queries: Queries) -> Iterator[tuple[Ints, Ints, NetworkInputs]]:
-    """Blocks of the queries that know a launch, their shortlisted series, and their signals."""
-    shared = SharedSeries(evidence.population, evidence.launches)
-    rows = ContextRows.of(evidence.context, evidence.launches)
-    by_instant = InstantIndex(rows.user, rows.instant)
-    for chunk in history_chunks(evidence.launches, queries):
-        history, asked, context = LaunchFeatures(chunk.launches), queries.where(chunk.queries), None
-        if len(evidence.context):
-            until = chunk.launches.last(1).instant.copy()
-            np.maximum.at(until, chunk.launches.user[chunk.last], asked.instant)
-            context = ContextFeatures(history, rows.within(chunk, by_instant, until))
-        sources = SignalSources(evidence, history, context, shared.code[chunk.origin])
-        # Moments with few apps go together, as their arrays are smaller.
-        order = np.argsort(history.apps_seen[chunk.last] // 4, kind="stable")
-        for start in range(0, len(order), BLOCK_QUERIES):
-            block = order[start : start + BLOCK_QUERIES]
-            features = FeatureBlock(
-                sources, chunk.last[block], asked.wall[block], asked.instant[block]
-            )
-            shortlist = features.shortlist
-            series = np.where(shortlist.opened, chunk.origin[shortlist.series], -1)
-            row, moment = np.nonzero(shortlist.listed & ~shortlist.opened)
-            series[row, moment] = shared.series(
-                asked.user[block[moment]], shortlist.slot[row, moment]
-            )
-            yield chunk.queries[block], series, features.inputs()
-
-
-class SignalSources:
-    """The indexes of some users' launches, from which any of their moments can be described."""
-
-    def __init__(
-        self,
-        evidence: Evidence,
-        history: LaunchFeatures,
-        context: ContextFeatures | None,
-        code: Ints,
-    ) -> None:
-        """`code` gives each series' code in the population."""
-        self.evidence, self.history, self.context = evidence, history, context
-        self.precedents = Precedents(history, context, evidence.ahead)
-        self.slots = AppSlots(history, code, len(evidence.population.apps))
-        self._code = code[history.launches.series]
-        is_new = history.by_series.nth == 0
-        self._newest = np.maximum.accumulate(np.where(is_new, np.arange(len(is_new)), 0))
-
-    def borrow(self, moments: Moments) -> dict[str, Borrowed]:
-        population = self.evidence.population
-        if not population.follows_launches:
-            return {}
-        gap = None if self.evidence.ahead else moments.gap
-        keys = situations(self.history.launches, self._code, self._newest, moments.last, gap)
-        borrowed = {
-            name: population.borrow(name, key, moments.instant) for name, key in keys.items()
-        }
-        app, share, support = borrowed["any"]
-        borrowed["any"] = Borrowed(app[:, :MOST_BORROWED], share[:, :MOST_BORROWED], support)
-        share = share * (self.slots.opened(moments.last[:, None], app) < 0)
-        untried = Lists(app, share / (share.cumsum(axis=1)[:, -1:] + 1e-9)).best(MOST_BORROWED)
-        borrowed["untried"] = Borrowed(*untried, support)
-        return borrowed
 
 
 class FeatureBlock:

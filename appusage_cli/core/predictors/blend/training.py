@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from appusage_cli.core.patterns.settings import Mining
+from appusage_cli.core.predictors.blend.describe import describe
 from appusage_cli.core.predictors.blend.network import (
     SIGNAL_GRID,
     Network,
     SignalNames,
     built_in_weights,
 )
-from appusage_cli.core.predictors.blend.signals import Evidence, describe
+from appusage_cli.core.predictors.blend.sources import Evidence
 from appusage_cli.core.predictors.protocol import Queries, TrainingSample, Weights
 from appusage_cli.core.util import seeds
 from appusage_cli.core.util.arrays import Bools, Floats, Ints
