@@ -1,9 +1,12 @@
 from datetime import timedelta
 
+import math
+
 import pandas as pd
 import pytest
 
 from appusage_cli.core.evaluation import scoring
+from tests.logs import hourly
 from tests.logs import MONDAY, hourly, phone_rows
 
 
@@ -142,12 +145,36 @@ def test_an_external_copy_of_rup_scores_like_rup(cli, write_log, tmp_path, switc
     assert "half has no ranking for" in cli("evaluate", log, "--method", "rup", *files).stderr
 
 
+def test_external_probabilities_get_a_log_loss_and_a_calibration_error(cli, write_log, tmp_path):
+    log, model = write_log(hourly("u", "abcabaaabc")), tmp_path / "model.csv"
+
+    def scored(scale, *options):
+        odds = [("b", 0.2), ("a", 0.7)]
+        rows = [("u", launch, app, p * scale) for launch in range(7, 11) for app, p in odds]
+        write_log(rows, model.name, ("user", "launch", "app", "score"))
+        call = "evaluate", log, "--method", "rup", "-k", 2, "--external", model, *options
+        return cli.rows(*call)[-1], cli(*call).stderr
+
+    # What is left, 0.1, goes to the one unlisted app and to 30 new ones.
+    row, _ = scored(1)
+    assert (row["mrr"], row["ahead_mrr"]) == (2.5 / 4, None)
+    assert row["log_loss"] == pytest.approx(-math.log(0.7 * 0.7 * 0.2 * 0.1 / 31) / 4)
+    assert row["calibration_error"] == pytest.approx(0.7 - 0.5)
+    row, _ = scored(1, "--switches")
+    assert row["log_loss"] == pytest.approx(-math.log(0.2 / 0.3 * 0.1 / 31 / 0.8) / 2)
+    row, notes = scored(10)
+    assert (row["mrr"], row["log_loss"]) == (2.5 / 4, None)
+    assert "the scores of model are not probabilities" in notes
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("user,rank,app\nu,1,a\n", "no column 'launch'"),
         ("user,launch,rank,app\nu,4,0,a\n", "rank '0'"),
         ("user,launch,rank,app\nu,4,1,a\nu,4,1,b\n", "rank 1 twice"),
+        ("user,launch,app\nu,4,a\n", "rank or score"),
+        ("user,launch,score,app\nu,4,high,a\n", "score 'high'"),
         ("user,launch,rank,app\n", "holds no ranking"),
     ],
 )

@@ -6,9 +6,8 @@ from collections import namedtuple
 import numpy as np
 import pytest
 
-from appusage_cli.core.predictors.blend import history as stretches
 from appusage_cli.core.predictors.blend import describe, signals
-from appusage_cli.core.predictors.blend.sources import SignalSources
+from appusage_cli.core.predictors.blend import history as stretches
 from appusage_cli.core.predictors.blend.history import LaunchFeatures
 from appusage_cli.core.predictors.blend.network import SIGNAL_GRID
 from appusage_cli.core.predictors.blend.shortlist import (
@@ -16,6 +15,7 @@ from appusage_cli.core.predictors.blend.shortlist import (
     OTHER,
     RECALLED,
 )
+from appusage_cli.core.predictors.blend.sources import SignalSources
 from appusage_cli.core.predictors.population import PRIVATE
 from appusage_cli.core.predictors.protocol import Queries
 from tests.learned import literal

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cache, partial
 
 import numpy as np
@@ -50,7 +50,9 @@ class LivePredictor:
         nothing = nothing_known(file.mining, Rounds(), file.population, ahead)
         mined = next((file.mined(rows) for rows in file.groups([user]) if len(rows)), None)
         self._past = replay(nothing, mined, None) if mined else with_strangers(nothing, [user])
-        self._zone = zone_named(name) if (name := self._past.launches.zones[0] or file.zone) else None
+        self._zone = (
+            zone_named(name) if (name := self._past.launches.zones[0] or file.zone) else None
+        )
         self._is_naive = bool(mined.naive[0]) if mined else not self._zone
         self._last_row = int(mined.mined_until[0]) if mined else -NEVER
         self._weights = file.weights.get(BLEND.weights_name(ahead)) or built_in_weights(ahead)
@@ -96,7 +98,9 @@ class LivePredictor:
         listed = zip(series[0, :k].tolist(), scores[0, :k].tolist(), strict=True)
         return [(names[each], score) for each, score in listed if each >= 0]
 
-    def _score(self, past: KnownUsage, queries: Queries, depth: int, _: Weights) -> Iterator[Scores]:
+    def _score(
+        self, past: KnownUsage, queries: Queries, depth: int, _: Weights
+    ) -> Iterator[Scores]:
         for block, series, inputs in self._batch.describe(self._chunk, self._sources, queries):
             chances = self._network(inputs.names).probabilities(inputs)
             yield KnownApps(past, queries, depth).scores(block, series.T, chances.T)

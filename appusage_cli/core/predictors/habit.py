@@ -97,7 +97,9 @@ class Rhythms:
         days, used_on = _divided(distinct(series << 32 | day - day.min(initial=0)), 2**32)
         self._views = {
             "always": self._shares(self.entry, owner, totals),
-            "days in use": self._shares(self.entry, owner, np.bincount(days, minlength=len(totals))),
+            "days in use": self._shares(
+                self.entry, owner, np.bincount(days, minlength=len(totals))
+            ),
             "lately": self._shares(self.entry, owner, lately),
             "evenly": self._shares(self.entry, owner, np.sign(totals)),
             "new apps": self._novelty(totals),
@@ -261,6 +263,7 @@ class NewApps:
         opened = self._opened[series]
         untried = 1 - total((share * opened).T)[:, None]
         lists = Lists(series, BORROWED * share * ~opened / untried).best(NEW_APPS).rows(days.kind)
+        assert scores.unlisted is not None
         spare = np.minimum(other, 1 - total(scores.score.T) - scores.unlisted)
         return Scores(
             scores.queries,

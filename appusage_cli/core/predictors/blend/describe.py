@@ -38,7 +38,10 @@ class BatchIndex:
     """Goes between a batch of users and the chunks into which it is cut."""
 
     def __init__(self, evidence: Evidence) -> None:
-        self._evidence, self._shared = evidence, SharedSeries(evidence.population, evidence.launches)
+        self._evidence, self._shared = (
+            evidence,
+            SharedSeries(evidence.population, evidence.launches),
+        )
         self._rows = ContextRows.of(evidence.context, evidence.launches)
         self._by_instant = InstantIndex(self._rows.user, self._rows.instant)
 
@@ -63,5 +66,3 @@ class BatchIndex:
             new = np.nonzero(shortlist.listed & ~shortlist.opened)
             series[new] = self._shared.series(asked.user[new[1]], shortlist.slot[new])
             yield chunk.queries[block], series, features.inputs()
-
-

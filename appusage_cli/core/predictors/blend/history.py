@@ -119,7 +119,9 @@ class LaunchFeatures:
     def _by_app(self, name: str, values: Floats, kept: Floats, previous: Ints) -> Floats:
         """sum[i] = values[i] + kept[i] * sum[previous[i]]."""
         if self._known:
-            return self._store(name, values + kept * self._known[name].take(previous, 1, mode="clip"))
+            return self._store(
+                name, values + kept * self._known[name].take(previous, 1, mode="clip")
+            )
         by_series = self.by_series
         sums = running_sums(values.take(by_series.order, 1), kept.take(by_series.order, 1))
         return self._store(name, sums.take(by_series.first[by_series.kind] + by_series.nth, 1))

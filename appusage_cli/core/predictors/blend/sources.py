@@ -43,7 +43,11 @@ class SignalSources:
     """The indexes of some users' launches, from which any of their moments can be described."""
 
     def __init__(
-        self, evidence: Evidence, history: LaunchFeatures, context: ContextFeatures | None, code: Ints
+        self,
+        evidence: Evidence,
+        history: LaunchFeatures,
+        context: ContextFeatures | None,
+        code: Ints,
     ) -> None:
         """`code` gives each series' code in the population."""
         self.evidence, self.history, self.context = evidence, history, context
@@ -68,5 +72,3 @@ class SignalSources:
         untried = Lists(app, share / (share.cumsum(axis=1)[:, -1:] + 1e-9)).best(MOST_BORROWED)
         borrowed["untried"] = Borrowed(*untried, support)
         return borrowed
-
-
