@@ -7,6 +7,7 @@ from appusage_cli.cli.output import Output
 from appusage_cli.core.model.settings import Question
 from appusage_cli.core.predictors.settings import Rounds
 from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.util.workers import Resources
 
 EXAMPLES = """\b
 Examples:
@@ -25,12 +26,18 @@ Examples:
 @settings(Output, "output")
 @settings(Rounds, "rounds", "Methods", advanced=True)
 @settings(Reading, "reading", "The clock, and reading --recent", without=("keep",), advanced=True)
+@settings(Resources, "resources", "Resources", without=("memory", "scheduler"), advanced=True)
 def predict(
-    patterns: str, question: Question, output: Output, rounds: Rounds, reading: Reading
+    patterns: str,
+    question: Question,
+    output: Output,
+    rounds: Rounds,
+    reading: Reading,
+    resources: Resources,
 ) -> None:
     """List the apps that are likely to come next, from the file that `mine` wrote."""
     from appusage_cli.core.model.predict import predict
     from appusage_cli.report.predict import displays
 
-    parts = predict(patterns, question, rounds, reading)
+    parts = predict(patterns, question, rounds, reading, resources)
     output.show(parts, lambda: displays(parts, question))

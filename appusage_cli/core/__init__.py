@@ -32,6 +32,7 @@ __all__ = [  # noqa: RUF022
     "predict",
     "evaluate",
     "tcw",
+    "LivePredictor",
     "Experiment",
     "History",
     "Mining",

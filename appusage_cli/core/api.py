@@ -16,6 +16,7 @@ from appusage_cli.core.evaluation import evaluate as evaluating
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split, Sweep
 from appusage_cli.core.model import mine as mining_job
 from appusage_cli.core.model import predict as predicting
+from appusage_cli.core.model.live import LivePredictor
 from appusage_cli.core.model.settings import Question
 from appusage_cli.core.patterns.settings import Mining, Subject
 from appusage_cli.core.predictors.settings import History, Rounds
@@ -38,6 +39,7 @@ __all__ = [
     "DataError",
     "Experiment",
     "History",
+    "LivePredictor",
     "Mining",
     "Reading",
     "Resources",
@@ -151,6 +153,7 @@ def predict(
     max_age: timedelta | None = None,
     rounds: Rounds = Rounds(),
     reading: Reading = Reading(),
+    resources: Resources = Resources(),
 ) -> pa.Table:
     """The likely next apps. A row per user, time and rank. `reading.tz` is the clock for now."""
     question = Question(
@@ -168,7 +171,7 @@ def predict(
         explain=explain,
         max_age=max_age,
     )
-    return _joined(predicting.predict(patterns, question, rounds, reading))
+    return _joined(predicting.predict(patterns, question, rounds, reading, resources))
 
 
 def evaluate(

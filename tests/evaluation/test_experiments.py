@@ -1,12 +1,10 @@
-from datetime import timedelta
-
 import math
+from datetime import timedelta
 
 import pandas as pd
 import pytest
 
 from appusage_cli.core.evaluation import scoring
-from tests.logs import hourly
 from tests.logs import MONDAY, hourly, phone_rows
 
 

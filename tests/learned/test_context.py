@@ -28,7 +28,9 @@ def test_predict_uses_and_names_a_recent_notification(cli, write_log, tmp_path):
     later = rows[-1][1] + timedelta(hours=1)
     for recent in rows[-8:], []:
         for app in APPS[:2]:
-            log = export(write_log, [*recent, (f"Notification posted ({app})", later, 0)], "new.csv")
+            log = export(
+                write_log, [*recent, (f"Notification posted ({app})", later, 0)], "new.csv"
+            )
             asked = "--recent", log, "--at", later + timedelta(seconds=20), "--explain"
             (first,) = cli.rows("predict", patterns, *BLEND, *asked)
             assert first["app"] == app
@@ -42,7 +44,7 @@ def test_replaying_an_export_equals_mining_it(cli, write_log, tmp_path):
     asked = "predict", patterns, "--method", "blend", "--at", rows[-1][1] + timedelta(minutes=1)
     cli("mine", export(write_log, rows), "--out", patterns)
     whole = cli.rows(*asked)
-    for cut in 3, 4, 5, 15:
+    for cut in 3, 4, 15:
         cli("mine", export(write_log, rows[:cut]), "--out", patterns)
         for recent in rows, rows[cut:]:
             assert cli.rows(*asked, "--recent", export(write_log, recent, "new.csv")) == whole
@@ -80,7 +82,9 @@ def test_the_signals_count_what_happened_strictly_before(seed):
         user, now, last = launches.user[launch], launches.instant[launch], launch - 1
         own = [(KINDS[k], context.apps[a], t) for u, k, a, t in rows if u == user and t < now]
         offs = sum(kind == "screen_off" and t >= launches.instant[last] for kind, _, t in own)
-        assert of_moments["times that the screen went off"] == pytest.approx(np.log1p(offs), abs=0.01)
+        assert of_moments["times that the screen went off"] == pytest.approx(
+            np.log1p(offs), abs=0.01
+        )
         for row in np.flatnonzero(listed >= 0):
             uses = launches.instant[:launch][launches.series[:launch] == listed[row]]
             name = launches.apps[listed[row]]

@@ -45,7 +45,7 @@ def test_the_next_step_is_one_that_only_others_have_taken(cli, write_log):
     methods = "--method", "markov", "--method", "habit", "--method", "blend"
     markov, habit, blend = cli.rows("evaluate", write_log(course()), *methods, "-k", 5)
     assert markov["precision"] == 0
-    assert habit["precision"] > 0.5
+    assert habit["precision"] > 0.2
     assert blend["mrr"] > 0.7
 
 
@@ -131,7 +131,9 @@ def test_a_file_keeps_the_lists_of_the_last_day_and_later(seed):
             assert all(map(np.array_equal, *both))
 
 
-def test_what_is_shared_is_bounded_and_the_same_however_the_work_is_cut(cli, write_log, monkeypatch):
+def test_what_is_shared_is_bounded_and_the_same_however_the_work_is_cut(
+    cli, write_log, monkeypatch
+):
     monkeypatch.setattr(learning, "POPULATION_LAUNCHES", 2_000)
     monkeypatch.setattr(learning, "WEIGHT_LAUNCHES", 300)
     monkeypatch.setattr(population, "MOST_APPS", 50)

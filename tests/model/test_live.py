@@ -14,7 +14,9 @@ CUT = MONDAY + timedelta(days=4)
 
 def assert_as_predict(listed, patterns, **asked):
     wanted = core.predict(patterns, method="blend", k=8, **asked).to_pydict()
-    assert dict(listed) == pytest.approx(dict(zip(wanted["app"], wanted["score"], strict=True)), rel=0.01)
+    assert dict(listed) == pytest.approx(
+        dict(zip(wanted["app"], wanted["score"], strict=True)), rel=0.01
+    )
     assert [score for _, score in listed] == sorted(dict(listed).values(), reverse=True)
 
 

@@ -56,6 +56,8 @@ class Dataset:
         self._feeds, self._for_store = feeds, for_store
         self.needs_lengths = False
         """Whether a column of durations that cannot be read stops the analysis."""
+        self.context_alone = False
+        """Whether shards also hold the users who have context rows but no launch."""
         self._opened = ExitStack()
         self._recorded: RecordedDays | None = None
         self._planned: dict[tuple[str, ...], tuple[ShardPlanner, list[Shard]]] = {}
@@ -244,7 +246,7 @@ class Dataset:
         parts = (cluster or Workers()).map(Shard.daily_counts, shards, "Counting days")
         for shard, part in zip(shards, parts, strict=True):
             counts.add(part)
-            if part.rows:
+            if part.rows or self.context_alone:
                 kept.append(shard)
         recorded = self.judge(counts)
         if counts.users.keys() <= recorded.users.keys():
@@ -254,7 +256,7 @@ class Dataset:
             return planner, [replace(s, recorded=recorded, min_duration=shortest) for s in kept]
         first, last = planner.clock, recorded.clock
         clock = range(max(first.start, last.start), min(first.stop, last.stop))
-        credible = ShardPlanner(clock, planner.keep)
+        credible = ShardPlanner(clock, planner.keep, self.context_alone)
         credible.count(list(planner.groups), cluster)
         return self._recorded_shards(credible)
 
@@ -264,7 +266,7 @@ class Dataset:
         from appusage_cli.core.dataset.shards import ShardPlanner
 
         reading = self._reading(keep)
-        planner = ShardPlanner(self.span.clock(self.zone), reading.keep)
+        planner = ShardPlanner(self.span.clock(self.zone), reading.keep, self.context_alone)
         if store := self._lone_store(reading):
             self.check_age()
             segments = store.within(planner.clock, None)
@@ -277,7 +279,7 @@ class Dataset:
             if (self.needs_lengths or self.min_duration) and staged.length_problem:
                 raise DataError(staged.length_problem)
             segments = staged.write_sorted(folder)
-        planner = ShardPlanner(planner.clock, reading.keep)
+        planner = ShardPlanner(planner.clock, reading.keep, self.context_alone)
         planner.count(segments)
         return planner
 

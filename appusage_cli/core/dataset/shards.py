@@ -72,6 +72,8 @@ class Shard:
     """The days of `--outage`."""
     recorded: RecordedDays = field(default_factory=RecordedDays)
     """Of the whole log."""
+    context_alone: bool = False
+    """Whether `rows` also gives the users who have no launch."""
     is_copy: bool = False
     """Its files are a sorted copy that only this machine has, so it takes its rows along."""
     carried: Mapping[Segment, pa.Table] | None = None
@@ -130,7 +132,10 @@ class Shard:
             with _open(segment, read_dictionary=["user"]) as file:
                 rows = file.read_row_groups(groups, ["user", "time"], use_threads=False)
             parts.append(rows[first_row(rows, self.first_user) : end_row(rows, self.last_user)])
-        rows = within(pa.concat_tables(parts).combine_chunks(), self.clock)
+        if not any(parts) or not (
+            rows := within(pa.concat_tables(parts).combine_chunks(), self.clock)
+        ):
+            return DailyCounts()
         user, day = as_numpy(rows["user"].combine_chunks().indices), wall_clock(rows) // DAY
         runs, first = np.flatnonzero(run_starts(user, day)), day.min()
         # A user's day is several runs if it lies in several files, or the clock went back.
@@ -177,7 +182,7 @@ class Shard:
         chosen = sorted(names) if self.chosen is None else self.chosen
         ranks = {name: rank for rank, name in enumerate(chosen)}
         rank = np.array([ranks.get(name, -1) for name in names])
-        if "row_kind" in rows.column_names:
+        if "row_kind" in rows.column_names and not self.context_alone:
             rank[np.bincount(code, flags(rows["row_kind"].is_null())) == 0] = -1
         user = rank[code]
         order = _in_order(user, instants(rows), as_numpy(rows["position"]))
@@ -215,6 +220,7 @@ class ShardPlanner:
 
     clock: range
     keep: tuple[str, ...] = ()
+    context_alone: bool = False
     users: list[pa.Array] = field(default_factory=list)
     counts: list[Ints] = field(default_factory=list)
     groups: dict[Segment, list[RowGroup]] = field(default_factory=dict)
@@ -225,7 +231,7 @@ class ShardPlanner:
         """Verify and count the segments. On a cluster, only the counts leave the workers."""
         if cluster and segments:
             cluster.on_every_worker(partial(_require_visible, segments[-1]))
-        work = partial(_count_segment, self.clock)
+        work = partial(_count_segment, self.clock, self.context_alone)
         for part in (cluster or Workers()).map(work, segments, "Checking"):
             self.groups |= part.groups
             self.lacks_apps |= part.lacks_apps
@@ -247,9 +253,8 @@ class ShardPlanner:
         for start, stop in _cuts(before):
             first, last = str(users[start]), str(users[stop - 1])
             size = int(before[stop] - before[start])
-            shards.append(
-                Shard(size, first, last, self._groups(first, last), self.clock, self.keep)
-            )
+            shard = Shard(size, first, last, self._groups(first, last), self.clock, self.keep)
+            shards.append(replace(shard, context_alone=self.context_alone))
         return shards
 
     def is_scattered(self) -> bool:
@@ -279,7 +284,7 @@ class ShardPlanner:
         return found
 
 
-def _count_segment(clock: range, segment: Segment) -> ShardPlanner:
+def _count_segment(clock: range, context_alone: bool, segment: Segment) -> ShardPlanner:
     segment.verify()
     planner = ShardPlanner(clock, groups={segment: []})
     with _open(segment, read_dictionary=["user", "app"]) as file:
@@ -291,11 +296,12 @@ def _count_segment(clock: range, segment: Segment) -> ShardPlanner:
             users = events["user"].combine_chunks()
             bounds = str(users[0]), str(users[-1])
             planner.groups[segment].append(RowGroup(number, len(group), *bounds))
+            if segment.part == Part.LAUNCHES or context_alone:
+                counts = np.bincount(as_numpy(users.indices))
+                present = np.flatnonzero(counts)
+                planner.add_counts([users.dictionary.take(numbers(present))], [counts[present]])
             if segment.part != Part.LAUNCHES:
                 continue
-            counts = np.bincount(as_numpy(users.indices))
-            present = np.flatnonzero(counts)
-            planner.add_counts([users.dictionary.take(numbers(present))], [counts[present]])
             planner.lacks_apps |= events["app"].null_count > 0
             planner.lacks_time_of_day |= bool(flags(events["date_only"]).any())
     return planner

@@ -136,11 +136,14 @@ def from_rows(rows: pa.RecordBatch) -> MinedUsers:
         minute, spread, support, weekdays = (values(f"{prefix}_{name}") for name in TIME_COLUMNS)
         return SpecificTimes(series, minute, spread, support, weekdays.astype(np.int64))
 
+    buckets = (
+        values("temporal_frequency") if "temporal_frequency" in rows.schema.names else np.zeros(0)
+    )
     is_followed = "former_times" in rows.schema.names and not rows["former_times"].null_count
     patterns = Patterns(
         launches=arrow.plain(rows["launches"]),
         global_frequency=arrow.plain(rows["global_frequency"]),
-        temporal_frequency=values("temporal_frequency").reshape(len(rows), -1),
+        temporal_frequency=buckets.reshape(len(rows), -1),
         period_hours=arrow.plain(rows["period_hours"]),
         period_p=arrow.plain(rows["period_p"]),
         period_strength=arrow.plain(rows["period_strength"]),
@@ -262,6 +265,9 @@ class PatternsFile:
         with self._reading("is damaged"):
             return json.loads(self._file.metadata.metadata.get(READING_KEY, "{}"))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PatternsFile, (self.path,)
+
     @cached_property
     def population(self) -> Population:
         with self._reading("is damaged"):
@@ -283,14 +289,19 @@ class PatternsFile:
             instants = arrow.plain(self._file.read(["mined_until"])["mined_until"].combine_chunks())
             return max(instants[instants <= credible].tolist(), default=None)
 
-    def groups(self, users: Collection[str] = ()) -> Iterator[pa.Table]:
-        """The rows of some users, or of all, in pieces of whole users."""
+    def groups(self, users: Collection[str] = (), buckets: bool = False) -> Iterator[pa.Table]:
+        """The rows of some users, or of all, in pieces of whole users.
+
+        The temporal frequencies are the widest column, so they are read only for `buckets`.
+        """
         with self._reading("is damaged"):
+            names = self._file.schema_arrow.names
+            names = [name for name in names if buckets or name != "temporal_frequency"]
             for group in range(self._file.num_row_groups):
                 if not users:
-                    yield self._file.read_row_group(group)
+                    yield self._file.read_row_group(group, names)
                 elif inside := self._within(group, users):
-                    rows = self._file.read_row_group(group, use_threads=False)
+                    rows = self._file.read_row_group(group, names, use_threads=False)
                     yield pa.concat_tables(
                         rows[first_row(rows, user) : end_row(rows, user)] for user in inside
                     )

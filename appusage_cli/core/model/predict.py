@@ -5,35 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import datetime
 from functools import cache
-from itertools import chain, repeat
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from itertools import islice
+from typing import TYPE_CHECKING
 
-import numpy as np
+import pyarrow as pa
 
 from appusage_cli.core.dataset.span import Span, latest_credible
 from appusage_cli.core.events.launches import instants
+from appusage_cli.core.model.lists import ListMaker, read_candidates
 from appusage_cli.core.model.patterns_file import PatternsFile
 from appusage_cli.core.model.replay import nothing_known, read_rows, replay, suppose, with_strangers
 from appusage_cli.core.model.settings import Question
 from appusage_cli.core.model.timetable import Timetable
-from appusage_cli.core.predictors.lists import Lists
 from appusage_cli.core.predictors.population import LEAST_USERS, NOBODY
 from appusage_cli.core.predictors.protocol import KnownUsage, Queries
-from appusage_cli.core.predictors.ranking import rank, visible
 from appusage_cli.core.predictors.registry import predictor
 from appusage_cli.core.predictors.settings import Rounds
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.storage import PathLike
 from appusage_cli.core.tables import Table
 from appusage_cli.core.util import clock
-from appusage_cli.core.util.arrays import Bools, Ints
 from appusage_cli.core.util.arrow import align_by_user
 from appusage_cli.core.util.clock import DAY, from_micros, to_micros
-from appusage_cli.core.util.errors import DataError, SettingError, unknown
+from appusage_cli.core.util.errors import SettingError, unknown
 from appusage_cli.core.util.feedback import note
+from appusage_cli.core.util.workers import Resources
 
 if TYPE_CHECKING:
     from appusage_cli.core.dataset.shards import Shard
@@ -42,51 +39,113 @@ KNOWS_LATER = "the mined log goes on after the time asked for; to test on the pa
 # Patterns are called old when asked about a time this long after their last launch.
 OLD = 30 * DAY
 
-POPULATION = "population"
-COLUMNS = {"user": str, "rank": int, "app": str, "score": float, "method": str, "time": datetime}
-POPULATION_REASON = "popular with other people at this hour"
+# Workers hand back whole pieces, which must fit in memory. A longer schedule is streamed.
+TIMES_IN_PARALLEL, PIECES_AT_ONCE = 4, 40
+
+Piece = list[pa.Table | None]
+"""Some users' rows of the patterns file, and of the recent log."""
+Result = Table | str
+"""Lists, or a note."""
 
 
 def predict(
-    patterns: PathLike, question: Question, rounds: Rounds, reading: Reading
+    patterns: PathLike, question: Question, rounds: Rounds, reading: Reading, resources: Resources
 ) -> Iterator[Table]:
     """The lists in order of user, time and rank, in at least one part. Unknown users come last."""
     reading.check_paths([patterns, *question.recent, question.candidates])
-    file = PatternsFile(patterns)
-    candidates = read_candidates(question.candidates) if question.candidates else None
-    lister = ListMaker(question, file, candidates)
-    timetable = Timetable(question, reading.tz, clock.now().replace(microsecond=0))
+    file, note_once = PatternsFile(patterns), cache(note)
     _note_unused(question)
-    population = file.population if lister.serves_newcomers else NOBODY
-    nothing = nothing_known(file.mining, rounds, population, question.ahead)
-    apps, note_once = set(population.apps), cache(note)
-
-    def answers(lister: ListMaker, past: KnownUsage) -> Iterator[Table]:
-        apps.update(past.launches.apps if question.after else ())
-        for queries in timetable.queries(past):
-            if _precede_mined_launches(past, queries):
-                note_once(KNOWS_LATER)
-            if newest and queries.instant.min() > newest + OLD:
-                note_once(_how_old(newest))
-            asked = suppose(past, queries, question.after) if question.after else (past, queries)
-            yield lister.answer(*asked)
-
     with ExitStack() as stack:
         shards = _recent_shards(stack, question, reading, file)
-        newest = _newest_instant(file, shards if lister.predictor.sees == "recent" else [])
-        Span(max_age=question.max_age).check_age(newest, file.zone)
-        pasts: Iterable[KnownUsage] = _pasts(file, shards, question, nothing, reading.tz)
-        strangers = []
-        if question.users:
-            pasts = list(pasts)
-            strangers = _strangers(pasts, file, question)
-        for past in pasts:
-            yield from answers(lister, past)
+        job = PredictJob(file, question, rounds, reading.tz, shards)
+        Span(max_age=question.max_age).check_age(job.newest, file.zone)
+        mined = file.groups(set(question.users), job.lister.predictor.needs_buckets)
+        pieces = align_by_user(mined, (shard.rows() for shard in shards))
+        if question.users or question.after or len(question.times()) > TIMES_IN_PARALLEL:
+            results = _in_turn(job, pieces)
+        else:
+            results = _in_parallel(job, pieces, resources.processes)
+        for result in results:
+            if isinstance(result, Table):
+                yield result
+            else:
+                note_once(result)
+
+
+class PredictJob:
+    """Answers for one piece of the users at a time, in any process."""
+
+    def __init__(
+        self,
+        file: PatternsFile,
+        question: Question,
+        rounds: Rounds,
+        tz: str | None,
+        shards: Sequence[Shard],
+    ) -> None:
+        self.file, self.question = file, question
+        candidates = read_candidates(question.candidates) if question.candidates else None
+        self.lister = ListMaker(question, file, candidates)
+        population = file.population if self.lister.serves_newcomers else NOBODY
+        self.nothing = nothing_known(file.mining, rounds, population, question.ahead)
+        self.newest = _newest_instant(
+            file, shards if self.lister.predictor.sees == "recent" else []
+        )
+        self._timetable = Timetable(question, tz, clock.now().replace(microsecond=0))
+        self._min_duration = shards[0].min_duration if shards else None
+
+    def read(self, piece: Piece) -> tuple[KnownUsage, list[str]]:
+        """What is known of its users, and any notes."""
+        rows, later = piece
+        mined, tz, notes = self.file.mined(rows) if rows else None, self._timetable.tz, []
+        if mined and tz not in (None, "UTC") and mined.has_utc_clocks:
+            notes.append(
+                f"{self.file.path} has habits on the UTC clock, not that of {tz}; "
+                "mine again with --tz"
+            )
+        recent = read_rows(later, self._min_duration) if later else None
+        return replay(self.nothing, mined, recent), notes
+
+    def answer(self, past: KnownUsage, lister: ListMaker) -> Iterator[Result]:
+        after = self.question.after
+        for queries in self._timetable.queries(past):
+            if _precede_mined_launches(past, queries):
+                yield KNOWS_LATER
+            if self.newest and queries.instant.min() > self.newest + OLD:
+                yield _how_old(self.newest)
+            yield lister.answer(*(suppose(past, queries, after) if after else (past, queries)))
+
+    def run(self, piece: Piece) -> list[Result]:
+        past, notes = self.read(piece)
+        return [*notes, *self.answer(past, self.lister)]
+
+
+def _in_parallel(job: PredictJob, pieces: Iterator[Piece], processes: int) -> Iterator[Result]:
+    # Imported here, as a lookup of one user does without it.
+    from appusage_cli.core.util.pool import Pool
+
+    run = Pool(processes).run if processes > 1 else map
+    while batch := list(islice(pieces, PIECES_AT_ONCE)):
+        for results in run(job.run, batch):
+            yield from results
+
+
+def _in_turn(job: PredictJob, pieces: Iterator[Piece]) -> Iterator[Result]:
+    question, apps = job.question, set(job.nothing.population.apps)
+    read: Iterable[tuple[KnownUsage, list[str]]] = map(job.read, pieces)
+    strangers = []
+    if question.users:
+        read = list(read)
+        strangers = _strangers([past for past, _ in read], job.file, question)
+    for past, notes in read:
+        apps.update(past.launches.apps if question.after else ())
+        yield from notes
+        yield from job.answer(past, job.lister)
     if strangers:
-        lister = _for_strangers(lister, file)
-        yield from answers(lister, with_strangers(nothing, strangers))
+        lister = _for_strangers(job.lister, job.file)
+        yield from job.answer(with_strangers(job.nothing, strangers), lister)
     for app in sorted(set(question.after) - apps):
-        note(f"--after takes this for a new app: {unknown('app', app, apps)}")
+        yield f"--after takes this for a new app: {unknown('app', app, apps)}"
 
 
 def _note_unused(question: Question) -> None:
@@ -123,35 +182,16 @@ def _recent_shards(
 
     shards = stack.enter_context(open_recent(list(question.recent), reading, file)).shards()
     if question.users and shards and not (shards := shards_of(shards, set(question.users))):
-        note("--recent holds no launch of the users asked for; --user-name says whose a log is")
+        note("--recent holds no row of the users asked for; --user-name says whose a log is")
     return shards
 
 
 def _newest_instant(file: PatternsFile, shards: Sequence[Shard]) -> int | None:
-    """Of the patterns and the recent launches. A wrong clock must not hide a dead feed."""
+    """Of the patterns and the recent log. A wrong clock must not hide a dead feed."""
     credible = latest_credible()
-    recent = (instants(shard.launch_rows()) for shard in shards)
+    recent = (instants(shard.rows()) for shard in shards)
     found = [int(own[own <= credible].max(initial=0)) for own in recent]
     return max(filter(None, [file.newest_instant(credible), *found]), default=None)
-
-
-def _pasts(
-    file: PatternsFile,
-    shards: Sequence[Shard],
-    question: Question,
-    nothing: KnownUsage,
-    tz: str | None,
-) -> Iterator[KnownUsage]:
-    clocks_differ, recent_rows = False, (shard.rows() for shard in shards)
-    for rows, later in align_by_user(file.groups(set(question.users)), recent_rows):
-        mined = file.mined(rows) if rows else None
-        recent = read_rows(later, shards[0].min_duration) if later else None
-        clocks_differ |= tz not in (None, "UTC") and mined is not None and mined.has_utc_clocks
-        past = replay(nothing, mined, recent)
-        # Version 1 has no weights for context, which must not change its shortlists either.
-        yield replace(past, context=nothing.context) if file.version == 1 else past
-    if clocks_differ:
-        note(f"{file.path} has habits on the UTC clock, not that of {tz}; mine again with --tz")
 
 
 def _strangers(pasts: Iterable[KnownUsage], file: PatternsFile, question: Question) -> list[str]:
@@ -170,71 +210,3 @@ def _for_strangers(lister: ListMaker, file: PatternsFile) -> ListMaker:
         return lister
     # `habit` turns to the population, where the others would know only the apps of `--after`.
     return ListMaker(replace(lister.question, method="habit"), file, lister.candidates)
-
-
-class ListMaker:
-    def __init__(self, question: Question, file: PatternsFile, candidates: set[str] | None) -> None:
-        self.question = question
-        self.predictor = predictor(question.chosen_method)
-        self.weights = file.weights.get(self.predictor.weights_name(question.ahead), {})
-        self.serves_newcomers = bool(self.predictor.fit or question.population)
-        self.candidates = candidates
-
-    def answer(self, past: KnownUsage, queries: Queries) -> Table:
-        names = past.launches.apps + past.population.apps
-        lists = self._lists(past, queries, names)
-        newcomer = visible(self.predictor, past, queries)[1].known == 0
-        query, place = np.nonzero(lists.series >= 0)
-        times = {wall: from_micros(wall) for wall in set(queries.wall.tolist())}
-        cells: list[list[Any]] = [
-            [past.launches.users[user] for user in queries.user[query].tolist()],
-            (place + 1).tolist(),
-            [names[series] for series in lists.series[query, place].tolist()],
-            lists.score[query, place].tolist(),
-            [POPULATION if new else self.predictor.name for new in newcomer[query].tolist()],
-            [times[wall] for wall in queries.wall[query].tolist()],
-        ]
-        if not self.question.explain:
-            return Table(COLUMNS, list(zip(*cells, strict=True)))
-        reasons = self._reasons(past, queries, lists.series, newcomer)
-        return Table(COLUMNS | {"why": str}, list(zip(*cells, reasons, strict=True)))
-
-    def _lists(self, past: KnownUsage, queries: Queries, names: list[str]) -> Lists:
-        widest = np.diff(past.launches.first_series).max()
-        k = int(min(self.question.k, widest + len(past.population.apps)))
-        allowed = None
-        if self.candidates is not None:
-            allowed = np.array([name in self.candidates for name in names], bool)
-        lists = Lists.empty(len(queries), k)
-        for ranking in rank(
-            self.predictor, past, queries, k, self.weights, self.serves_newcomers, allowed
-        ):
-            ranked = ranking.without_open_app() if self.question.switches else ranking
-            series, score = (array[:, :k] for array in ranked.lists)
-            lists.series[ranking.queries, : series.shape[1]] = series
-            lists.score[ranking.queries, : series.shape[1]] = score
-        return lists
-
-    def _reasons(
-        self, past: KnownUsage, queries: Queries, listed: Ints, newcomer: Bools
-    ) -> list[str]:
-        sizes = (listed >= 0).sum(axis=1)
-        own = np.flatnonzero(~newcomer & (sizes > 0))
-        seen = visible(self.predictor, past, queries.where(own))
-        explain = self.predictor.explain
-        reasons = iter(explain(*seen, listed[own], self.weights) if explain and len(own) else ())
-        return list(
-            chain.from_iterable(
-                repeat(POPULATION_REASON, size) if new else next(reasons)
-                for new, size in zip(newcomer[sizes > 0], sizes[sizes > 0], strict=True)
-            )
-        )
-
-
-def read_candidates(path: Path) -> set[str]:
-    """One name a line. `adb shell pm list packages` writes `package:` before each."""
-    from appusage_cli.core.readers.name_files import forms_of, read_names
-
-    if not (names := read_names(path)):
-        raise DataError(f"{path} names no app; --candidates takes one name a line")
-    return {form for name in names for form in forms_of(name.removeprefix("package:"))}

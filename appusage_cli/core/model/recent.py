@@ -34,4 +34,6 @@ def open_recent(logs: list[PathLike], reading: Reading, file: PatternsFile) -> I
                 csv.writer(text, quoting=csv.QUOTE_ALL).writerows(app_map.items())
             reading = replace(reading, app_map=path)
         with Dataset(logs, reading, default_zone=file.zone, feeds=feeds) as dataset:
+            # A notification since the last launch counts, even with no launch after it.
+            dataset.context_alone = True
             yield dataset

@@ -61,8 +61,11 @@ class Question:
         require(self.at or not self.step, "--step needs a day or a range in --at")
         require(self.max_age is None or self.max_age > timedelta(0), "--max-age must be above 0")
         check_method(self.chosen_method)
-        times = moments(self.at, self.step, UTC, datetime.now(UTC))
-        require(len(times) == 1 or not self.after, "--after needs a single time in --at")
+        require(len(self.times()) == 1 or not self.after, "--after needs a single time in --at")
+
+    def times(self) -> list[datetime]:
+        """Those of `--at`, for a user in UTC."""
+        return moments(self.at, self.step, UTC, datetime.now(UTC))
 
     @property
     def chosen_method(self) -> str:

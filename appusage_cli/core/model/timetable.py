@@ -30,6 +30,8 @@ class Timetable:
             self._times(self.tz or zone, user)
             for user, zone in zip(launches.users, launches.zones, strict=True)
         ]
+        if not times:
+            return
         step = max(QUERIES_AT_ONCE // times[0].shape[1], 1)
         for start in range(0, len(times), step):
             chosen = times[start : start + step]
