@@ -52,9 +52,11 @@ __all__ = [
     "daily",
     "evaluate",
     "ingest",
+    "list_ingests",
     "mine",
     "predict",
     "tcw",
+    "undo_ingest",
 ]
 
 Paths = PathLike | Sequence[PathLike]

@@ -38,7 +38,7 @@ def displays(result: EvaluateResult) -> list[Display]:
 
 
 def _ahead(result: EvaluateResult, methods: list[Method]) -> list[Display]:
-    if result.plan.evaluation.ahead or not result.plan.also_ahead:
+    if result.plan.evaluation.ahead or "ahead_mrr" not in result.figures.columns:
         return []
     ours = [own for own in methods if own[0]["sees"] != "external"]
     return [_against_k("Precision at K, asked ahead", ours, "ahead_precision", [AHEAD])]
