@@ -114,3 +114,16 @@ def test_ignoring_or_mapping_an_account_takes_its_anonymous_events_along(file):
     log = file("".join(json.dumps(row) + "\n" for row in rows), "log.jsonl")
     assert set(owners(log, ignore_users=file("staff\n"))) == {3}
     assert owners(log, user_map=file("staff,cy\nb,cy\n")) == {1: "cy", 2: "cy", 3: "cy"}
+
+
+def test_an_alias_that_is_written_backwards_splits_nobody(file):
+    calls = [
+        ("view", "anon", {}),
+        ("$create_alias", "anon", {"alias": "ana"}),
+        ("$identify", "ana", {"$anon_distinct_id": "anon"}),
+    ]
+    records = (
+        {"event": e, "distinct_id": id, "timestamp": f"2025-03-0{n}T08:00:01Z", "properties": more}
+        for n, (e, id, more) in enumerate(calls, 1)
+    )
+    assert set(owners(file("\n".join(map(json.dumps, records)))).values()) == {"ana"}

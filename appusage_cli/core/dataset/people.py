@@ -8,9 +8,20 @@ from appusage_cli.core.util.sql import identifier
 
 FOREVER = 2**62
 
-# An id that is an account itself is never taken for a device, so two accounts do not merge.
+# An id that is an account itself is never taken for a device, so two accounts do not merge. But an
+# alias may link two ids backwards: of both directions, that to the id with more links holds.
 SIGN_INS = f"""
-with links as ({{links}}),
+with stated as ({{links}}),
+links as (
+    from stated where row_kind <> '{LINK}'
+    union all
+    select * exclude (ids) from (
+        select *, count(distinct "user") over (partition by linked_user) as ids
+        from stated where row_kind = '{LINK}')
+    qualify linked_user = first(linked_user) over (
+        partition by least("user", linked_user), greatest("user", linked_user)
+        order by ids desc, {INSTANT} desc, linked_user)
+),
 sign_ins as (
     select "user" as id, linked_user as account, {INSTANT} as since, row_kind from links
     where row_kind <> '{MERGE}'

@@ -186,12 +186,13 @@ class Batch:
         query.add(kind_text=self._first(preset.kind))
         query.add(kind="replace(lower(trim(kind_text)), '_', ' ')")
         query.add(state=f"kind || ':' || lower({self._first(preset.state)})")
-        name = site_sql(self._first(preset.app)) if preset.app_is_url else self._name(preset.app)
-        if preset.app_by_kind:
-            cases = (f"when {literal(k)} then {self._name(c)}" for k, c in preset.app_by_kind)
-            name = f"case kind {' '.join(cases)} else {name} end"
+        query.add(app_text=self._app_text())
+        # The test for spaces costs a tenth of a clean scan, so it is made once.
+        query.add(is_spaced=ids.may_have_space("app_text"))
+        name = ids.tidy_sql("app_text", "is_spaced")
         query.add(name=f"nullif({name}, '')" if preset.app_may_be_empty else name)
-        query.add(name_kind=f"({self.apps.kind_by_name(preset, 'name')})::{KIND_TYPE}")
+        by_name = self.apps.kind_by_name(preset, "name")
+        query.add(name_kind=f"if(is_spaced, ({by_name})::{KIND_TYPE}, null)")
         kind = f"coalesce(name_kind, ({self._declared_kind()})::{KIND_TYPE})"
         query.add(stated_kind=kind if preset.kind or preset.every_row else "name_kind")
         in_brackets = ids.tidy_sql(r"regexp_extract(name, '(?s)\((.*)\)', 1)")
@@ -200,6 +201,14 @@ class Batch:
                 when name_kind = '{schema.NOTIFICATION}' then {in_brackets}
                 when {HAS_APP} then name end"""
         )
+
+    def _app_text(self) -> str:
+        preset = self.spec.preset
+        if preset.app_is_url:
+            return site_sql(self._first(preset.app))
+        usual = self._text(preset.app[0], False) if len(preset.app) == 1 else self._name(preset.app)
+        cases = [f"when {literal(kind)} then {self._name(c)}" for kind, c in preset.app_by_kind]
+        return f"case kind {' '.join(cases)} else {usual} end" if cases else usual
 
     def _declared_kind(self) -> str:
         preset = self.spec.preset
@@ -298,25 +307,24 @@ class Batch:
 
     def _aids(self) -> dict[str, str]:
         """Columns that are no part of an event, for the steps that look across rows."""
-        preset = self.spec.preset
+        preset, absent = self.spec.preset, self.spec.preset.placeholders
         aids = {f"s{n}": self._name((column,)) for n, (_, column) in enumerate(self.spec.suspects)}
         for place, column in enumerate(preset.sequence):
             aids[f"sequence{place}"] = f"try_cast({self._cell(column)} as bigint)"
         if preset.one_person:
             aids["device"] = "nullif(written_id, '')"
         for place, link in enumerate(preset.links):
-            earlier = self._id(link.earlier)
+            earlier = self._name(link.earlier, absent)
             tests = [
-                f"{earlier} is distinct from {self._id(link.unless)}" if link.unless else "true"
+                f"{earlier} is distinct from {self._name(link.unless, absent)}"
+                if link.unless
+                else "true"
             ]
             if link.event:
                 tests.append(f"{self._first(link.event_column)} = {literal(link.event)}")
             aids[f"earlier{place}"] = f"case when {' and '.join(tests)} then {earlier} end"
-            aids[f"account{place}"] = self._id(link.account)
+            aids[f"account{place}"] = self._name(link.account, absent)
         return aids
-
-    def _id(self, columns: Columns) -> str:
-        return self._name(columns, self.spec.preset.placeholders)
 
     def _name(self, columns: Columns, placeholders: tuple[str, ...] = ()) -> str:
         """The first id or name among the columns. A lone one may be empty, which spares a copy."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from appusage_cli.core.events.schema import CLOSE
+from appusage_cli.core.readers.ids import may_have_space
 from appusage_cli.core.readers.name_files import AppMap, forms_of, read_app_map, read_names
 from appusage_cli.core.readers.presets import NOT_LAUNCHES, Preset
 from appusage_cli.core.readers.settings import Reading
@@ -56,12 +57,15 @@ class AppRules:
         return (*(self._own_list or ()), *self.reading.ignore, *system)
 
     def kind_by_name(self, preset: Preset, name: str) -> str:
-        """SQL for the `row_kind` of a name on the ignore list, such as `Screen off`."""
+        """SQL for the `row_kind` of a name on the ignore list, such as `Screen off`.
+
+        Each of them has a space.
+        """
         known = [pattern for pattern in NOT_LAUNCHES if pattern in self.ignore_list(preset)]
         if not known:
             return "null"
         cases = (f"when {_matches(name, [each])} then '{NOT_LAUNCHES[each]}'" for each in known)
-        return f"case when {matches_any(name, known)} then case {' '.join(cases)} end end"
+        return f"case when {_matches(name, known)} then case {' '.join(cases)} end end"
 
     def add_choice(
         self,
@@ -94,7 +98,8 @@ class AppRules:
         )
         query.add(leaves=f"{row_kind} is null and {has_end} and unwanted and not out_of_scope")
         is_appless = f"leaves or ({row_kind} is not null and {app} is null)"
-        query.add(left_out=f"out_of_scope or (unwanted and not ({is_appless}))")
+        left_out = f"out_of_scope or (unwanted and not ({is_appless}))"
+        query.add(left_out=left_out if self.reading.where or self.excluded else "false")
 
     def renamed(self, select: str) -> str:
         """The same rows with `--app-map` applied, perhaps in another order."""
@@ -147,13 +152,11 @@ def filter_events(select: str, reading: Reading, column_for: Callable[[str], str
 def matches_any(text: str, names: Iterable[str]) -> str:
     """SQL for whole names, in which `*` is any text.
 
-    Most apps have no space, and most listed names have: that test is cheap. A space may be a
-    no-break one, which is not ASCII.
+    Most apps have no space, and most listed names have: that test is cheap.
     """
     forms = sorted(form for name in names for form in forms_of(name))
     spaced, unspaced = _matches(text, forms), _matches(text, [f for f in forms if " " not in f])
-    may_have_space = f"contains({text}, ' ') or strlen({text}) <> length({text})"
-    return spaced if spaced == unspaced else f"if({may_have_space}, {spaced}, {unspaced})"
+    return spaced if spaced == unspaced else f"if({may_have_space(text)}, {spaced}, {unspaced})"
 
 
 def _matches(text: str, names: list[str]) -> str:

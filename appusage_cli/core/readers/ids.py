@@ -24,12 +24,16 @@ def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip(SPACES))
 
 
-def tidy_sql(text: str) -> str:
-    """`tidy`, after a test that costs little and leaves a clean column uncopied."""
-    unpadded = f"not (prefix({text}, ' ') or suffix({text}, ' '))"
-    is_tidy = f"strlen({text}) = length({text}) and (not contains({text}, ' ') or {unpadded})"
+def may_have_space(text: str) -> str:
+    """A cheap test, which most ids and package names fail. Not every space is ASCII."""
+    return f"(contains({text}, ' ') or strlen({text}) <> length({text}))"
+
+
+def tidy_sql(text: str, is_spaced: str | None = None) -> str:
+    """`tidy`, which leaves a clean column uncopied. `is_spaced` may name its `may_have_space`."""
     tidied = f"nfc_normalize(trim({text}, {literal(SPACES)}))"
-    return f"case when {is_tidy} then {text} else {tidied} end"
+    untidy = f"prefix({text}, ' ') or suffix({text}, ' ') or strlen({text}) <> length({text})"
+    return f"if({is_spaced or may_have_space(text)}, if({untidy}, {tidied}, {text}), {text})"
 
 
 def has_fractions(sample: Iterable[str]) -> bool:
