@@ -35,7 +35,9 @@ def predictor(cli, write_log, tmp_path):
 def test_every_known_app_has_a_probability_and_some_is_left_for_new_ones(predictor, method, apps):
     rows = random_rows(1, 500, apps)
     predict = predictor(rows, method)
-    for pause in timedelta(seconds=5), timedelta(hours=9), timedelta(days=400):
+    # A user's only app cannot be launched again within the merge gap.
+    soon = timedelta(seconds=5 if apps > 1 else 65)
+    for pause in soon, timedelta(hours=9), timedelta(days=400):
         listed = predict(rows[-1][2] + pause)
         assert set(listed) == {app for _, app, _ in rows}
         assert 0.5 < sum(listed.values()) < 1
