@@ -64,6 +64,8 @@ def ingest(
         # Files are read before the lock is taken, so a bad one leaves no trace and holds up no one.
         kept = Store.read(folder).schema.keep if is_store(folder) else ()
         staged = dataset.stage(database, optional=kept)
+        if staged.length_problem:
+            note(f"{staged.length_problem}, or its uses are stored without their lengths")
         rows = staged.as_written()
         schema = _delivered_schema(staged, rows, reading)
         feeds = dataset.all_feeds
