@@ -115,6 +115,14 @@ def test_a_store_of_other_people_keeps_its_early_days(cli, add, store, tmp_path)
     assert events(store) == day_of(2)
 
 
+def test_an_id_that_a_map_gives_to_a_forgotten_user_goes_too(add, store, tmp_path):
+    add(day_of(1, ["ana", "old", "ben"]), "--forget", "ana")
+    (user_map := tmp_path / "ids.csv").write_text("old,ana\n")
+    assert events(store, user_map=user_map) == day_of(1, ["ben"])
+    add(day_of(2, ["old"]), "--user-map", user_map)
+    assert events(store) == day_of(1, ["ben"])
+
+
 def test_the_list_names_no_forgotten_user(cli, write_log, store):
     log = write_log(day_of(1, ["ana.b"]), "aw_ana.b_2025.csv")
     for options in [], ["--forget", "ana.b"], []:

@@ -206,12 +206,16 @@ class StagedLog:
 
     @cached_property
     def _forgotten(self) -> Exclusion | None:
-        """What one log has of the people and days that another forgot."""
+        """What a store forgot, and another log or `--user-map` would bring back."""
         several = len(self.stores) + bool(self._files) > 1
-        if not (several and any(store.forgotten for store in self.stores)):
+        if not ((several or self._user_map) and any(store.forgotten for store in self.stores)):
             return None
         rows = self._joined(self._select_files(), Part.LAUNCHES, Part.CONTEXT)
-        return forgotten_by_any(self.database, self.stores, rows, self.links())
+        links = self.links()
+        if self._user_map:
+            mapped = map_as_links(self.database, rows, self._user_map, self.reading.keep)
+            links = union_all(filter(None, [links, mapped]))
+        return forgotten_by_any(self.database, self.stores, rows, links)
 
     def _remembered(self, rows: str) -> str:
         return self._forgotten.allowed(rows) if self._forgotten else rows
