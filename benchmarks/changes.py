@@ -109,7 +109,7 @@ def measure(name: str, log: pd.DataFrame, truth: pd.DataFrame, path: Path) -> It
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--users", type=int, default=200)
+    parser.add_argument("--users", type=int, default=100)
     args = parser.parse_args()
     logs = {
         "12 weeks": (84, 0, 1),

@@ -160,8 +160,8 @@ def with_habits_in_words(users: Table, found: UserPatterns) -> Table:
 def count_days(launches: Launches, group: Ints, groups: int) -> Ints:
     """Per group of launches, the days that have one."""
     day = launches.wall // clock.DAY
-    day -= day.min()
-    span = day.max() + 1
+    day -= day.min(initial=0)
+    span = day.max(initial=0) + 1
     # Several times faster than `np.unique`, which hashes.
     keys = np.sort(group * span + day)
     return np.bincount(keys[np.diff(keys, prepend=-1) > 0] // span, minlength=groups)
@@ -231,9 +231,10 @@ class CohortUsage:
         if launches.spent is not None:
             spent = np.maximum(launches.spent, 0)
             cohort.time = +_by_app(launches, spent / np.maximum(np.bincount(user, spent), 1)[user])
-        counted = np.array([app in (None, name) for name in launches.apps])
+        counted = np.array([app in (None, name) for name in launches.apps], bool)
         busy = launches.count(counted[launches.series])
-        cohort.leaders.append((int(busy.max()), launches.users[busy.argmax()]))
+        if launches.users:
+            cohort.leaders.append((int(busy.max()), launches.users[busy.argmax()]))
         return cohort
 
     def add(self, other: CohortUsage) -> None:

@@ -284,9 +284,8 @@ class HabitFinder:
         last[due.row[is_hit]] = due.minute[is_hit]
         lately = due.minute >= due.each(since - windows.after)
         weekdays = (windows.weekdays[:, None] >> np.arange(7) & 1).sum(axis=1)
-        support, current = forecast(
-            due.where(lately), used[lately], weekdays * DAY / windows.period
-        )
+        weekly, width = weekdays * DAY / windows.period, windows.before + windows.after
+        support, current = forecast(due.where(lately), used[lately], weekly, width)
         current &= windows.stop == end
         counted = due.count(due.minute <= due.each(np.where(current, np.inf, last)))
         habits = Habits(

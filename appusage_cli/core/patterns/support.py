@@ -12,8 +12,11 @@ ENDING = 0.5
 """The odds that a habit ends after its k-th hit are this over k."""
 MISSED_AGAIN = 0.3
 """Misses come in runs, so none is taken to be less likely than this."""
-FITTED_HITS, PRIOR_RATE = 2, 0.2
-"""Two hits place a window and tell nothing of its rate. The prior weighs as one occasion."""
+WIDE = 120
+"""One hit places a window, and tells nothing of its rate. A window of so many minutes or more has
+also caught one by luck, as it was chosen for its hits."""
+PRIOR_RATE = 0.2
+"""It weighs as one occasion."""
 HORIZON_WEEKS, LEAST_RECURRENCE = 2, 0.7
 """A current habit held in the last two weeks, or two longer cycles, and is this likely to hold in
 the next two."""
@@ -31,8 +34,10 @@ def chance_alive(hits: Ints, earlier_misses: Ints, silence: Ints) -> Floats:
     return by_chance / (by_chance + ENDING / np.maximum(hits, 1))
 
 
-def forecast(occasions: Timelines, used: Bools, weekly: Floats) -> tuple[Floats, Bools]:
-    """Each row's support, and whether it is current, given its number of occasions a week.
+def forecast(
+    occasions: Timelines, used: Bools, weekly: Floats, width: Floats
+) -> tuple[Floats, Bools]:
+    """Each row's support, and whether it is current, given its occasions a week and its width.
 
     The support is the chance that it is alive, times its rate. Both come from its last spell of use
     and what follows, so an earlier break costs nothing.
@@ -50,7 +55,8 @@ def forecast(occasions: Timelines, used: Bools, weekly: Floats) -> tuple[Floats,
     occasions, used = occasions.where(lately), used[lately]
     hits, so_far = occasions.count(used), offsets(used.view(np.int8))
     silence = occasions.count(so_far[:-1] == occasions.each(so_far[occasions.starts[1:]]))
-    free_hits, free = (np.maximum(count - FITTED_HITS, 0) for count in (hits, occasions.sizes))
+    fitted = 1 + np.minimum(width / WIDE, 1)
+    free_hits, free = (np.maximum(count - fitted, 0) for count in (hits, occasions.sizes))
     rate = (free_hits + PRIOR_RATE) / (free + 1)
     support = chance_alive(hits, occasions.sizes - hits - silence, silence) * rate
     horizon = HORIZON_WEEKS * np.maximum(weekly, 1)
