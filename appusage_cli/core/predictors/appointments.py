@@ -7,7 +7,7 @@ import numpy as np
 from appusage_cli.core.patterns.patterns import SpecificTimes, weekday_at
 from appusage_cli.core.predictors.protocol import KnownUsage, Queries
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, ranges
-from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE
+from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK
 
 LEAST_SPREAD_MINUTES = 3
 REACH_IN_SPREADS = 4
@@ -41,6 +41,8 @@ class Appointments:
         self._wanted = np.flatnonzero(wanted[self.times.series])
         self._first = np.searchsorted(self.times.series[self._wanted], launches.first_series)
         self._launches = launches
+        # A version 1 file keeps its answers, which knew the day alone.
+        self._cycles = [DAY] if past.patterns.former_times is None else [DAY, WEEK]
 
     def due(self, queries: Queries) -> tuple[Ints, Ints, Floats]:
         """Pairs of a query and a specific time near it, and that time's odds against the rest."""
@@ -59,8 +61,9 @@ class Appointments:
         return query, time, self.times.support[time] * bell / self._usual_rate(queries.where(query))
 
     @cached_property
-    def _clock(self) -> Ints:
-        return np.sort(self._launches.user * DAY + self._launches.wall % DAY)
+    def _clocks(self) -> dict[int, Ints]:
+        user, wall = self._launches.user, self._launches.wall
+        return {size: np.sort(user * size + wall % size) for size in self._cycles}
 
     @cached_property
     def _days(self) -> Floats:
@@ -70,9 +73,12 @@ class Appointments:
         return days
 
     def _usual_rate(self, queries: Queries) -> Floats:
-        """The user's launches a minute, over the hour around this time of day."""
-        launches = self._launches
-        days, clock = np.divmod(queries.wall % DAY + np.array([[-HOUR], [HOUR]]) // 2, DAY)
-        before = np.searchsorted(self._clock, queries.user * DAY + clock)
-        count = np.diff(before + days * np.diff(launches.first_launch)[queries.user], axis=0)[0]
-        return (count + 1) / (self._days[queries.user] * HOUR / MINUTE)
+        """The user's launches a minute in this hour of the day or, if more, of the week."""
+        around, most = queries.wall + np.array([[-HOUR], [HOUR]]) // 2, np.zeros(len(queries))
+        launches = np.diff(self._launches.first_launch)[queries.user]
+        for size, clock in self._clocks.items():
+            cycles, phase = np.divmod(around, size)
+            before = np.searchsorted(clock, queries.user * size + phase)
+            count = np.diff(before + cycles * launches, axis=0)[0]
+            most = np.maximum(most, count * (size // DAY))
+        return (most + 1) / (self._days[queries.user] * HOUR / MINUTE)
