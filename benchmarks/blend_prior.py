@@ -24,9 +24,9 @@ from appusage_cli.core.predictors.protocol import Weights
 from appusage_cli.core.util.clock import DAY, HOUR, MINUTE
 from benchmarks.generated_logs import KINDS_OF_LOG, GeneratedLog, generate
 
-HIDDEN, PASSES, RATE = 40, 4, 0.006
+HIDDEN, PASSES, RATE = 40, 5, 0.006
 LOGS = {"phone": 100, "desktop": 40, "browser": 25, "product": 35}
-LAUNCHES_PER_LOG, EXAMPLES_PER_LOG = 6_000, 1_200
+LAUNCHES_PER_LOG, EXAMPLES_PER_LOG = 5_000, 1_200
 
 
 def corpus(random: np.random.Generator) -> Iterator[Evidence]:

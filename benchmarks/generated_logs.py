@@ -76,6 +76,13 @@ KINDS_OF_LOG = {
 }  # fmt: skip
 
 
+class Use(NamedTuple):
+    app: int
+    start: float
+    length: float
+    after_screen_off: bool
+
+
 class GeneratedLog(NamedTuple):
     rows: Launches
     """Unmerged, with the ends of uses."""
@@ -159,58 +166,64 @@ class Person:
         self.notifies[0] += 1e-9
         self.notification_rate = random.uniform(*kind.notifications) / HOUR
         self.logs_unlocks = random.random() < 0.6
-        self.dawdles = random.uniform(0, 0.6)
+        self.dawdles, self.dawdle = random.uniform(0, 0.7), min(np.exp(world.log_stay.mean()), 3)
+        self.shows_last_app = kind.notifications[1] > 0 and random.random() < 0.6
+        self.glances = random.uniform(0, 0.7)
         self.leaves_first = random.uniform(0, 0.9)
-        self.uses: list[tuple[int, float, float, bool]] = []
-        """App, start, length, and whether the screen went off before it."""
+        self.uses: list[Use] = []
         self.rows: list[tuple[float, str, int]] = []
         self.recent: list[int] = []
         self.warmth, self.unread = np.zeros((2, apps))
         self.now = random.uniform(0, 30 * DAY)
+        self._coming = self._notifications()
+        self._due = next(self._coming)
 
     def live(self, launches: int) -> None:
         random = self.random
-        notifications = self._notifications()
-        due, notifier = next(notifications)
-        stay, resumes = 0.0, False
         while len(self.uses) < launches:
             paused = not self.uses or random.random() < 1 / self.session
-            end = self.now + stay
-            start = end + random.exponential(2) * (random.random() < self.dawdles)
-            if paused:
-                start = self._after_pause(end)
-            answered = None
-            while due < start and answered is None:
-                self.rows.append((due, schema.NOTIFICATION, notifier))
-                self.unread[notifier] = 1
-                if random.random() < self.answers[notifier] * self._awake(due):
-                    answered, start = (
-                        notifier,
-                        max(min(start, due + random.lognormal(2.5, 1.3)), self.now),
-                    )
-                due, notifier = next(notifications)
+            end = self.now + (self.uses[-1].length if self.uses else 0)
+            start = end + random.exponential(self.dawdle) * (random.random() < self.dawdles)
+            start, answered = self._wait(self._after_pause(end) if paused else start, end, paused)
             if self.uses:
-                app, began, _, separate = self.uses[-1]
-                self.uses[-1] = app, began, min(end, start) - began, separate
+                self.uses[-1] = self.uses[-1]._replace(length=min(end, start) - self.now)
             paused &= start > end + 3
-            if paused:
-                resumes = self._screen_goes_off(end, start)
-            elapsed, self.now = start - self.now, start
-            app = self._choose(elapsed, paused, resumes) if answered is None else answered
-            stay = random.lognormal(self.world.log_stay[app], 1.3)
-            self.uses.append((app, start, stay, paused))
-            self.recent = [app, *(other for other in self.recent[:7] if other != app)]
-            self.warmth[app] += 1
-            self.unread[app] = 0
+            left_open = paused and self._screen_goes_off(end, start)
+            app = self._choose(start, paused, left_open) if answered is None else answered
+            if left_open and self.shows_last_app and self.recent and app != self.recent[0]:
+                # Unlocking shows the app that was left open, whichever one is wanted.
+                self._use(Use(self.recent[0], start, random.lognormal(0.5, 0.7), True))
+                start, paused = start + self.uses[-1].length + random.exponential(1.5), False
+            self._use(Use(app, start, random.lognormal(self.world.log_stay[app], 1.3), paused))
 
-    def _choose(self, elapsed: float, paused: bool, resumes: bool) -> int:
+    def _use(self, use: Use) -> None:
+        self.uses.append(use)
+        self.recent = [use.app, *(other for other in self.recent[:7] if other != use.app)]
+        self.warmth[use.app] += 1
+        self.unread[use.app], self.now = 0, use.start
+
+    def _wait(self, start: float, end: float, paused: bool) -> tuple[float, int | None]:
+        """Until `start`, or until a notification is answered: then also with which app."""
+        random = self.random
+        while self._due[0] < start:
+            (due, app), self._due = self._due, next(self._coming)
+            self.rows.append((due, schema.NOTIFICATION, app))
+            self.unread[app] = 1
+            if paused and end + 20 < due < start - 200 and random.random() < self.glances:
+                self.rows += [(due + 0.5, schema.SCREEN_ON, -1), (due + 3, schema.SCREEN_OFF, -1)]
+            if random.random() < self.answers[app] * self._awake(due):
+                return max(min(start, due + random.lognormal(2.5, 1.3)), self.now), app
+        return start, None
+
+    def _choose(self, start: float, paused: bool, resumes: bool) -> int:
         world, ways, random, recent = self.world, self.ways, self.random, self.recent
+        elapsed = start - self.now
         if paused:
             kept = np.exp(-elapsed / (4 * DAY))
             fresh = random.normal(0, self.fickle * np.sqrt(1 - kept**2), world.apps)
             self.mood = kept * self.mood + fresh
         self.warmth *= 0.95 * (0.5 + 0.5 * np.exp(-elapsed / HOUR))
-        hour = np.cos(self.now * 2 * np.pi / DAY - self.favourite_hour)
+        hour = np.cos(start * 2 * np.pi / DAY - self.favourite_hour)
         odds = self.liking + self.mood + self.sharpness * hour + 4 * self.unread * self.answers
         odds += max(ways["task"], 0) * np.log1p(
             self.warmth / (np.exp(odds - odds.max()) * 3 + 0.05)
@@ -239,7 +252,7 @@ class Person:
             else:
                 odds[last] += ways["repeat"] + self.is_resumed[last]
         if world.in_order:
-            step = max((use[0] for use in self.uses[-4:]), default=-1) + 1
+            step = max((use.app for use in self.uses[-4:]), default=-1) + 1
             odds = 0.3 * odds - 0.3 * np.abs(np.arange(world.apps) - step) ** 0.7
             odds[min(step, world.apps - 1)] += world.in_order / 2
             odds[recent[:1]] += ways["repeat"] + 1
@@ -260,9 +273,11 @@ class Person:
         left_open = random.random() > self.leaves_first
         off = end if left_open else min(end + random.uniform(1, 20), (end + start) / 2)
         on = max(start - random.exponential(3) * (random.random() < 0.8), off + 1)
-        self.rows += [(off, schema.SCREEN_OFF, -1), (on, schema.SCREEN_ON, -1)]
+        self.rows.append((off, schema.SCREEN_OFF, -1))
+        if not self.logs_unlocks or random.random() < 0.5:
+            self.rows.append((on, schema.SCREEN_ON, -1))
         if self.logs_unlocks:
-            self.rows.append((random.uniform(on, start + 1e-3), schema.UNLOCK, -1))
+            self.rows.append((max(on, start - random.exponential(1)), schema.UNLOCK, -1))
         return left_open or random.random() < 0.15
 
     def _notifications(self) -> Iterator[tuple[float, int]]:

@@ -32,8 +32,9 @@ NOTIFICATION_HALF_LIVES = {"10 s": 10, "1 min": 60, "10 min": 600, "2 h": 7200}
 NOMINATED = 6
 # Loggers stamp the rows of one happening up to this far apart.
 SAME_TIME = 2 * SECOND
-# What the screen has done since the last launch.
-NOT_LOGGED, STAYED_ON, WENT_OFF, WENT_OFF_IN_APP = range(4)
+# What the screen has done since the last launch. If it has just come on, that launch is often only
+# the app that was left open, on the way to another.
+NOT_LOGGED, STAYED_ON, JUST_CAME_ON, WENT_OFF, WENT_OFF_IN_APP = SCREEN_STATES = range(5)
 
 Signals = dict[str, Floats | Ints | Bools]
 
@@ -78,6 +79,10 @@ class ContextFeatures:
         goes_off, comes_on = np.isin(rows.kind, GOES_OFF), np.isin(rows.kind, COMES_ON)
         self._last_off, self._last_on = _latest(goes_off), _latest(comes_on)
         self._offs = offsets(goes_off)
+        offs = self._offs[self._at_launch]
+        woke = (offs > offs[history.before]) | history.opening
+        self._woke_at = np.maximum.accumulate(np.where(woke, np.arange(len(woke)), 0))
+        """Per launch, the first launch since the screen was last off."""
 
         # Before its first launch, an app's being a series would tell of the future.
         debut = by_series.order[by_series.first[:-1]]
@@ -109,7 +114,8 @@ class ContextFeatures:
         first_off = np.searchsorted(self._offs, first_off + 1) - 1
         end = ends(self.history.launches, last, instant)
         in_app = (end < instant) & (np.abs(self._instant[first_off] - end) <= SAME_TIME)
-        return np.where(went_off, WENT_OFF + in_app, (off >= self._first_row[last]) * STAYED_ON)
+        stayed_on = (off >= self._first_row[last]) * (STAYED_ON + (self._woke_at[last] == last))
+        return np.where(went_off, WENT_OFF + in_app, stayed_on)
 
     def notifier(self, last: Ints, cursor: Ints) -> Ints:
         """The series that notified last, if that was since the last launch; else -1."""
@@ -135,6 +141,10 @@ class ContextFeatures:
         prompted = row >= self._at_launch[last]
         prompts = self._prompts[first + count] - self._prompts[first] - prompted
         answered = np.sqrt((self._answered[last_use] + 0.1) / (prompts + 1))
+        is_on = self._offs[cursor] == self._offs[self._at_launch[last]]
+        slept = self._at_launch[np.where(is_on, self.history.before[self._woke_at[last]], last)]
+        is_on &= self._last_off[cursor] >= self._first_row[last]
+        waiting = (unread > 0) & (row >= slept)
         woke = self._last_on[cursor]
         woke = (woke >= self._at_launch[last]) & (
             np.abs(self._instant[woke] - self._instant[row]) <= SAME_TIME
@@ -144,6 +154,9 @@ class ContextFeatures:
             "unread notifications": np.log1p(unread),
             "notified since its last use": unread > 0,
             "notified since the last launch": 2 * prompted,
+            "notified since the screen was last in use": 2 * waiting,
+            "answer rate, if waiting": 4 * answered * waiting,
+            "used since the screen came on": is_on & (last_use >= self._woke_at[last]),
             "notified last": 2 * (prompted & (row == self._last_notification[cursor])),
             "notified as the screen woke": 2 * (prompted & woke),
             "answer rate, if prompted": 4 * answered * prompted,
@@ -154,11 +167,14 @@ class ContextFeatures:
     def of_moments(self, last: Ints, instant: Ints, cursor: Ints) -> Signals:
         since, screen = self._at_launch[last], self.screen(last, instant, cursor)
         on, off = self._last_on[cursor], self._last_off[cursor]
+        stayed_on = (screen == STAYED_ON) | (screen == JUST_CAME_ON)
         awake = seconds(instant - self._instant[on])
         logged = on >= self._first_row[last]
         notified = np.searchsorted(self._notified, [since, cursor])
         return {
-            "screen stayed on": screen == STAYED_ON,
+            "screen stayed on": stayed_on,
+            "screen just came on": screen == JUST_CAME_ON,
+            "launches since the screen came on": np.log1p(last - self._woke_at[last]) * stayed_on,
             "screen went off": screen >= WENT_OFF,
             "screen went off in the app": 2 * (screen == WENT_OFF_IN_APP),
             "times that the screen went off": np.log1p(self._offs[cursor] - self._offs[since]),

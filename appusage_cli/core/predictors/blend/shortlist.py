@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.predictors.blend.context import NOT_LOGGED, ContextFeatures
+from appusage_cli.core.predictors.blend.context import NOT_LOGGED, SCREEN_STATES, ContextFeatures
 from appusage_cli.core.predictors.blend.history import RECENT_APPS, LaunchFeatures, seconds
 from appusage_cli.core.predictors.counting import KeyIndex
 from appusage_cli.core.predictors.lists import repeats
@@ -140,8 +140,8 @@ class Precedents:
         if self._context:
             screen = self._context.screen(last, moments.instant, moments.cursor)
             logged = screen != NOT_LOGGED
-            keys["app and screen"] = np.where(logged, app * 4 + screen, -1)
-            keys["screen and gap"] = np.where(logged, keys["gap"] * 4 + screen, -1)
+            keys["app and screen"] = np.where(logged, app * len(SCREEN_STATES) + screen, -1)
+            keys["screen and gap"] = np.where(logged, keys["gap"] * len(SCREEN_STATES) + screen, -1)
             keys["notifier"] = self._context.notifier(last, moments.cursor)
         if self._ahead:
             return {name: key for name, key in keys.items() if name not in NEED_THE_GAP}

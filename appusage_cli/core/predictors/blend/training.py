@@ -44,7 +44,7 @@ def fit(sample: TrainingSample, mining: Mining) -> Weights:
     count, prior = sum(len(block.launched) for block in blocks), built_in_weights(sample.ahead)
     steps = min(PASSES * count // BATCH, MOST_STEPS)
     # Few examples hold more noise than news, so they move the weights less.
-    rate = RATE * (count / MOST_EXAMPLES) ** 0.5
+    rate = RATE * (count / MOST_EXAMPLES) ** 0.25
     network = train(Network.from_weights(prior, names), blocks, steps, rate, random)
     return network.weights(names, prior)
 
