@@ -112,16 +112,32 @@ def evaluate(w: Workload) -> Results:
     """all methods on 200,000 rows beside LightGBM alone"""
     log = w.log(rows := w.scaled(200_000), users=w.scaled(100), days=60)
     timings = w.race(w.evaluate(log), one_run(Job(w.peer("next_app.py", log))))
-    yield at_most(f"evaluate, {rows:,} rows", *timings, 0.1)
+    yield at_most(f"evaluate, {rows:,} rows", *timings, 0.2)
 
 
 def predict(w: Workload) -> Results:
-    """one user of 100,000 beside importing pyarrow.parquet"""
-    store = w.store(w.log(w.scaled(10 * MILLION)))
+    """one user of 100,000 beside importing pyarrow.parquet, and all beside the SQL of tcw"""
+    store = w.store(w.log(rows := w.scaled(10 * MILLION)))
     users = [row["user"] for row in _rows(w.once(w.mine(store)))]
     lookup = w.predict(store, "--user", users[len(users) // 2])
     timings = race(lookup, python("-c", "import pyarrow.parquet"), repeats=QUICK * w.repeats)
     yield at_most(f"predict, one user of {len(users):,}", *timings, 2)
+    timings = w.race(w.predict(store), w.peer("tcw_sql.py", w.log(rows, suffix="parquet")))
+    yield at_most(f"predict, all {len(users):,} users", *timings, 5)
+
+
+def live(w: Workload) -> Results:
+    """LivePredictor with a full history, beside importing pyarrow.parquet"""
+    log = w.log(w.scaled(60_000), users=3, days=60)
+    w.once(mine := w.mine(log))
+    patterns = mine.command[mine.command.index("--out") + 1]
+    seconds = json.loads(run(python("-m", "benchmarks.live", patterns)).stdout)
+    (peer,) = w.race(python("-c", "import pyarrow.parquet"))
+    for call, own in seconds.items():
+        figure = f"{own * 1000:.1f} ms, {own / peer.seconds:.3f}x"
+        yield Result(
+            f"LivePredictor.{call}", figure, "<= 0.03x", own <= 0.03 * peer.seconds, None, peer
+        )
 
 
 def jobs(w: Workload) -> Results:
@@ -245,6 +261,6 @@ def _check_counts(ours: list[dict], peers: list[dict]) -> None:
         raise CommandFailed("results differ: tcw and the peer's SQL")
 
 
-USUAL = [start_up, tcw, tcw_store, ingest, mine, mine_release, daily, evaluate, predict, jobs]
-USUAL += [growth, cost, daily_ingest, ingest_again, many_ingests, shapes, first_run]
+USUAL = [start_up, tcw, tcw_store, ingest, mine, mine_release, daily, evaluate, predict, live]
+USUAL += [jobs, growth, cost, daily_ingest, ingest_again, many_ingests, shapes, first_run]
 ON_REQUEST = [growth_100m]

@@ -9,6 +9,7 @@ from appusage_cli.core.predictors.blend.network import (
     SIGNAL_GRID,
     Network,
     NetworkInputs,
+    SignalNames,
     built_in_weights,
 )
 from tests.predictors.people import MINUTE, START, evidence_of, random_people, sample_of
@@ -77,4 +78,12 @@ def test_fitting_lowers_the_loss_of_other_users_with_the_same_manners():
 
 def test_a_tiny_log_keeps_the_built_in_weights():
     sample = sample_of(random_people(0, users=1, most=10))
-    assert training.fit(sample, Mining()) == built_in_weights(False)
+    fitted = Network.from_weights(training.fit(sample, Mining()), NAMES)
+    assert all(map(np.array_equal, fitted, BUILT_IN))
+
+
+def test_weights_go_by_the_name_of_their_signal():
+    names = SignalNames(("a new signal", *NAMES.of_apps[::-1]), NAMES.of_moments)
+    network = Network.from_weights(built_in_weights(False), names)
+    assert not network.app_in[0].any()
+    assert np.array_equal(network.app_in[:0:-1], BUILT_IN.app_in)
