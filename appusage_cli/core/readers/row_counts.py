@@ -59,26 +59,21 @@ def count_rows(
 ) -> list[FileResult]:
     results = [FileResult(file) for file in files]
     for stage in stages:
-        for (
-            source,
-            ignored,
-            is_context,
-            cause,
-            rows,
-            in_utc,
-            on_the_minute,
-        ) in database.connection.sql(
+        groups = database.connection.sql(
             f"""select source, ignored, row_kind is not null and cause is null, cause, count(*),
                        count(*) filter (utc_offset is not null and zone is null),
                        count(*) filter ({ON_THE_MINUTE})
                 from ({stage.rows}) group by all order by cause"""
-        ).fetchall():
+        )
+        for source, ignored, is_context, cause, rows, in_utc, on_the_minute in groups.fetchall():
             result = results[source]
             result.stage = stage
             result.rows += rows
-            if ignored or is_context:
+            if ignored:
                 result.ignored += rows
-                result.context += 0 if ignored else rows
+            elif is_context:
+                result.ignored += rows
+                result.context += rows
             elif cause:
                 result.causes[cause] += rows
             else:
