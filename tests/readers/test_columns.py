@@ -30,7 +30,7 @@ def test_columns_are_found_by_name_and_content(read, header, row):
 @pytest.mark.parametrize(
     ("header", "row", "flag", "choice"),
     [
-        ("user,app,sent_at,received_at", f"ana,Mail,{AT},{LATER}", "time", "sent_at"),
+        ("user,app,opened_at,received_at", f"ana,Mail,{AT},{LATER}", "time", "opened_at"),
         ("user,app,time,timestamp", f"ana,Mail,{AT},{LATER}", "time", "time"),
         ("user,user_id,app,time", f"ana,1,Mail,{AT}", "user", "user"),
         ("user,app,app_name,time", f"ana,Mail,x,{AT}", "app", "app"),
@@ -88,4 +88,4 @@ def test_users_who_appear_late_in_a_json_file_are_not_taken_for_one(read):
     record = '{"app": "Mail", "time": "2024-01-15 09:05:00"%s}\n'
     assert set(read(record % "" * 50)["user"]) == {"me"}
     error = read.error(record % "" * 50 + record % ', "user_id": "ana"')
-    assert "line 51" in error and "--user-col user_id" in error
+    assert "line 1: no user" in error and "50 of 51 rows" in error
