@@ -298,10 +298,13 @@ class PatternsFile:
             names = self._file.schema_arrow.names
             names = [name for name in names if buckets or name != "temporal_frequency"]
             for group in range(self._file.num_row_groups):
+                inside = self._within(group, users) if users else []
+                if users and not inside:
+                    continue
+                rows = self._file.read_row_group(group, names, use_threads=False)
                 if not users:
-                    yield self._file.read_row_group(group, names)
-                elif inside := self._within(group, users):
-                    rows = self._file.read_row_group(group, names, use_threads=False)
+                    yield rows
+                else:
                     yield pa.concat_tables(
                         rows[first_row(rows, user) : end_row(rows, user)] for user in inside
                     )

@@ -73,17 +73,12 @@ class InstantIndex:
 
 
 def stable_order(keys: Ints) -> Ints:
-    """A stable argsort. Sorting keys with their positions in the low bits is much faster."""
-    bits, low = len(keys).bit_length(), int(keys.min(initial=0))
-    if (int(keys.max(initial=0)) - low) >> (63 - bits):
-        return np.argsort(keys, kind="stable")
-    return np.sort((keys.astype(np.int64) - low) << bits | np.arange(len(keys))) & (2**bits - 1)
-
-
-def distinct(keys: Ints) -> Ints:
-    """In order. Several times faster than `np.unique`, which hashes."""
-    keys = np.sort(keys)
-    return keys[run_starts(keys)]
+    """A stable argsort, 16 bits at a time: NumPy sorts those by radix, several times faster."""
+    keys = keys - keys.min() if len(keys) else keys
+    order = np.argsort(keys.astype(np.uint16), kind="stable")
+    for shift in range(16, int(keys.max(initial=0)).bit_length(), 16):
+        order = order[np.argsort((keys >> shift).astype(np.uint16)[order], kind="stable")]
+    return order
 
 
 def find(keys: Ints, wanted: Ints) -> Ints:

@@ -12,7 +12,7 @@ from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.patterns.support import chance_alive
 from appusage_cli.core.predictors.appointments import Appointments, at_times
-from appusage_cli.core.predictors.counting import KeyIndex, distinct
+from appusage_cli.core.predictors.counting import KeyIndex
 from appusage_cli.core.predictors.explanations import explain_habit
 from appusage_cli.core.predictors.lists import BLOCK_CELLS, Lists, blocks, padded, total
 from appusage_cli.core.predictors.population import SharedSeries
@@ -94,7 +94,9 @@ class Rhythms:
         owner = launches.series_user
         # An app used on many days is a safer bet than one used as often in one burst.
         day = launches.wall // DAY
-        days, used_on = _divided(distinct(series << 32 | day - day.min(initial=0)), 2**32)
+        day -= day.min(initial=day.max(initial=0))
+        span = int(day.max(initial=0)) + 1
+        days, used_on = _divided(KeyIndex(series * span + day).keys, span)
         self._views = {
             "always": self._shares(self.entry, owner, totals),
             "days in use": self._shares(
@@ -193,7 +195,7 @@ def _chance_in_use(launches: Launches, series: Ints, day: Ints) -> Floats:
     `series` and `day` list the days on which each series was used, in order.
     """
     user, count = launches.series_user[series], len(launches.apps)
-    used = KeyIndex(user << 32 | day).kind
+    used = KeyIndex(user * (day.max(initial=0) + 1) + day).kind
     first, last = np.zeros((2, count), np.int64)
     first[series[::-1]], last[series] = used[::-1], used
     end = np.zeros(len(launches.users), np.int64)
@@ -256,12 +258,12 @@ class NewApps:
     def added_to(self, scores: Scores, queries: Queries, other: Floats) -> Scores:
         """They share most of the probability of some `other` app than the user's main ones."""
         # A user's list changes only from day to day.
-        days = KeyIndex(queries.user << 32 | queries.instant // DAY + 2**31)
+        days = KeyIndex(queries.instant // DAY * (queries.user.max() + 1) + queries.user)
         asked = queries.where(days.order[days.first[:-1]])
         app, share, _ = self._population.borrow("any", 0 * asked.user, asked.instant, POPULAR_APPS)
         series = self._shared.series(asked.user[:, None], app)
         opened = self._opened[series]
-        untried = 1 - total((share * opened).T)[:, None]
+        untried = 1 - (share * opened).cumsum(axis=1)[:, -1:]
         lists = Lists(series, BORROWED * share * ~opened / untried).best(NEW_APPS).rows(days.kind)
         assert scores.unlisted is not None
         spare = np.minimum(other, 1 - total(scores.score.T) - scores.unlisted)

@@ -11,13 +11,14 @@ import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.predictors.counting import KeyIndex, find
+from appusage_cli.core.predictors.counting import KeyIndex, find, stable_order
 from appusage_cli.core.predictors.lists import blocks
 from appusage_cli.core.predictors.protocol import Queries, Scores, Weights
 from appusage_cli.core.util.arrays import (
@@ -83,17 +84,22 @@ class SharedLists(NamedTuple):
     def before(self, key: Ints, day: Ints, length: int) -> Borrowed:
         """The newest list of each key that counts no launch of `day` or later."""
         found = np.searchsorted(self.marks, key * DAYS + day) - 1
-        asked = np.flatnonzero(found >= 0)
-        asked = asked[self.marks[found[asked]] // DAYS == key[asked]]
-        found = found[asked]
-        first = self.first_entry[found]
-        sizes = np.minimum(self.first_entry[found + 1] - first, length)
-        app, share = np.full((len(key), max(sizes.max(initial=0), 1)), PRIVATE), np.zeros(len(key))
-        support, share = share, np.zeros(app.shape)
-        entry, cell = ranges(first, sizes), ranges(asked * app.shape[1], sizes)
-        app.ravel()[cell], share.ravel()[cell] = self.app[entry], self.share[entry]
-        support[asked] = self.support[found]
-        return Borrowed(app, share, support)
+        if len(self.marks):
+            found[self.marks[found] // DAYS != key] = -1
+        # Many queries see the same list, and all that see none share an empty one.
+        lists = KeyIndex(found)
+        first = self.first_entry[lists.keys]
+        sizes = np.minimum(self.first_entry[lists.keys + 1] - first, length) * (lists.keys >= 0)
+        real = np.arange(max(sizes.max(initial=0), 1)) < sizes[:, None]
+        app, share, support = (
+            np.full(real.shape, PRIVATE),
+            np.zeros(real.shape),
+            np.zeros(len(real)),
+        )
+        entry = ranges(first, sizes)
+        app[real], share[real] = self.app[entry], self.share[entry]
+        support[lists.keys >= 0] = self.support[lists.keys[lists.keys >= 0]]
+        return Borrowed(app[lists.kind], share[lists.kind], support[lists.kind])
 
     def latest(self, last_day: int) -> SharedLists:
         """What queries of `last_day` and later can see, up to `MOST_STORED` entries.
@@ -131,7 +137,7 @@ class Population:
 
     def codes(self, launches: Launches) -> Ints:
         """Per series."""
-        return np.array(list(map(self.code, launches.apps)), np.int64)
+        return np.array(list(map(self._code_of.get, launches.apps, repeat(PRIVATE))), np.int64)
 
     @property
     def follows_launches(self) -> bool:
@@ -291,7 +297,7 @@ def _count(
     launch = np.append(private, shared)
     app = np.append(np.full(len(private), PRIVATE), app[shared])
     marks = key[launch] * DAYS + np.append(day[private], np.maximum(day, shared_from)[shared])
-    order = np.argsort(marks, kind="stable")
+    order = stable_order(marks)
     marks, app, weight = marks[order], app[order], weight[launch[order]]
 
     day_start = np.flatnonzero(run_starts(marks))
@@ -308,11 +314,11 @@ def _count(
     row, own = ranges(start, end - start), group_index(offsets(end - start))
     weight = weight[row] * np.exp2((clock[row] - end[own]) / half_life)
     support = np.bincount(own, weight)
-    cells, cell = np.unique(own * (MOST_APPS + 1) + app[row] + 1, return_inverse=True)
-    own, app = np.divmod(cells, MOST_APPS + 1)
-    share = (np.bincount(cell, weight) / (support[own] + 1) * 0.99).astype(np.float16)
+    cells = KeyIndex(own * (MOST_APPS + 1) + app[row] + 1)
+    own, app = np.divmod(cells.keys, MOST_APPS + 1)
+    share = (np.bincount(cells.kind, weight) / (support[own] + 1) * 0.99).astype(np.float16)
     # Positive floats are in the order of their bits.
-    best = np.argsort(own * 2**16 - share.view(np.int16), kind="stable")
+    best = stable_order(own * 2**16 - share.view(np.int16))
     best = best[app[best] > 0]
     best = best[
         np.arange(len(best)) - np.searchsorted(own[best], own[best]) < LIST_LENGTHS[situation]

@@ -53,8 +53,15 @@ def flat(column: pa.Array) -> tuple[Ints, NDArray[Any]]:
 def plain(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """Times as microseconds, and null fractions as NaN."""
     if column.null_count:
-        return np.array(column.to_pylist(), float)
+        return _with_nans(column.combine_chunks() if hasattr(column, "chunks") else column)
     return as_numpy(column.view(pa.int64()) if column.type == TIME else column)
+
+
+def _with_nans(column: pa.Array) -> NDArray[np.float64]:
+    validity, data = column.buffers()
+    rows = slice(column.offset, column.offset + len(column))
+    present = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows]
+    return np.where(present, np.frombuffer(data, np.float64, rows.stop)[rows], np.nan)
 
 
 def flags(column: pa.ChunkedArray) -> Bools:

@@ -9,7 +9,7 @@ import numpy as np
 
 from appusage_cli.core.predictors.blend.context import NOT_LOGGED, SCREEN_STATES, ContextFeatures
 from appusage_cli.core.predictors.blend.history import RECENT_APPS, LaunchFeatures, seconds
-from appusage_cli.core.predictors.counting import KeyIndex
+from appusage_cli.core.predictors.counting import KeyIndex, stable_order
 from appusage_cli.core.predictors.lists import repeats
 from appusage_cli.core.predictors.population import PRIVATE, Borrowed
 from appusage_cli.core.util.arrays import Floats, Ints
@@ -98,16 +98,12 @@ class Precedents:
         self._moves = (launches.user * 4 + move) * 4 + move[before]
         later = np.flatnonzero(~history.opening)
         times = None if ahead else (launches.wall[later], launches.instant[later])
-        # The -1 keeps the marks from being empty.
-        self._marks = {
-            name: np.sort(np.append((key * self._stride + later)[key >= 0], -1))
-            for name, key in self._situations(
-                Moments.at(history, context, later - 1, times)
-            ).items()
-        }
-        self._marked = {
-            name: np.maximum(marks, 0) % self._stride for name, marks in self._marks.items()
-        }
+        self._marks, self._marked = {}, {}
+        for name, key in self._situations(Moments.at(history, context, later - 1, times)).items():
+            order = stable_order(key)[np.count_nonzero(key < 0) :]
+            # The first mark is padding, which keeps them from being empty.
+            self._marks[name] = np.append(-1, key[order] * self._stride + later[order])
+            self._marked[name] = np.append(0, later[order])
 
     def recall(self, moments: Moments) -> dict[str, Recalled]:
         recalled = {}

@@ -18,9 +18,11 @@ from appusage_cli.core.predictors.blend.shortlist import (
     Moments,
     Precedents,
 )
+from appusage_cli.core.predictors.counting import KeyIndex
 from appusage_cli.core.predictors.lists import Lists
 from appusage_cli.core.predictors.population import Borrowed, Population, situations
 from appusage_cli.core.util.arrays import Ints
+from appusage_cli.core.util.clock import DAY
 
 # Of the apps in general, a few are enough: the user's own launches tell of the rest.
 MOST_BORROWED = 24
@@ -68,7 +70,12 @@ class SignalSources:
         }
         app, share, support = borrowed["any"]
         borrowed["any"] = Borrowed(app[:, :MOST_BORROWED], share[:, :MOST_BORROWED], support)
-        share = share * (self.slots.opened(moments.last[:, None], app) < 0)
-        untried = Lists(app, share / (share.cumsum(axis=1)[:, -1:] + 1e-9)).best(MOST_BORROWED)
+        # Moments of one user and day see the same list, and often have opened the same apps.
+        history, last = self.history, moments.last
+        alike = KeyIndex(moments.instant // DAY * len(history.app) + self._newest[last])
+        own = alike.order[alike.first[:-1]]
+        share = share[own] * (self.slots.opened(last[own, None], app[own]) < 0)
+        share /= share.cumsum(axis=1)[:, -1:] + 1e-9
+        untried = Lists(app[own], share).best(MOST_BORROWED).rows(alike.kind)
         borrowed["untried"] = Borrowed(*untried, support)
         return borrowed
