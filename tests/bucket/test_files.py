@@ -48,17 +48,12 @@ def test_a_log_patterns_and_outputs_may_lie_in_a_bucket(cli, bucket, tmp_path):
         ("logs/x[1].csv", ["x[1]"]),
     ],
 )
-def test_folders_and_patterns_in_pages_of_two(cli, bucket, relay, tmp_path, given, read):
+def test_folders_and_patterns_in_pages_of_two(cli, bucket, monkeypatch, tmp_path, given, read):
     for key in "logs/a", "logs/z/b", "logs/z/a/c", "logs/x[1]", "logs/x1", "logs-old/d":
         bucket.put(f"{key}.csv", day(key))
     bucket.put("logs/_SUCCESS", b"")
     bucket.put("logs/empty/", b"")
-
-    def two_a_page(request):
-        if "list-type" in request.path and "max-keys" not in request.path:
-            request.path += "&max-keys=2"
-
-    relay.meddle = two_a_page
+    monkeypatch.setattr("appusage_cli.core.storage.bucket.PAGE_KEYS", 2)
     rows = cli.rows("ingest", bucket / given, "--store", tmp_path / "store")
     assert sorted(row["file"].rpartition("/")[2][:-4] for row in rows) == sorted(read)
     assert {row["added"] for row in rows} == {1}

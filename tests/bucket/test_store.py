@@ -79,7 +79,7 @@ def test_forgetting_says_what_a_versioned_bucket_keeps(cli, bucket, night):
 
 @pytest.mark.parametrize("condition", ["If-Match", "If-None-Match"])
 def test_a_server_that_ignores_conditions_is_refused(cli, bucket, relay, night, condition):
-    relay.meddle = lambda request: request.headers.__delitem__(condition)
+    relay.meddle = lambda request: condition in request.headers and request.answer(200, {}, b"")
     error = cli.error("ingest", night(1), "--store", bucket / "store")
     assert "ignores conditional writes" in error
     assert not users_in(bucket)

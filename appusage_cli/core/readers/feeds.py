@@ -33,6 +33,8 @@ class Feed:
     """Fields of `Reading`: those that were given, and the columns that were found."""
     named: bool = False
     """Its users came from `--user-name`."""
+    by_path: bool = False
+    """Its files are each one person's, so they come from many devices, with a locale each."""
     given_order: DateOrder | None = None
     shown_orders: list[DateOrder] = field(default_factory=list)
     app_map: dict[str, str] | None = None
@@ -46,8 +48,7 @@ class Feed:
         """For a file whose own dates do not tell."""
         if self.given_order:
             return self.given_order
-        # Files that are each one person's come from many devices, with a locale each.
-        return self.shown_orders[0] if len(self.shown_orders) == 1 and not self.named else None
+        return self.shown_orders[0] if len(self.shown_orders) == 1 and not self.by_path else None
 
     def likeness(self, header: Sequence[str]) -> float:
         """The share of the shorter header that the other one has too."""
@@ -114,7 +115,6 @@ class Feeds:
             # A column that an export gains later must not take the place of one of these.
             sure = columns.keys() - {"app"} if preset.app_may_be_empty else columns.keys()
             options |= {f"{role}_col": columns[role] for role in sorted(sure)}
-        is_nameless = not preset.user or preset.one_person or "{" in (reading.user_name or "")
         if earlier and earlier.named and not (given.user_name or given.user_col):
             raise DataError(
                 f"{table.file.name}: files of this kind were read with --user-name before; "
@@ -122,7 +122,9 @@ class Feeds:
             )
         feed = self.met.setdefault((preset.name, *header), Feed(preset.name, header))
         feed.columns, feed.options = columns, options
-        feed.named = bool(reading.user_name) and is_nameless
+        feed.by_path = "{" in (reading.user_name or "")
+        is_nameless = not preset.user or preset.one_person
+        feed.named = feed.by_path or bool(reading.user_name and is_nameless)
         if earlier:
             feed.given_order, feed.app_map = earlier.given_order, earlier.app_map
             feed.shown_orders = list(earlier.shown_orders)

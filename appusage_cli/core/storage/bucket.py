@@ -24,6 +24,7 @@ except ImportError:
 
 ATTEMPTS = 5
 CONNECT_SECONDS = 10
+PAGE_KEYS = 1000
 READ_AHEAD = 2**20
 LARGEST_REQUEST = 2**24
 WILDCARD = re.compile(r"[*?[]")
@@ -44,13 +45,17 @@ class Bucket(Storage):
         return self.is_file(path) or self.is_folder(path)
 
     def is_file(self, path: PathLike) -> bool:
-        with suppress(FileNotFoundError):
-            return bool(_key(path)) and self.size(path) >= 0
-        return False
+        if not _key(path):
+            return False
+        try:
+            # Some servers show a folder as an empty object.
+            return bool(self.size(path)) or not any(self._pages(path))
+        except FileNotFoundError:
+            return False
 
     def is_folder(self, path: PathLike) -> bool:
         # An object is asked for first, since reading one takes no right to list.
-        return not self.is_file(path) and any(self._pages(path, MaxKeys=1))
+        return not self.is_file(path) and any(self._pages(path))
 
     def is_pipe(self, path: PathLike) -> bool:
         return False
@@ -120,8 +125,15 @@ class Bucket(Storage):
         with file.open("rb") as stream:
             _request("upload_fileobj", path, Fileobj=stream)
 
-    def copy(self, source: Path, target: Path) -> None:
-        _request("copy", target, CopySource={"Bucket": source.parts[1], "Key": _key(source)})
+    def move(self, source: Path, target: Path) -> None:
+        """Copy and remove. It does nothing if somebody else has done so first."""
+        try:
+            _request("copy", target, CopySource={"Bucket": source.parts[1], "Key": _key(source)})
+        except (DataError, FileNotFoundError):
+            # Servers differ in how they say that the source has gone.
+            if self.is_file(source):
+                raise
+        self.remove(source)
 
     def remove(self, path: Path) -> None:
         with suppress(FileNotFoundError):
@@ -161,8 +173,8 @@ class Bucket(Storage):
     def lock(self, path: Path, **options: Any) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()
 
-    def _pages(self, folder: PathLike, **options: Any) -> Iterator[tuple[str, int | None]]:
-        prefix = f"{_key(folder)}/".removeprefix("/")
+    def _pages(self, folder: PathLike) -> Iterator[tuple[str, int | None]]:
+        prefix, options = f"{_key(folder)}/".removeprefix("/"), {"MaxKeys": PAGE_KEYS}
         while True:
             page = _request("list_objects_v2", folder, Prefix=prefix, Delimiter="/", **options)
             yield from ((o["Key"][len(prefix) :], o["Size"]) for o in page.get("Contents", ()))

@@ -93,9 +93,7 @@ def _finished(folder: Path) -> Store:
         if not store.drafts:
             return store
         for segment in store.drafts:
-            with suppress(FileNotFoundError):
-                BUCKET.copy(segment.path, folder / segment.name)
-            BUCKET.remove(segment.path)
+            BUCKET.move(segment.path, folder / segment.name)
         # A later commit may have dropped a file while it was being copied.
         now = Manifest.parse(BUCKET.read_bytes(folder / MANIFEST), folder, ())
         dropped = {s.name for s in store.drafts} - {s.name for s in now.segments}

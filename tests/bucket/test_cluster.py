@@ -1,0 +1,19 @@
+from contextlib import ExitStack
+
+from tests.cluster.test_dask import Cluster
+from tests.project import ROOT
+
+SERVICE = ROOT / "sample_data/service.csv"
+
+
+def test_workers_read_their_shards_from_the_bucket(cli, bucket, tmp_path, monkeypatch):
+    cli("ingest", SERVICE, "--store", store := bucket / "store", "--keep", "plan")
+    calls = ["tcw", "--cohorts"], ["daily", "--every", "week"]
+    local = [cli.rows(*call, SERVICE) for call in calls]
+    free = ["tcw", "--where", "plan = 'free'"]
+    with ExitStack() as stack:
+        remote = ["--scheduler", Cluster(tmp_path, stack).with_workers(1).address]
+        assert cli.rows(*free, store, *remote) == cli.rows(*free, SERVICE)
+        for method in "local_copy", "open_parquet":
+            monkeypatch.setattr(f"appusage_cli.core.storage.bucket.Bucket.{method}", None)
+        assert [cli.rows(*call, store, *remote) for call in calls] == local
