@@ -19,10 +19,9 @@ from appusage_cli.core.util.arrays import Bools, Floats, Ints
 
 LOGS_PER_KIND, USERS, DAYS, WINDOWS_PER_LOG = 30, 400, 800, 24
 HORIZONS = (1, 3, 7, 14, 30, 30, 60, 90, 180, 365)
-# The simulations have no seasons and no conditions, so these are set by judgement.
+# The simulations have no shocks and no conditions, so these are set by judgement.
 SET_WEIGHTS = {
-    "season": [0.4, 0.1],
-    "trend": [0.5, 0.2],
+    "trend": [0.7, 0.4],
     "return_share": [0.8, 0.5],
     "return_silence": [-0.2, 0.0],
     "return_missed_days": [-0.5, 0.0],
@@ -111,7 +110,7 @@ def main() -> None:
     cases = model.TrainingCases(names[0], *map(np.concatenate, columns))
     rows = [*cases.names, "intercept"]
     prior = np.array([SET_WEIGHTS.get(name, [0, 0]) for name in rows], float)
-    precision = np.array([1e9 if name in SET_WEIGHTS else 100 for name in cases.names])
+    precision = np.array([[1e9 if name in SET_WEIGHTS else 100 for name in cases.names]])
     weights = model.fit_both(cases.features, cases, prior, precision).round(3)
     lines = SET_WEIGHTS | dict(zip(rows, weights.tolist(), strict=True))
     text = ",\n".join(f"  {json.dumps(name)}: {pair}" for name, pair in lines.items())

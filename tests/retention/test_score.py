@@ -1,6 +1,7 @@
 """The score sees no future, hangs on no order, and is calibrated."""
 
 import random
+from calendar import monthrange
 from collections import Counter
 from datetime import date, datetime
 
@@ -33,7 +34,11 @@ def chosen_each_month(rates, users, seed=0):
     """Every user is active once in a month with that month's chance, whatever they did before."""
     rng = np.random.default_rng(seed)
     return [
-        (f"u{user}", "a", datetime(2025, month, rng.integers(1, 29), rng.integers(24)))
+        (
+            f"u{user}",
+            "a",
+            datetime(2025, month, rng.integers(monthrange(2025, month)[1]) + 1, rng.integers(24)),
+        )
         for month, rate in enumerate(rates, 1)
         for user in np.flatnonzero(rng.random(users) < rate)
     ]
@@ -218,7 +223,7 @@ def test_the_fit_is_the_optimum_from_a_bad_prior(separable):
         return -weight @ special.log_expit(np.where(y, z, -z)) - beliefs
 
     best = optimize.minimize(loss, np.zeros(3)).x
-    assert model.fit(x, y, weight, prior, precision) == pytest.approx(best, abs=0.01)
+    assert model.fit(x, y, weight, prior, precision[None]) == pytest.approx(best, abs=0.01)
 
 
 @pytest.mark.parametrize(

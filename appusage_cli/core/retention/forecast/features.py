@@ -21,7 +21,6 @@ SPELL_GAP = 3
 # Made-up users a day, so that a few real ones cannot swing a trend.
 PSEUDO_USERS = 1.5
 MAX_TREND = np.log(2)
-YEAR = 364
 # Where only some events count as a return, these are also measured on those alone.
 RETURN_FEATURES = ("silence", "missed_days", "overdue", "due", "rate_3_weeks", "rate_half_year")
 
@@ -89,21 +88,14 @@ class DailySeries:
         past = np.arange(max(end - 56, self.first), end)
         usual = self._mean(past)
         weekdays = [self._mean(past[(past - day) % 7 == 0], usual) for day in days[:7]]
-        month = np.arange(end - 28, end)
-        ratios = {
-            "trend": self._mean(month[-7:], usual) / self._mean(month, usual),
-            "weekdays": np.mean(weekdays) / usual if len(days) < 7 else 1,
-            "season": 1,
+        trend = self._mean(past[-7:], usual) / self._mean(past[-28:], usual)
+        return {
+            "trend": np.clip(np.log(trend), -MAX_TREND, MAX_TREND),
+            "weekdays": max(np.log(np.mean(weekdays) / usual), -3) if len(days) < 7 else 0,
         }
-        # A log's first months show its growth, not its seasons.
-        if month[0] - YEAR >= self.first + 56 and days.stop - YEAR <= end:
-            before = self._mean(month - YEAR, usual)
-            ratios["season"] = self._mean(np.array(days) - YEAR, before) / before
-        limits = {"trend": MAX_TREND, "weekdays": 3, "season": MAX_TREND}
-        return {name: np.clip(np.log(ratios[name]), -most, most) for name, most in limits.items()}
 
     def _mean(self, days: Ints, default: float = PSEUDO_USERS) -> float:
-        at = days[days >= self.first] - self.first
+        at = days - self.first
         at = at[self.exposure[at] > 0]
         return self.users[at].sum() / self.exposure[at].sum() + PSEUDO_USERS if len(at) else default
 

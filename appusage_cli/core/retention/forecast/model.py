@@ -38,13 +38,20 @@ WINDOWS_BETWEEN_MONTHS, BETWEEN_MONTHS_WEIGHT = 20, 0.07
 MEMORY, LEAST_WEIGHT = 200, 0.1
 # The apps and the groups that get a weight of their own.
 MAX_CATEGORIES, MIN_CATEGORY_CASES = 32, 30
-# The base rate may have shifted at each of these many days before the forecast.
-SHIFTS = np.array([7, 14, 28, 56, 112, 224, 448])
+# The base rate may have shifted for good at each of these many days before the forecast. Each of the
+# latest weeks may also have had a shock of its own, such as a holiday, which does not last.
+SHIFTS, SHOCK_WEEKS = np.array([7, 14, 28, 56, 112, 224, 448]), 12
 
-# Precisions of the priors: at 25, a weight is expected within 0.2 of its prior.
-PRECISION, CATEGORY_PRECISION, INTERCEPT_PRECISION, DAILY_SHIFT_PRECISION = 25, 8, 4, 8000
+# Precisions of the priors: at 40, a weight is expected within 0.16 of its prior.
+PRECISION, CATEGORY_PRECISION, INTERCEPT_PRECISION = 40, 8, 4
+# Most logs drift slowly, and some change for good. Each row is weighed by how well it fits the log.
+BASE_RATE_PRECISIONS = np.array(
+    [np.append(days / np.diff(SHIFTS, prepend=0), np.full(SHOCK_WEEKS, 6)) for days in (4000, 120)]
+)
+# In log odds. A run of holidays can pass for a lasting change, so that needs strong evidence.
+UNUSUAL_PRIOR_PENALTY = 20
 # These are alike for all members, so thousands of cases say no more about them than a few do.
-LOG_WIDE_PRECISION = {"trend": 1000, "season": 1000, "weekdays": 100, "window": 100, "lead": 100}
+LOG_WIDE_PRECISION = {"trend": 1000, "weekdays": 100, "window": 100, "lead": 100}
 # A member's active days come in bursts, so each is worth a part of an independent trial.
 DAY_WEIGHT = 0.08
 MAX_ITERATIONS, TOLERANCE = 30, 0.5
@@ -123,19 +130,13 @@ def train(sample: MemberFeatures, window: Window) -> ReturnModel:
     days = sample.days
     categories = Categories(_commonest(days.app[cases.row]), _commonest(days.group[cases.row]))
     columns = categories.columns(days, days.member[cases.row], cases.row)
-    x = np.column_stack([cases.features, *columns, cases.shifts]).astype(np.float32)
-    extra = x.shape[1] - len(cases.names)
-    prior = np.insert(prior, -1, np.zeros((extra, 1)), axis=0)
-    precision = np.concatenate(
-        [
-            precision,
-            np.full(extra - len(SHIFTS), CATEGORY_PRECISION),
-            DAILY_SHIFT_PRECISION / SHIFTS,
-        ]
-    )
-    weights = fit_both(x, cases, prior, precision)
-    # The shifts have all happened by the day of the forecast.
-    weights = np.delete(weights, np.s_[-1 - len(SHIFTS) : -1], axis=0)
+    x = np.column_stack([cases.features, *columns, cases.base_rate]).astype(np.float32)
+    added, passing = x.shape[1] - len(cases.names), BASE_RATE_PRECISIONS.shape[1]
+    prior = np.insert(prior, -1, np.zeros((added, 1)), axis=0)
+    of_categories = np.full(added - passing, CATEGORY_PRECISION)
+    precisions = np.array([[*precision, *of_categories, *row] for row in BASE_RATE_PRECISIONS])
+    # The forecast's own window lies after every shift and every shock.
+    weights = np.delete(fit_both(x, cases, prior, precisions), np.s_[-1 - passing : -1], axis=0)
     return ReturnModel(categories, weights, float(cases.exposure.max()))
 
 
@@ -144,8 +145,8 @@ class TrainingCases(NamedTuple):
 
     names: list[str]
     features: Floats
-    shifts: Floats
-    """The share of the case's window that lies before each shift of the base rate."""
+    base_rate: Floats
+    """The share of the case's window that lies before each shift, and in each week of a shock."""
     row: Ints
     exposure: Floats
     active_days: Ints
@@ -174,12 +175,19 @@ def draw_cases(sample: MemberFeatures, window: Window) -> TrainingCases:
         drawn = seeds.mix(days.keys[seen], past.as_of) / 2.0**64 < rate
         exposure, ones = series.recorded(past.days) or 1, np.ones(drawn.sum())
         features, row = sample.describe(seen[drawn], past, exposure)
-        before = np.clip((window.as_of - SHIFTS + 1 - past.days.start) / len(past.days), 0, 1)
+        shares = _base_rate_shares(past.days, window.as_of)
         x = np.array(list(features.values()), np.float32).T
         parts.append(
-            (x, np.outer(ones, before), row, ones * exposure, counts[drawn], weight / rate[drawn])
+            (x, np.outer(ones, shares), row, ones * exposure, counts[drawn], weight / rate[drawn])
         )
     return TrainingCases(list(features), *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _base_rate_shares(days: range, as_of: int) -> Floats:
+    def before(ages: Ints) -> Floats:
+        return np.clip((as_of - ages + 1 - days.start) / len(days), 0, 1)
+
+    return np.append(before(SHIFTS), -np.diff(before(7 * np.arange(SHOCK_WEEKS + 1))))
 
 
 def _past_windows(series: DailySeries, window: Window) -> Iterator[tuple[Window, float]]:
@@ -245,30 +253,32 @@ def _prior_weights() -> dict[str, list[float]]:
     return json.loads(PRIOR.read_bytes())
 
 
-def fit_both(x: Floats, cases: TrainingCases, prior: Floats, precision: Floats) -> Floats:
+def fit_both(x: Floats, cases: TrainingCases, prior: Floats, precisions: Floats) -> Floats:
     """The weights of the two regressions, side by side."""
     back, other_days = cases.active_days > 0, cases.exposure - 1
-    chance = fit(x, back, cases.weight, prior[:, 0], precision)
+    chance = fit(x, back, cases.weight, prior[:, 0], precisions)
     back &= other_days > 0
     share = np.minimum((cases.active_days[back] - 1) / other_days[back], 1)
     weight = (DAY_WEIGHT * cases.weight * other_days)[back]
-    return np.column_stack([chance, fit(x[back], share, weight, prior[:, 1], precision)])
+    return np.column_stack([chance, fit(x[back], share, weight, prior[:, 1], precisions)])
 
 
 def sigmoid(log_odds: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
-def fit(x: Floats, y: Floats | Bools, weight: Floats, prior: Floats, precision: Floats) -> Floats:
+def fit(x: Floats, y: Floats | Bools, weight: Floats, prior: Floats, precisions: Floats) -> Floats:
     """The most probable weights of a logistic regression, and its intercept, by Newton's method.
 
+    `precisions` has a row for each of the priors that may hold, the usual one first.
     The intercept's prior is that of the average case, so it does not hold back the other weights.
     """
     if not len(y):
         return prior
     offset, centre = x @ prior[:-1].astype(x.dtype) + prior[-1], x.mean(axis=0)
     x = np.column_stack([x - centre, np.ones(len(x), x.dtype)])
-    precision = np.append(precision, INTERCEPT_PRECISION)
+    precisions = np.insert(precisions, len(centre), INTERCEPT_PRECISION, axis=1)
+    precision = precisions[0]
 
     def evaluate(change: Floats) -> tuple[float, Floats]:
         z = offset + x @ change.astype(x.dtype)
@@ -280,12 +290,29 @@ def fit(x: Floats, y: Floats | Bools, weight: Floats, prior: Floats, precision: 
     for _ in range(MAX_ITERATIONS):
         gradient = (weight * (p - y)).astype(x.dtype) @ x + precision * change
         scaled = x * np.sqrt(weight * p * (1 - p)).astype(x.dtype)[:, None]
-        step = np.linalg.solve(scaled.T @ scaled + np.diag(precision), gradient)
+        curvature = scaled.T @ scaled
+        step = np.linalg.solve(curvature + np.diag(precision), gradient)
         while step @ gradient > TOLERANCE and (trial := evaluate(change - step))[0] > loss:
             step /= 2
         change -= step
         if step @ gradient <= TOLERANCE:
             break
         loss, p = trial
+    change = _average_over_priors(change, curvature, precisions)
     change[-1] -= centre @ change[:-1]
     return prior + change
+
+
+def _average_over_priors(mode: Floats, curvature: Floats, precisions: Floats) -> Floats:
+    """The optimum under each prior, weighed by its evidence, from the `mode` under the first.
+
+    The likelihood is taken to be normal around that mode (Laplace's approximation).
+    """
+    posteriors = np.array([curvature + np.diag(row) for row in precisions])
+    pull = posteriors[0] @ mode
+    modes = np.linalg.solve(posteriors, pull)
+    evidence = (
+        modes @ pull + np.log(precisions).sum(axis=1) - np.linalg.slogdet(posteriors)[1]
+    ) / 2
+    evidence[1:] -= UNUSUAL_PRIOR_PENALTY
+    return np.average(modes, axis=0, weights=np.exp(evidence - evidence.max()))
