@@ -44,12 +44,13 @@ SHIFTS, SHOCK_WEEKS = np.array([7, 14, 28, 56, 112, 224, 448]), 12
 
 # Precisions of the priors: at 40, a weight is expected within 0.16 of its prior.
 PRECISION, CATEGORY_PRECISION, INTERCEPT_PRECISION = 40, 8, 4
-# Most logs drift slowly, and some change for good. Each row is weighed by how well it fits the log.
+# Of a day's shift and a week's shock, in a log that is rough, uneven, calm, or changed for good.
+# Each kind is weighed by how well it fits. A run of holidays can pass for the last, so that one
+# starts this far behind, in log odds.
+KINDS_OF_LOG, LAST_KIND_PENALTY = ((4000, 6), (4000, 40), (4000, 1000), (120, 6)), 20
 BASE_RATE_PRECISIONS = np.array(
-    [np.append(days / np.diff(SHIFTS, prepend=0), np.full(SHOCK_WEEKS, 6)) for days in (4000, 120)]
+    [[*shift / np.diff(SHIFTS, prepend=0), *[shock] * SHOCK_WEEKS] for shift, shock in KINDS_OF_LOG]
 )
-# In log odds. A run of holidays can pass for a lasting change, so that needs strong evidence.
-UNUSUAL_PRIOR_PENALTY = 20
 # These are alike for all members, so thousands of cases say no more about them than a few do.
 LOG_WIDE_PRECISION = {"trend": 1000, "weekdays": 100, "window": 100, "lead": 100}
 # A member's active days come in bursts, so each is worth a part of an independent trial.
@@ -270,7 +271,7 @@ def sigmoid(log_odds: Floats) -> Floats:
 def fit(x: Floats, y: Floats | Bools, weight: Floats, prior: Floats, precisions: Floats) -> Floats:
     """The most probable weights of a logistic regression, and its intercept, by Newton's method.
 
-    `precisions` has a row for each of the priors that may hold, the usual one first.
+    `precisions` has a row for each of the priors that may hold.
     The intercept's prior is that of the average case, so it does not hold back the other weights.
     """
     if not len(y):
@@ -314,5 +315,5 @@ def _average_over_priors(mode: Floats, curvature: Floats, precisions: Floats) ->
     evidence = (
         modes @ pull + np.log(precisions).sum(axis=1) - np.linalg.slogdet(posteriors)[1]
     ) / 2
-    evidence[1:] -= UNUSUAL_PRIOR_PENALTY
+    evidence[-1] -= LAST_KIND_PENALTY
     return np.average(modes, axis=0, weights=np.exp(evidence - evidence.max()))

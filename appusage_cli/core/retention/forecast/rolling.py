@@ -5,8 +5,7 @@ One pass over the shards draws the sample that the models are trained on. A seco
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -110,12 +109,17 @@ def forecast(dataset: Dataset, returns: Returns, forecasting: Forecasting) -> Fo
     scorer = ShardScorer(reader, by_window, groups, population, dataset.recorded.outages_text)
 
     counts = ForecastCounts()
-    with _spool(scorer.schema) as spool:
-        for part_counts, rows in dataset.workers.map(scorer.score, shards, "Scoring"):
-            counts.add(part_counts)
-            spool.write(rows)
+    # The rows wait on disk until everyone's risk, and so each rank, is known.
+    with scratch_folder() as scratch:
+        with pa.ipc.new_stream(path := str(scratch / "audience.arrow"), scorer.schema) as spool:
+            for part_counts, rows in dataset.workers.map(scorer.score, shards, "Scoring"):
+                counts.add(part_counts)
+                spool.write_table(rows)
         risk = np.concatenate([part.risk for part in counts.engaged[len(days) - 1]])
-        preview = _write_audience(spool.read(), risk[risk > 0], returns, forecasting)
+        with pa.OSFile(path) as file:
+            preview = _write_audience(
+                pa.ipc.open_stream(file), risk[risk > 0], returns, forecasting
+            )
     records = list(counts.records(series, windows, forecasting.top))
 
     def table(columns: Mapping[str, type], chosen: Iterable[dict[str, Any]]) -> Table:
@@ -309,41 +313,18 @@ def _dates(days: Ints) -> pa.Array:
     return numbers(days.astype(np.int32)).view(pa.date32())
 
 
-class _Spool(NamedTuple):
-    writer: pa.RecordBatchStreamWriter
-    path: str
-
-    def write(self, rows: pa.Table) -> None:
-        self.writer.write_table(rows)
-
-    def read(self) -> Iterator[pa.Table]:
-        """There is always a first part, so that an empty file gets its columns."""
-        self.writer.close()
-        with pa.OSFile(self.path) as file, pa.ipc.open_stream(file) as batches:
-            yield pa.Table.from_batches([], batches.schema)
-            yield from (pa.Table.from_batches([batch]) for batch in batches)
-
-
-@contextmanager
-def _spool(schema: pa.Schema) -> Iterator[_Spool]:
-    """The rows wait on disk until everyone's risk, and so each rank, is known."""
-    with scratch_folder() as scratch:
-        path = str(scratch / "audience.arrow")
-        with pa.ipc.new_stream(path, schema) as writer:
-            yield _Spool(writer, path)
-
-
 def _write_audience(
-    parts: Iterable[pa.Table], risks: Floats, returns: Returns, forecasting: Forecasting
+    parts: pa.RecordBatchReader, risks: Floats, returns: Returns, forecasting: Forecasting
 ) -> list[dict[str, Any]]:
     """Write everyone by user, or the top by rank, and give the first few by rank.
 
     `risks` holds the risk of those who have any, in the order of the rows.
     """
     ranks = np.argsort(np.argsort(-risks, kind="stable")) + 1
-    top, done, first = forecasting.top, 0, []
+    top, done, first = forecasting.top, 0, [pa.Table.from_batches([], parts.schema)]
     with table_file(returns.audience) as add:
-        for rows in parts:
+        for batch in parts:
+            rows = pa.Table.from_batches([batch])
             rank, at_risk = np.zeros(len(rows), np.int64), flags(rows["at_risk"].is_valid())
             rank[at_risk] = ranks[done : done + at_risk.sum()]
             done += at_risk.sum()
