@@ -6,7 +6,7 @@ SHARED ?= ../shared
 
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
-BENCHMARKS = speed next_app periods habits changes returns outages
+BENCHMARKS = speed next_app periods habits changes returns forecast outages
 DEMO = out/demo
 
 .PHONY: help demo test lint bench shared experiments docs clean

@@ -68,6 +68,14 @@ def tcw_store(w: Workload) -> Results:
     yield at_most(f"tcw, a store of {rows:,} events", ours, peer, 0.8)
 
 
+def audience(w: Workload) -> Results:
+    """the forecast for 100,000 users from a store, beside hand-written SQL for the paper's table"""
+    log = w.log(rows := w.scaled(10 * MILLION), suffix="parquet")
+    options = "--horizon", "28d", "--audience", w.scratch / "audience.parquet"
+    timings = w.race(appusage("tcw", w.store(log), *options), w.peer("tcw_sql.py", log))
+    yield at_most(f"tcw --horizon, store of {rows:,} events", *timings, 7)
+
+
 def ingest(w: Workload) -> Results:
     """10 million rows beside a bare sorted copy"""
     log = w.log(rows := w.scaled(10 * MILLION))
@@ -261,6 +269,18 @@ def _check_counts(ours: list[dict], peers: list[dict]) -> None:
         raise CommandFailed("results differ: tcw and the peer's SQL")
 
 
-USUAL = [start_up, tcw, tcw_store, ingest, mine, mine_release, daily, evaluate, predict, live]
+USUAL = [
+    start_up,
+    tcw,
+    audience,
+    tcw_store,
+    ingest,
+    mine,
+    mine_release,
+    daily,
+    evaluate,
+    predict,
+    live,
+]
 USUAL += [jobs, growth, cost, daily_ingest, ingest_again, many_ingests, shapes, first_run]
 ON_REQUEST = [growth_100m]
