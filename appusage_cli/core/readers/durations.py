@@ -108,9 +108,11 @@ def add_time_until_end(query: Query, preset: Preset, tz: str | None) -> None:
     """Add `duration_us`, from the row's time to its `end_time` and `end_offset`."""
     on_the_wall = 'epoch_us(end_time) - epoch_us("time")'
     if tz and offset_seconds(tz) is None:
-        # Clocks that go forward add an hour that nobody lived.
-        start, end = (f"epoch_us(timezone({literal(tz)}, {t}))" for t in ('"time"', "end_time"))
-        on_the_wall = f"least({on_the_wall}, {end} - {start})"
+        # The clocks may change in between. An end in the repeated hour takes the shorter reading.
+        times = '"time"', "end_time", "end_time - interval 1 hour"
+        start, end, hour_before = (f"epoch_us(timezone({literal(tz)}, {t}))" for t in times)
+        earliest = f"greatest({on_the_wall}, {hour_before} + {MICROSECONDS['h']} - {start})"
+        on_the_wall = f"least({end} - {start}, {earliest})"
     query.add(
         length=f"""case when utc_offset is null or end_offset is null then {on_the_wall}
                    else epoch_us(end_time) - end_offset * 1000000::bigint - {INSTANT} end"""
