@@ -153,6 +153,7 @@ def predict(
     population: bool = False,
     explain: bool = False,
     max_age: timedelta | None = None,
+    recorded: Names = (),
     rounds: Rounds = Rounds(),
     reading: Reading = Reading(),
     resources: Resources = Resources(),
@@ -172,6 +173,7 @@ def predict(
         ahead=ahead,
         explain=explain,
         max_age=max_age,
+        recorded=_names(recorded),
     )
     return _joined(predicting.predict(patterns, question, rounds, reading, resources))
 

@@ -75,6 +75,16 @@ def test_no_prediction_changes(cli, write_log, tmp_path):
     assert answers[:2] == answers[2:] and answers[0] != answers[1]
 
 
+def test_predict_can_be_told_that_the_recent_clock_was_right(cli, write_log, tmp_path):
+    patterns = tmp_path / "patterns.parquet"
+    cli("mine", write_log(LOGS["phones"][:40]), "--out", patterns, "--jobs", 1)
+    recent = write_log([("ana", "Chess", datetime(2080, 1, 1, 9, minute)) for minute in (0, 5)])
+    asked = "predict", patterns, "--user", "ana", "--at", "2080-01-01 09:10", "--recent", recent
+    asked += "--method", "frecency"
+    assert "--recorded" in cli(*asked).stderr
+    assert cli.rows(*asked)[0]["app"] != cli.rows(*asked, "--recorded", "all")[0]["app"] == "Chess"
+
+
 def test_the_rows_stay_in_the_store(cli, write_log, tmp_path):
     log, store = write_log(LOGS["phones"] + BOTH_SIDES), tmp_path / "store"
     cli("ingest", log, "--store", store)

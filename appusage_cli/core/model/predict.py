@@ -180,7 +180,8 @@ def _recent_shards(
     from appusage_cli.core.dataset.shards import shards_of
     from appusage_cli.core.model.recent import open_recent
 
-    shards = stack.enter_context(open_recent(list(question.recent), reading, file)).shards()
+    span = Span(recorded=question.recorded)
+    shards = stack.enter_context(open_recent(list(question.recent), reading, span, file)).shards()
     if question.users and shards and not (shards := shards_of(shards, set(question.users))):
         note("--recent holds no row of the users asked for; --user-name says whose a log is")
     return shards

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from appusage_cli.core.dataset.dataset import Dataset
+from appusage_cli.core.dataset.span import Span
 from appusage_cli.core.model.patterns_file import PatternsFile
 from appusage_cli.core.readers.feeds import feed_entries, parse_feeds, without_app_maps
 from appusage_cli.core.readers.name_files import read_app_map
@@ -24,7 +25,9 @@ def describe_reading(dataset: Dataset) -> dict[str, Any]:
 
 
 @contextmanager
-def open_recent(logs: list[PathLike], reading: Reading, file: PatternsFile) -> Iterator[Dataset]:
+def open_recent(
+    logs: list[PathLike], reading: Reading, span: Span, file: PatternsFile
+) -> Iterator[Dataset]:
     feeds, app_map = parse_feeds(file.reading.get("feeds", ())), file.reading.get("app_map")
     with scratch_folder() as scratch:
         if reading.app_map:
@@ -33,7 +36,7 @@ def open_recent(logs: list[PathLike], reading: Reading, file: PatternsFile) -> I
             with (path := scratch / "app-map.csv").open("w", encoding="utf-8", newline="") as text:
                 csv.writer(text, quoting=csv.QUOTE_ALL).writerows(app_map.items())
             reading = replace(reading, app_map=path)
-        with Dataset(logs, reading, default_zone=file.zone, feeds=feeds) as dataset:
+        with Dataset(logs, reading, span, default_zone=file.zone, feeds=feeds) as dataset:
             # A notification since the last launch counts, even with no launch after it.
             dataset.context_alone = True
             yield dataset

@@ -53,6 +53,12 @@ class Question:
     population: bool = option(False, "Give an unknown user the apps of people in general.")
     explain: bool = option(False, "Say why each app is listed.")
     max_age: timedelta | None = option(None, "Fail if the newest event is older than this.")
+    recorded: tuple[str, ...] = option(
+        (),
+        "In --recent, the clock was right on these days, or all; may be repeated.",
+        metavar="DAY..DAY",
+        advanced=True,
+    )
 
     def __post_init__(self) -> None:
         check_types(self)
