@@ -8,13 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from appusage_cli.core.dataset.recorded import DailyCounts, RecordedDays, credible_days
+from appusage_cli.core.dataset.recorded import DailyCounts, RecordedDays
 from appusage_cli.core.dataset.span import Span, days_text
 from appusage_cli.core.util.clock import day_of, today, weekday_of
 from appusage_cli.core.util.errors import SettingError
 
 YEAR = range(day_of(date(2024, 7, 1)), day_of(date(2025, 7, 1)))
 EVERY_DAY, OFFICE = [1] * 7, [1] * 5 + [0, 0]
+QUIET_WEEKENDS = [1] * 5 + [0.35, 0.35]
+THREE_YEARS = range(YEAR.start - 730, YEAR.stop)
 
 
 def users(level=60, week=EVERY_DAY, days=YEAR, **changes):
@@ -50,6 +52,10 @@ def judged(counts, **span):
         (60, OFFICE, "2025-03-04..2025-03-06", 0, True),
         (60, OFFICE, "2025-03-04..2025-03-13", 0, True),
         (900, OFFICE, "2025-03-04..2025-03-13", 0.03, True),
+        (60, OFFICE, "2024-12-10..2024-12-26", 0, True),
+        (900, QUIET_WEEKENDS, "2024-12-24..2025-01-01", 0.1, False),
+        (900, QUIET_WEEKENDS, "2024-12-24..2025-01-01", 0, True),
+        (900, [1] * 5 + [0.2, 0.2], "2025-03-07..2025-03-10", 0, True),
     ],
 )
 def test_a_lull_is_judged_by_the_usual_activity(level, week, days, factor, is_outage):
@@ -59,11 +65,46 @@ def test_a_lull_is_judged_by_the_usual_activity(level, week, days, factor, is_ou
 
 @pytest.mark.parametrize(
     "level",
-    [np.geomspace(0.3, 3000, 365), np.geomspace(3000, 0.3, 365), [500] * 150 + [12] * 215],
-    ids=["growing", "dying", "a course that ends"],
+    [
+        pytest.param(np.geomspace(0.3, 3000, 365), id="growing"),
+        pytest.param(np.geomspace(3000, 0.3, 365), id="dying"),
+        pytest.param([500] * 150 + [12] * 215, id="a course that ends"),
+        pytest.param([20] * 320 + [900] * 20 + [20] * 25, id="a campaign that has just ended"),
+        pytest.param(([20] * 33 + [900] * 20) * 2 + [20] * 259, id="two campaigns"),
+    ],
 )
 def test_a_trend_is_no_outage(level):
     assert not judged(users(np.array(level))).outages
+
+
+def test_a_trickle_is_found_in_a_growing_log_and_after_another_trickle():
+    lulls = "2025-01-05..2025-02-10", "2025-03-05..2025-04-25"
+    counts = users(np.geomspace(30, 3000, 365), a=(lulls[0], 0.05), b=(lulls[1], 0.05))
+    assert judged(counts).outages_text == " ".join(lulls)
+
+
+@pytest.mark.parametrize(
+    ("lulls", "factor", "is_closing"),
+    [
+        ("2022-08-08..2022-08-26 2023-08-07..2023-08-25 2024-08-05..2024-08-23", 0, True),
+        ("2022-07-20..2022-08-30 2023-07-20..2023-08-30 2024-07-22..2024-08-30", 0.04, True),
+        ("2023-01-21..2023-01-27 2024-02-10..2024-02-17 2025-01-28..2025-02-04", 0, True),
+        ("2022-12-25 2023-12-25 2024-12-25", 0, True),
+        ("2022-08-08..2022-08-26 2023-08-07..2023-08-25", 0, False),
+        ("2022-08-08..2022-08-26 2023-08-10..2023-08-12 2024-08-05..2024-08-23", 0, False),
+        ("2022-07-10..2022-07-20 2022-08-10..2022-08-20", 0, False),
+    ],
+    ids=["August", "school", "lunar", "one day", "not each year", "unlike", "two months only"],
+)
+def test_a_lull_that_comes_back_each_year_is_a_closing(lulls, factor, is_closing):
+    changes = {text: (text, factor) for text in lulls.split()}
+    recorded = judged(users(900, days=THREE_YEARS, **changes))
+    assert recorded.outages_text == (None if is_closing else lulls)
+
+
+def test_a_pattern_of_three_months_is_no_outage():
+    days = [day_of(date(2025, month, day)) for month in (1, 2, 3) for day in range(1, 11)]
+    assert not judged(Counter(dict.fromkeys(days, 50))).outages
 
 
 @pytest.mark.parametrize("dates", [[10], [10, 20], range(1, 21), range(1, 29)])
@@ -122,6 +163,23 @@ def test_rows_of_a_wrong_clock_are_few_and_far(distance, rows, is_wrong):
     assert not judged(users() + Counter({day: rows}), recorded=["all"]).wrong_clock
 
 
+@pytest.mark.parametrize(
+    ("testers", "days", "is_wrong"), [(3, 5, False), (1, 5, True), (9, 1, True)]
+)
+def test_a_pilot_has_several_users_on_several_days(testers, days, is_wrong):
+    pilot = Counter(dict.fromkeys(range(YEAR.start - 120, YEAR.start - 120 + days), testers))
+    assert judged(users(200) + pilot).wrong_clock == tuple(pilot) * is_wrong
+
+
+def test_the_stragglers_of_a_fading_log_are_no_wrong_clock():
+    stragglers = Counter({YEAR.stop + day: 1 for day in (1, 4, 9, 21, 66)})
+    assert not judged(users(np.geomspace(300, 1, 365)) + stragglers).wrong_clock
+
+
+def test_a_log_of_two_days_is_too_short_to_call_a_later_month_far():
+    assert not judged(Counter({YEAR[0]: 100, YEAR[1]: 100, YEAR[60]: 1})).wrong_clock
+
+
 def test_an_occasional_users_first_visit_is_no_wrong_clock():
     visits = Counter(dict.fromkeys(YEAR[::12], 9)) + Counter({YEAR.start - 200: 1})
     assert not judged(visits).wrong_clock
@@ -137,4 +195,5 @@ def test_an_occasional_users_first_visit_is_no_wrong_clock():
 def test_duplicates_change_nothing_unless_the_counts_say_so(days):
     least, true, most = (Counter({day: sorted(n)[i] for day, n in days.items()}) for i in range(3))
     if not DailyCounts(least, most).hinges_on_duplicates(Span()):
-        assert credible_days(most, most, Span()) == credible_days(true, true, Span())
+        found, right = (DailyCounts(least, rows).credible_days(Span()) for rows in (most, true))
+        assert found == right

@@ -41,9 +41,17 @@ def test_strays_do_not_complete_a_month(cli, write_log, way, tail):
     assert periods(cli, log, *way) == ["2025-01"]
 
 
+def test_a_launch_after_a_small_pilot_is_a_cohort(cli, write_log):
+    pilot = daily("2024-09-02", "2024-09-06", CROWD[:3])
+    log = write_log(pilot + daily("2025-01-01", "2025-02-28", CROWD))
+    assert cli.rows("tcw", log, "--totals")[0]["first_period"] == "2024-09"
+    first = cli.rows("tcw", log, "--cohorts")[0]
+    assert (first["cohort"], first["users"]) == ("2025-01", len(CROWD) - 3)
+
+
 @BOTH_WAYS
 def test_duplicates_do_not_hide_a_wrong_clock(cli, write_log, way):
-    log = write_log(daily("2025-01-01", "2025-03-10", CROWD) + at("2025-08-31") * 90)
+    log = write_log(daily("2025-01-01", "2025-03-10", CROWD) + at("2025-08-31 12:00:07") * 90)
     [row] = cli.rows("tcw", "-", "--gaps", *way, stdin=log.read_bytes())
     assert (row["first_day"], row["cause"]) == ("2025-08-31", "wrong clock")
 

@@ -80,6 +80,7 @@ def test_a_day_by_hand(tmp_path, cli):
         "mean_unlock_minutes": 20,
         "longest_unlock_minutes": 25,
         "regularity": None,
+        "outages": None,
     }
     cli("daily", tmp_path / "phone.csv", "--episodes", tmp_path / "uses.csv")
     with (tmp_path / "uses.csv").open() as file:
@@ -89,7 +90,31 @@ def test_a_day_by_hand(tmp_path, cli):
 def test_unrecorded_days_are_null(days):
     lost = [day for day in days if not day["observed"]]
     assert pick(lost, "user", "date") == [("ben", date(2025, 3, n)) for n in range(18, 22)]
-    assert {value for day in lost for value in list(day.values())[3:]} == {None}
+    assert {value for day in lost for value in list(day.values())[3:-1]} == {None}
+    assert [day for day in days if day["outages"]] == lost
+    assert {day["outages"] for day in lost} == {"2025-03-18..2025-03-21"}
+
+
+def test_a_week_names_the_outages_that_it_touches(store):
+    span = core.Span(outages=["2025-03-23..2025-03-24"])
+    weeks = [w for w in core.daily(store, every="week", span=span).to_pylist() if w["days"] < 7]
+    assert pick([week for week in weeks if week["user"] == "ben"], "days", "outages") == [
+        (2, "2025-03-18..2025-03-21 2025-03-23..2025-03-24"),
+        (6, "2025-03-23..2025-03-24"),
+    ]
+
+
+@pytest.mark.parametrize("options", [[], ["--outage", "2025-03-13..2025-03-16"]])
+def test_a_use_that_runs_into_an_outage_does_not_make_an_idle_day(timed_log, cli, options):
+    recorded = [*range(3, 13), *range(17, 27)]
+    rows = [
+        ("Mail", f"2025-03-{day:02} {hour}:00:01", 60) for day in recorded for hour in range(10, 22)
+    ]
+    rows += [("Video", f"2025-03-{day} 23:30:00", 3600) for day in (12, 26)]
+    found = {day["date"]: day for day in cli.rows("daily", timed_log(*rows), *options)}
+    edges = [found[f"2025-03-{day}"] for day in (12, 13, 27)]
+    assert pick(edges, "observed", "minutes") == [(True, 42), (False, None), (True, 30)]
+    assert sum(day["observed"] for day in found.values()) == len(recorded) + 1
 
 
 def test_idle_days_are_zero(timed_log, cli):
@@ -195,6 +220,21 @@ def test_a_day_of_changing_clocks_has_its_true_length(timed_log, cli, uses, day,
     assert pick(cli.rows("daily", path, *paris), "minutes") == [(60 * hours,), (60,)]
     assert cli.rows("daily", path, "--every", "hour", *paris)[2]["minutes"] == at_two
     assert uses(path, reading=core.Reading(tz="Europe/Paris"))[0]["end"].hour == 1
+
+
+@pytest.mark.parametrize(
+    ("day", "start", "end", "minutes"),
+    [
+        ("2025-03-30", "01:30", "03:30", 60),
+        ("2025-10-26", "01:30", "03:30", 180),
+        ("2025-10-26", "01:50", "02:10", 20),
+        ("2025-10-26", "02:50", "03:10", 20),
+    ],
+)
+def test_an_end_column_follows_the_changing_clocks(write_log, uses, day, start, end, minutes):
+    row = "ana", "Video", f"{day} {start}:00", f"{day} {end}:00"
+    path = write_log([row], "log.csv", ("user", "app", "start", "end"))
+    assert uses(path, reading=core.Reading(tz="Europe/Paris"))[0]["seconds"] == 60 * minutes
 
 
 def test_a_traveller_lives_a_day_twice(timed_log, cli):

@@ -194,9 +194,18 @@ class Dataset:
             raise NoTimeOfDayError(self.name)
         return shards
 
+    def unthinned_shards(self) -> list[Shard]:
+        """`shards` without the days that lost most of each user's rows, and would look idle."""
+        shards = self.shards()
+        if not (thinned := self.recorded.thinned):
+            return shards
+        shards = [replace(shard, left_out=shard.left_out + thinned) for shard in shards]
+        counts = self.workers.map(methodcaller("daily_counts"), shards, "Counting days")
+        return [shard for shard, left in zip(shards, counts, strict=True) if left.rows]
+
     def launch_shards(self) -> list[Shard]:
-        """`shards`, for an analysis that has no answer without launches."""
-        shards, hint = self.shards(), ""
+        """`unthinned_shards`, for an analysis that has no answer without launches."""
+        shards, hint = self.unthinned_shards(), ""
         if shards and self.min_duration:
             users = self.workers.map(methodcaller("users"), shards, "Measuring uses")
             shards, hint = list(compress(shards, list(users))), " that last --min-duration"

@@ -1,6 +1,6 @@
 """Telling the outages of a whole log from its weekends, holidays and quiet seasons.
 
-The evidence is the number of users who were active on each day, which no duplicate can change.
+The main evidence is the number of users who were active on each day, which no duplicate can change.
 `user_days.py` applies the same test of a silence to each user. A day is its distance from
 1970-01-01. This module loads no numpy, since a plain `tcw` does without.
 """
@@ -28,8 +28,14 @@ RARE_SILENCE_SHARE = 0.2
 
 # A weekday with less than this share of a usual day's users is a day off.
 DAY_OFF = 0.3
-LONG_WEEKEND_DAYS = 2.5
-EASTER_DAYS, YEAR_END_DAYS = 5, 17
+# A log with a weekday under this share follows a working week, and so has holidays.
+QUIET_WEEKDAY = 0.6
+LONG_WEEKEND_DAYS, EASTER_DAYS = 2.5, 5
+YEAR_END = (12, 19), (1, 8)
+# The days from a closing to the next: a month; or a year, by the sun or by 12 or 13 moons.
+CLOSING_CYCLES = (28, 30, 31), (354, 364, 365, 366, 384)
+# Two lulls are alike if this share of the longer one falls on the same dates.
+ALIKE = 0.6
 # The last days of a month count as one date, since not every month has them.
 MONTH_END, FEWEST_MONTHS = 29, 3
 # With more, the log is no steady feed, and only a month with no event counts as a gap.
@@ -41,6 +47,8 @@ TRICKLE, RECOVERY = 0.2, 0.4
 SAME_LEVEL, DEEP_TRICKLE = 1.75, 0.04
 # A level that has held for this many days is the usual one.
 SETTLING_DAYS = 56
+# What a log returns to after a peak is the lower quartile of this many full days before.
+BASELINE_DAYS = 70
 PARTIAL_DAY = 0.7
 STANDARD_ERRORS = 3.5
 
@@ -96,7 +104,7 @@ class UsualActivity:
 
     def trickles(self, end: int) -> Iterator[range]:
         """The runs of days on which the log drops at once to a small part of its users."""
-        start = self.active_days[0] + 1
+        start, found = self.active_days[0] + 1, set[int]()
         while start < end:
             stop = start + 1
             if self.weight(start) >= DAY_OFF and self._falls_short(start, TRICKLE):
@@ -104,7 +112,8 @@ class UsualActivity:
                 while stop <= end and self._is_low(stop, RECOVERY * level):
                     stop += 1
                 days = self._without_last_days_off(range(start, stop))
-                if self._is_trickle(days):
+                if self._is_trickle(days) and not self._ends_a_peak(days, found):
+                    found.update(days)
                     yield days
             start = stop
 
@@ -127,8 +136,8 @@ class UsualActivity:
         return days[: 1 + max(n for n, day in enumerate(days) if self.weight(day) >= DAY_OFF)]
 
     def _is_trickle(self, days: range) -> bool:
-        seen = [self.users.get(day, 0) for day in days]
-        if not any(seen) or self._is_holiday(days):
+        seen = self._seen(days)
+        if not seen or self._is_holiday(days):
             return False
         levels = self._levels_around(days)
         if len(levels) == 1 and len(days) > SETTLING_DAYS:
@@ -136,23 +145,36 @@ class UsualActivity:
         # Those who take weekends off take holidays too, and leave about as few behind.
         share = TRICKLE / 2 if self._has_days_off else TRICKLE
         unsettled = len(levels) == 1 and days.start - self.active_days[0] < SETTLING_DAYS
-        if unsettled or max(levels) > SAME_LEVEL * min(levels):
+        if unsettled or levels[0] > SAME_LEVEL * levels[-1]:
             share = DEEP_TRICKLE
-        return _is_far_below(sum(seen), min(levels) * self._missed(days), share)
+        return _is_far_below(seen, min(levels) * self._missed(days), share)
+
+    def _ends_a_peak(self, days: range, trickles: set[int]) -> bool:
+        """Whether the log only falls back to where it was, as after a campaign."""
+        at = bisect_left(self._full_days, days.start)
+        before = range(max(at - BASELINE_DAYS, 0), at)
+        levels = sorted(self._levels[n] for n in before if self._full_days[n] not in trickles)
+        baseline = levels[len(levels) // 4] if levels else 0
+        return self._seen(days) >= RECOVERY * baseline * self._missed(days)
 
     def _is_holiday(self, days: range) -> bool:
-        """A log with days off also has single holidays, long weekends, Easter and Christmas."""
-        if not self._has_days_off or len(days) > YEAR_END_DAYS:
+        """A log with a working week also has single holidays, long weekends, Easter and Christmas.
+
+        They are about as quiet as its quietest weekday. Where weekends have users, so do they.
+        """
+        quietest = min(self._weekday_weights)
+        if quietest >= QUIET_WEEKDAY:
             return False
-        working = sum(self.weight(day) >= DAY_OFF for day in days)
-        if working <= 1 or (working < len(days) and self._missed(days) <= LONG_WEEKEND_DAYS):
+        if _is_far_below(self._seen(days) / len(days), quietest * self.level(days), TRICKLE):
+            return False
+        working = [day for day in days if self.weight(day) >= QUIET_WEEKDAY]
+        is_long_weekend = len(working) < len(days) and self._missed(days) <= LONG_WEEKEND_DAYS
+        if self._has_days_off and (len(working) <= 1 or is_long_weekend):
             return True
-        dates = [(date_of(day).month, date_of(day).day) for day in days]
-        for day, month_and_day in zip(days[2:-1], dates[2:-1], strict=True):
-            may_be_easter = weekday_of(day) == 6 and (3, 22) <= month_and_day <= (4, 25)
-            if may_be_easter and len(days) <= EASTER_DAYS:
-                return True
-        return (12, 25) in dates or (1, 1) in dates
+        return _may_be_easter(days) or _is_year_end(days, working)
+
+    def _seen(self, days: range) -> int:
+        return sum(self.users.get(day, 0) for day in days)
 
     def _missed(self, days: range) -> float:
         return sum(map(self.weight, days))
@@ -208,6 +230,62 @@ class UsualActivity:
             for number, months in quiet.items()
             if sum(months.values()) >= max(FEWEST_MONTHS, 0.75 * len(months))
         }
+
+
+def thinned_days(users: Mapping[int, int], rows: Mapping[int, int]) -> list[range]:
+    """The trickles of a feed that loses most rows of each user, so that many users still show."""
+    rows_per_user = {day: rows[day] / users[day] for day in users}
+    usual = median(rows_per_user.values()) if users else 0
+    if all(rate >= RECOVERY * usual for rate in rows_per_user.values()):
+        return []
+    activity = UsualActivity({day: min(users[day], ceil(rows[day] / usual)) for day in users})
+    return [
+        days
+        for days in activity.trickles(max(users))
+        if median(rows_per_user[day] for day in days if day in users) < RECOVERY * usual
+    ]
+
+
+def closings(lulls: Sequence[range], log: range) -> list[range]:
+    """The lulls that come back every year or every month, as when a shop closes for August."""
+    found = []
+    for cycle in CLOSING_CYCLES:
+        series = [days for days in lulls if len(days) < min(cycle)]
+        # One month or year without its lull breaks the whole series.
+        while series != (kept := [days for days in series if _recurs(days, cycle, series, log)]):
+            series = kept
+        found += series
+    return found
+
+
+def _recurs(days: range, cycle: Sequence[int], lulls: Sequence[range], log: range) -> bool:
+    """Whether a like lull lies one cycle before and one after, as far as the log reaches."""
+    recurs = False
+    for direction in -1, 1:
+        echoes = [range(days.start + direction * n, days.stop + direction * n) for n in cycle]
+        if any(_are_alike(echo, lull) for echo in echoes for lull in lulls if lull != days):
+            recurs = True
+        elif all(echo[0] in log and echo[-1] in log for echo in echoes):
+            return False
+    return recurs
+
+
+def _are_alike(one: range, other: range) -> bool:
+    shared = min(one.stop, other.stop) - max(one.start, other.start)
+    return shared >= ALIKE * max(len(one), len(other))
+
+
+def _may_be_easter(days: range) -> bool:
+    sundays = (date_of(day) for day in days[2:-1] if weekday_of(day) == 6)
+    return len(days) <= EASTER_DAYS and any((3, 22) <= (d.month, d.day) <= (4, 25) for d in sundays)
+
+
+def _is_year_end(days: range, working: Sequence[int]) -> bool:
+    """Whether the days hold 25 December or 1 January, and no working day far from them."""
+    dates = {day: (date_of(day).month, date_of(day).day) for day in days}
+    first, last = YEAR_END
+    is_near = not any(last < dates[day] < first for day in working)
+    return is_near and not {(12, 25), (1, 1)}.isdisjoint(dates.values())
 
 
 def _trimmed_mean(shares: Sequence[float], default: float) -> float:

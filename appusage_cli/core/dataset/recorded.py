@@ -6,26 +6,20 @@ later events change nothing. A day is its distance from 1970-01-01, on the local
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from itertools import accumulate, chain, groupby, pairwise
+from itertools import chain, groupby
 from typing import Literal, NamedTuple, Self
 
-from appusage_cli.core.dataset.outages import UsualActivity
-from appusage_cli.core.dataset.span import ALL_DAYS, Span, days_text, latest_credible
+from appusage_cli.core.dataset.outages import UsualActivity, closings, thinned_days
+from appusage_cli.core.dataset.span import ALL_DAYS, Span, days_text
+from appusage_cli.core.dataset.wrong_clock import credible_days
 from appusage_cli.core.util.clock import DAY, day_of, today
 from appusage_cli.core.util.feedback import note
 
-# Rows are far outside the log beyond this many days, and this many of its longer intervals.
-FAR_DAYS, FAR_INTERVALS = 30, 30
-# The further out they lie, the more of the log they may be.
-STRAY_SHARE_PER_YEAR, MOST_STRAY_SHARE = 0.05, 0.5
-# Nearer than this, more rows than these may be a pilot study or an earlier export.
-RESET_DAYS, FEW_ROWS, FEW_SHARE = 5 * 365, 50, 0.001
 # What a log would have had before its first day is judged by this many days.
 OPENING_DAYS = 3
 MOST_NAMED = 6
@@ -61,14 +55,24 @@ class DailyCounts:
         kept = [day for day in self.users if not _among(day, spans)]
         return DailyCounts(*(Counter({d: n[d] for d in kept}) for n in (self.users, self.rows)))
 
+    def credible_days(self, span: Span) -> range:
+        """Rows of any other day come from a wrong clock."""
+        return credible_days(self.users, self.rows, self.rows, span)
+
+    def may_end_in_strays(self, span: Span) -> bool:
+        """Whether the last day may come from a wrong clock, however many rows are duplicates."""
+        return max(self.users) not in credible_days(self.users, self.users, self.rows, span)
+
     def hinges_on_duplicates(self, span: Span) -> bool:
-        """Whether the rows must be counted without duplicates to tell a wrong clock.
+        """Whether the rows must be counted again, without duplicates, to judge the log.
 
         A day has at least as many events as users, and at most as many as rows.
         """
-        return credible_days(self.rows, self.users, span) != credible_days(
-            self.users, self.rows, span
-        )
+        users, rows = self.users, self.rows
+        credible = credible_days(users, rows, users, span)
+        if credible != credible_days(users, users, rows, span):
+            return True
+        return bool(thinned_days({day: n for day, n in users.items() if day in credible}, rows))
 
 
 @dataclass(frozen=True)
@@ -85,10 +89,12 @@ class RecordedDays:
     """The days of such rows."""
     vouched: tuple[range, ...] = ()
     """The days of `--recorded`."""
+    thinned: tuple[range, ...] = ()
+    """The trickles that lost most rows of each user. What is left tells nobody's day."""
 
     @classmethod
     def judge(cls, counts: DailyCounts, span: Span, zone: str | None) -> RecordedDays:
-        credible, vouched = credible_days(counts.rows, counts.rows, span), span.recorded_days
+        credible, vouched = counts.credible_days(span), span.recorded_days
         users = {day: n for day, n in sorted(counts.users.items()) if day in credible}
         wrong_clock = tuple(day for day in sorted(counts.users) if day not in credible)
         if not users:
@@ -99,7 +105,12 @@ class RecordedDays:
         causes: dict[int, Cause] = {}
         causes |= dict.fromkeys(chain(*usual.silences(end)), "silence")
         causes |= dict.fromkeys(chain(*usual.trickles(end)), "trickle")
-        causes = {day: cause for day, cause in causes.items() if not _among(day, vouched)}
+        thinned = set(chain(*thinned_days(users, counts.rows)))
+        causes |= dict.fromkeys(thinned, "trickle")
+        closed = closings(runs_of(causes), range(min(users), end + 1))
+        causes = {
+            day: cause for day, cause in causes.items() if not _among(day, [*vouched, *closed])
+        }
         for days in span.outage_days:
             within = range(max(days.start, min(users)), min(days.stop, end + 1))
             causes |= dict.fromkeys(within, "--outage")
@@ -109,7 +120,8 @@ class RecordedDays:
             for days in runs_of(day for day in causes if causes[day] == cause)
         ]
         outages.sort(key=lambda outage: outage.days.start)
-        return cls(users, end, tuple(outages), credible, wrong_clock, vouched)
+        lost = tuple(runs_of(thinned.intersection(causes)))
+        return cls(users, end, tuple(outages), credible, wrong_clock, vouched, lost)
 
     @cached_property
     def first(self) -> int:
@@ -131,11 +143,15 @@ class RecordedDays:
         return range(self.credible.start * DAY, self.credible.stop * DAY)
 
     def is_recorded(self, day: int) -> bool:
-        return self.first <= day <= self.last and day not in self._outage_days
+        return self.first <= day <= self.last and day not in self.outage_days
 
     def count(self, days: range) -> int:
         """How many of these days were recorded."""
         return sum(map(self.is_recorded, days))
+
+    def user_days(self, days: Iterable[int]) -> int:
+        """The active users, summed over these days."""
+        return sum(self.users.get(day, 0) for day in days)
 
     def missing(self, days: range, since: int | None = None) -> list[int]:
         """Those of the days on which activity may have gone unrecorded, or that precede `since`.
@@ -148,7 +164,7 @@ class RecordedDays:
             lost.update(lead_in)
         lost = {day for day in lost if not _among(day, self.vouched)}
         lost.update(range(days.start, since or days.start))
-        return [day for day in days if day in lost or day in self._outage_days]
+        return [day for day in days if day in lost or day in self.outage_days]
 
     def missing_share(self, days: range, missing: Collection[int] | None = None) -> float:
         """The estimated share of these days' activity that falls on the `missing` ones."""
@@ -156,8 +172,8 @@ class RecordedDays:
         if not missing:
             return 0.0
         others = set(days).difference(missing)
-        seen = sum(self.users.get(day, 0) for day in others)
-        in_part = sum(self.users[day] for day in self._partial_days.intersection(missing))
+        seen = self.user_days(others)
+        in_part = self.user_days(self._partial_days.intersection(missing))
         if not seen + in_part:
             return 1.0
         weight = self._usual.weight
@@ -201,7 +217,7 @@ class RecordedDays:
         return UsualActivity(self.users)
 
     @cached_property
-    def _outage_days(self) -> set[int]:
+    def outage_days(self) -> set[int]:
         return {day for outage in self.outages for day in outage.days}
 
     @cached_property
@@ -223,48 +239,6 @@ def runs_of(numbers: Iterable[int]) -> list[range]:
 def listed(names: Sequence[str]) -> str:
     rest = len(names) - MOST_NAMED
     return ", ".join(names[:MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-def credible_days(strays: Mapping[int, int], body: Mapping[int, int], span: Span) -> range:
-    """All days, less those after today and those of a few rows far before or after the rest.
-
-    Both mappings count each day's rows: one where they may be strays, one where they are the rest.
-    """
-    start, stop = ALL_DAYS.start, latest_credible() // DAY + 1
-    days = sorted(strays)
-    past = days[: bisect_right(days, stop - 1)]
-    if len(past) > 1:
-        # Wrong dates lie years apart, and say nothing of the log's own pace.
-        intervals = sorted(b - a for a, b in pairwise(past) if b - a < 365)[:-1] or [1]
-        far = min(max(FAR_DAYS, FAR_INTERVALS * intervals[len(intervals) * 3 // 4]), RESET_DAYS)
-        # Of two groups alike, the earlier goes: a clock that resets jumps back.
-        if early := _stray_days(past, strays, body, far):
-            past = past[early:]
-            start = past[0]
-        if late := _stray_days(past[::-1], strays, body, far):
-            stop = past[-late - 1] + 1
-    if days and days[-1] < stop:
-        stop = ALL_DAYS.stop
-    for day in days:
-        if _among(day, span.recorded_days):
-            start, stop = min(start, day), max(stop, day + 1)
-    return range(start, stop)
-
-
-def _stray_days(
-    days: Sequence[int], strays: Mapping[int, int], body: Mapping[int, int], far: float
-) -> int:
-    """How many of the days, counted from the outside in, hold only strays."""
-    found, rest = 0, sum(body[day] for day in days)
-    outside = accumulate(strays[day] for day in days)
-    for count, ((day, inner), rows) in enumerate(zip(pairwise(days), outside, strict=False), 1):
-        rest -= body[day]
-        if (distance := abs(inner - day)) > far:
-            share = min(STRAY_SHARE_PER_YEAR * distance / 365, MOST_STRAY_SHARE)
-            few = distance > RESET_DAYS or rows <= max(FEW_ROWS, FEW_SHARE * rest)
-            if few and rows <= share * (rows + rest):
-                found = count
-    return found
 
 
 def _among(day: int, ranges: Iterable[range]) -> bool:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from appusage_cli.core.database import Database
 from appusage_cli.core.dataset.exclusion import Exclusion, forgotten_by_any
 from appusage_cli.core.dataset.people import People, map_as_links
-from appusage_cli.core.dataset.recorded import DailyCounts, credible_days
+from appusage_cli.core.dataset.recorded import DailyCounts
 from appusage_cli.core.dataset.span import ALL_TIME, Span, latest_credible
 from appusage_cli.core.events.schema import (
     INSTANT,
@@ -184,16 +184,21 @@ class StagedLog:
         selects = [self._in_zone(self._files.select(ordered=False))] if self._files else []
         for store in self.stores:
             selects.append(self._select_store(store, store.of_part(Part.LAUNCHES, Part.CONTEXT)))
-        query = f"""select "time"::date, max({INSTANT}), count(EVENT) from ({union_all(selects)})
-                    where {INSTANT} < {latest_credible()} group by 1"""
-        days = self.database.connection.sql(query.replace("EVENT", "*", 1)).fetchall()
-        counts = DailyCounts.of((day, 1, rows) for day, _, rows in days)
-        if counts.hinges_on_duplicates(span):
-            query = query.replace("EVENT", f'distinct ("user", app, {INSTANT})', 1)
-            days = self.database.connection.sql(query).fetchall()
-            counts = DailyCounts.of((day, 1, rows) for day, _, rows in days)
-        credible = credible_days(counts.rows, counts.rows, span)
-        return max((newest for day, newest, _ in days if day_of(day) in credible), default=None)
+
+        def count_days(users: str, rows: str) -> tuple[DailyCounts, dict[int, int]]:
+            days = self.database.connection.sql(
+                f"""select "time"::date, {users}, {rows}, max({INSTANT})
+                    from ({union_all(selects)}) where {INSTANT} < {latest_credible()} group by 1"""
+            ).fetchall()
+            return DailyCounts.of(day[:3] for day in days), {day_of(d[0]): d[3] for d in days}
+
+        # Distinct counts are slow, and matter only if the last day may come from a wrong clock.
+        counts, newest = count_days("1", "count(*)")
+        if newest and counts.may_end_in_strays(span):
+            event = f'("user", app, {INSTANT})'
+            counts, newest = count_days('count(distinct "user")', f"count(distinct {event})")
+        credible = counts.credible_days(span)
+        return max((instant for day, instant in newest.items() if day in credible), default=None)
 
     def _within_span(self, events: str) -> str:
         tests = [f"not ({during(range(d.start * DAY, d.stop * DAY))})" for d in self.left_out]

@@ -23,7 +23,7 @@ from appusage_cli.core.dataset.recorded import RecordedDays
 from appusage_cli.core.dataset.span import days_text
 from appusage_cli.core.events.launches import wall_clock
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets, ranges, run_starts
-from appusage_cli.core.util.arrow import codes
+from appusage_cli.core.util.arrow import codes, texts
 from appusage_cli.core.util.clock import DAY, HOUR, weekday_of
 
 FEWEST_ACTIVE_HOURS = 20
@@ -100,9 +100,19 @@ class UserDays:
 
     def outages_text(self, user: int) -> str | None:
         """As `--recorded` takes them, with spaces between."""
-        own = slice(*np.searchsorted(self.outage_user, [user, user + 1]))
-        days = map(range, self.outage_start[own].tolist(), self.outage_stop[own].tolist())
-        return " ".join(map(days_text, days)) or None
+        return self._text(*np.searchsorted(self.outage_user, [user, user + 1]))
+
+    def outages_during(self, user: Ints, start: Ints, stop: Ints) -> pa.Array:
+        """Per run of days, `outages_text` of the outages that it touches."""
+        first = np.searchsorted(_keys(self.outage_user, self.outage_stop), _keys(user, start + 1))
+        after = np.searchsorted(_keys(self.outage_user, self.outage_start), _keys(user, stop))
+        changes = run_starts(first, after)
+        names = list(map(self._text, first[changes].tolist(), after[changes].tolist()))
+        return texts(names, np.cumsum(changes) - 1)
+
+    def _text(self, first: int, stop: int) -> str | None:
+        starts, stops = self.outage_start[first:stop], self.outage_stop[first:stop]
+        return " ".join(map(days_text, map(range, starts.tolist(), stops.tolist()))) or None
 
     def _lost_before(self, user: Ints, day: Ints) -> Ints:
         """The days of outages before each day, with all those of earlier users."""

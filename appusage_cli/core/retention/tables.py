@@ -22,6 +22,9 @@ STATUSES = ("new", "returning", "resurrected", "dormant", "lapsed")
 
 Rows = Iterable[tuple[Any, ...]]
 
+# All that precedes a launch is a pilot, if it has under this share of one period's activity.
+PILOT_SHARE = 0.05
+
 
 @dataclass(frozen=True)
 class TcwResult:
@@ -74,11 +77,16 @@ class CountedLog:
         return replace(self.coverage, since=None).whole
 
     def knows_who_is_new(self, period: int) -> bool:
-        """Those who first came during an outage look new in the period after it."""
-        days, recorded = self.coverage.calendar.days(period - 1), self.coverage.recorded
-        return (
-            period - 1 in self.known or days.start <= recorded.first or not recorded.missing(days)
-        )
+        """Those who first came during an outage look new in the period after it.
+
+        But a log has to start somewhere, and one with a small pilot starts at its launch.
+        """
+        calendar, recorded = self.coverage.calendar, self.coverage.recorded
+        before, days = calendar.days(period - 1), calendar.days(period)
+        if period - 1 in self.known or not recorded.missing(before):
+            return True
+        earlier = recorded.user_days(range(recorded.first, before.start))
+        return earlier <= PILOT_SHARE * recorded.user_days(days)
 
 
 TABLES = TableRegistry[CountedLog]()

@@ -111,7 +111,7 @@ class DailyAnalysis:
 
     @cached_property
     def _shards(self) -> list[Shard]:
-        return self._log.shards()
+        return self._log.unthinned_shards()
 
     def _run(self, with_table: bool) -> Iterator[pa.Table]:
         is_first = self._summary is None

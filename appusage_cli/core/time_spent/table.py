@@ -118,25 +118,31 @@ class SparseTable:
         for name, column in zip(self.measures.column_names, self.measures.columns, strict=True):
             is_blank = column.null_count == len(column)
             columns[name] = pa.nulls(len(row), column.type) if is_blank else column.take(chosen)
+        columns["outages"] = columns.pop("outages")
         return _table(columns, first=["user", "date", *self.groups])
 
     def _dates(self, slots: range, user: Ints) -> tuple[dict[str, pa.Array], Bools]:
-        """Per slot, the columns that say when it is, and whether it was recorded."""
+        """Per slot, the columns that tell its time and outages, and whether it was recorded."""
         start = self.calendar.starts(slots, user)
         day = start // DAY
         date = numbers(day.astype(np.int32)).view(pa.date32())
+        first, stop = day, day + 1
         if self.settings.every == "week":
             first = np.maximum(day, self.calendar.start[user])
-            days = self.user_days.count(user, first, np.minimum(day + 7, self.calendar.stop[user]))
-            return {"date": date, "observed": booleans(days > 0), "days": numbers(days)}, days > 0
-        # Slots lie between a user's first and last day, so only those with an outage need a look.
-        observed = np.bincount(self.user_days.outage_user, minlength=len(self.users))[user] == 0
-        observed[~observed] = self.user_days.is_recorded(user[~observed], day[~observed])
-        columns = {"date": date, "observed": booleans(observed)}
+            stop = np.minimum(day + 7, self.calendar.stop[user])
+        # Slots lie between a user's first and last day, so only an outage can hide one.
+        days: Ints = stop - first
+        outages = pa.nulls(len(slots), pa.string())
+        if len(self.user_days.outage_user):
+            days = self.user_days.count(user, first, stop)
+            outages = self.user_days.outages_during(user, first, stop)
+        columns = {"date": date, "observed": booleans(days > 0), "outages": outages}
+        if self.settings.every == "week":
+            columns["days"] = numbers(days)
         if self.settings.every == "hour":
             clock = start + self.settings.day_offset // MICROSECOND
             columns |= {"date": times(clock), "day": date, "hour": numbers(clock % DAY // HOUR)}
-        return columns, observed
+        return columns, days > 0
 
 
 def _table(columns: dict[str, pa.Array], first: list[str]) -> pa.Table:

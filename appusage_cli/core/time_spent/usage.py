@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ def distinct(values: Ints) -> Ints:
 
 
 class Usage:
-    """All records lie on the `days` that were asked for. Lengths are in microseconds."""
+    """All records lie on the recorded `days` that were asked for. Lengths are in microseconds."""
 
     def __init__(
         self,
@@ -145,15 +146,14 @@ class Usage:
 
     @cached_property
     def user_days(self) -> UserDays:
-        """A day into which a use runs was recorded, just as one that has a row."""
-        user, time = self.timeline.user, self.timeline.wall - self.day_offset
-        spent, width = self._unbounded_time, 2**32
-        if len(spent.user):
-            known = np.isin(spent.user * width + spent.time // DAY, user * width + time // DAY)
-            user, time = np.append(user, spent.user[~known]), np.append(time, spent.time[~known])
-            order = np.lexsort((time, user))
-            user, time = user[order], time[order]
-        return UserDays.of(user, time, len(self.users), self._recorded)
+        """As in every command, but a last use that runs past midnight adds its day."""
+        time = self.timeline.wall - self.day_offset
+        days = UserDays.of(self.timeline.user, time, len(self.users), self._recorded)
+        user, day = self._days_in_apps
+        outage_days = np.fromiter(self._recorded.outage_days, np.int64)
+        last, known = days.last.copy(), ~np.isin(day, outage_days)
+        np.maximum.at(last, user[known], day[known])
+        return replace(days, last=last)
 
     @cached_property
     def day_bounds(self) -> tuple[Ints, Ints]:
@@ -188,6 +188,17 @@ class Usage:
         return self._by_hours(self.uses.counted, self.uses.row)
 
     @cached_property
+    def _days_in_apps(self) -> tuple[Ints, Ints]:
+        """The users and days that have time in apps."""
+        user, day = self._unbounded_time.user, self._unbounded_time.time // DAY
+        first = run_starts(user, day)
+        return user[first], day[first]
+
+    @cached_property
+    def _runs_into_an_outage(self) -> bool:
+        return not self.user_days.is_recorded(*self._days_in_apps).all()
+
+    @cached_property
     def _unlocked_lengths(self) -> Ints:
         is_unlock = self.timeline.is_kind(schema.UNLOCK)
         if not is_unlock.any():
@@ -213,4 +224,6 @@ class Usage:
 
     def _within_days(self, records: Records) -> Records:
         inside = (records.time >= self.days.start * DAY) & (records.time < self.days.stop * DAY)
+        if self._runs_into_an_outage:
+            inside &= self.user_days.is_recorded(records.user, records.time // DAY)
         return records if inside.all() else records.where(inside)

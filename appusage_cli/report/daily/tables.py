@@ -118,8 +118,8 @@ def _short_table(analysis: DailyAnalysis) -> Display | None:
     if len(records) > MOST_ROWS:
         return None
     names = ["user", "date", *filter(None, [analysis.settings.by])]
-    figures = ["minutes", "launches", "apps", "sessions", "unlocks"]
-    figures = [name for name in figures if any(row[name] is not None for row in records)]
+    figures = ["days", "minutes", "launches", "apps", "sessions", "unlocks"]
+    figures = [name for name in figures if any(row.get(name) is not None for row in records)]
     rows = [
         [str(row[name] or MISSING) for name in names] + [number(row[name]) for name in figures]
         for row in records
