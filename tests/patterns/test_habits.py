@@ -130,3 +130,11 @@ def test_the_support_is_the_chance_of_a_coming_launch_in_the_window(minutes, day
 def test_a_habit_outlasts_a_few_misses_but_not_a_week(missed, current):
     habits = habits_of(lambda rng: np.r_[at(7, 60), at(12, 60 + missed)], users=1)
     assert habits.current.tolist() == [current, True]
+
+
+@pytest.mark.parametrize(("last_hour", "current"), [(19, True), (23, False)])
+def test_an_outage_ends_no_habit_until_it_is_missed(last_hour, current):
+    day = np.arange(8, 20) + 0.5
+    others = np.r_[at(day, 40), 60 * 24 + np.array([8, last_hour])]
+    found = found_in(launches_of({"ana": {"a": at(22, 40), "b": others}}))
+    assert found.habits.current[found.habits.series == 0].tolist() == [current]

@@ -4,7 +4,7 @@ import numpy as np
 
 from appusage_cli.core.patterns.changepoints import FEWEST_OCCASIONS, Occasions, find_spells
 from appusage_cli.core.patterns.folding import log_beta
-from appusage_cli.core.patterns.patterns import day_at
+from appusage_cli.core.patterns.patterns import WEEK, day_at
 from appusage_cli.core.patterns.timelines import Timelines
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets
 
@@ -60,4 +60,8 @@ def forecast(
     rate = (free_hits + PRIOR_RATE) / (free + 1)
     support = chance_alive(hits, occasions.sizes - hits - silence, silence) * rate
     horizon = HORIZON_WEEKS * np.maximum(weekly, 1)
-    return support, (silence < horizon) & (1 - (1 - support) ** horizon >= LEAST_RECURRENCE)
+    # Habits end during an outage too, so a miss after one counts from the hit before it.
+    minute, last = np.append(occasions.minute, 0), occasions.starts[1:] - 1
+    since_hit = minute[last] - minute[np.maximum(last - silence, -1)]
+    held_lately = np.rint(since_hit) < HORIZON_WEEKS * WEEK * np.maximum(1 / weekly, 1) - 1
+    return support, held_lately & (1 - (1 - support) ** horizon >= LEAST_RECURRENCE)

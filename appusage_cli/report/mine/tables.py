@@ -92,7 +92,7 @@ def portrait(person: Person) -> list[Display]:
         return [_published(person)]
     current = [row for row in person.habits if row["current"]]
     ended, more = len(person.habits) - len(current), max(len(current) - MOST_HABITS, 0)
-    left_out = [f"{more:,} more"] * (more > 0) + [f"{ended:,} that ended"] * (ended > 0)
+    left_out = [f"{more:,} more"] * (more > 0) + [f"{ended:,} no longer current"] * (ended > 0)
     notes = [f"--habits also lists {' and '.join(left_out)}."] if left_out else []
     tables = [habit_display(current[:MOST_HABITS], person.id, notes), _apps(person)]
     if person.changes:
@@ -109,8 +109,9 @@ def habit_display(records: Records, user: str | None, notes: Sequence[str] = ())
             row["user"],
             row["app"],
             time_name(row["period_hours"] * HOUR, row["specific_time"]),
-            row["description"] + ("" if row["current"] else f"; last on {row['last_day']}"),
-            percent(row["support"], 0) if row["current"] else "ended",
+            row["description"]
+            + ("" if row["current"] else f"; not current, last on {row['last_day']}"),
+            percent(row["support"], 0),
         ]
         for row in sorted(
             records, key=lambda row: (row["user"], not row["current"], -row["support"])
