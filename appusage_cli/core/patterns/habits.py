@@ -98,6 +98,8 @@ class Grid(NamedTuple):
 
 
 class HabitFinder:
+    """For all series of a batch at once."""
+
     def __init__(
         self,
         lines: Timelines,
@@ -114,7 +116,8 @@ class HabitFinder:
         used = lines.sizes > 0
         np.minimum.at(first, user[used], lines.minute[lines.starts[:-1][used]])
         np.maximum.at(last, user[used], lines.minute[lines.starts[1:][used] - 1])
-        self.active = np.unique(_key(lines.each(user), lines.minute))
+        user_days = _user_day(lines.each(user), lines.minute)
+        self.active = user_days[run_starts(user_days)]
         self.log = Stretches(np.arange(len(user)), first[user], last[user])
 
     def find(self) -> tuple[Habits, HabitSpells]:
@@ -216,7 +219,9 @@ class HabitFinder:
     def _on_active_days(self, windows: Windows) -> Grid:
         """A day on which the user opened nothing does not tell that one habit has changed."""
         due, used, late = self._grid(windows)
-        kept = used | np.isin(_key(due.each(self.user[windows.series]), due.minute), self.active)
+        kept = used | np.isin(
+            _user_day(due.each(self.user[windows.series]), due.minute), self.active
+        )
         return Grid(due.where(kept), used[kept], late)
 
     def _followed(
@@ -229,6 +234,7 @@ class HabitFinder:
             Occasions(grid.due.starts, day_at(due), grid.used, grid.late / LEAST_MOVE)
         )
         own, opens = windows.where(spells.row), run_starts(spells.row)
+        # A window for each spell.
         each = replace(
             own,
             minute=own.minute + spells.mean * LEAST_MOVE,
@@ -237,18 +243,20 @@ class HabitFinder:
         )
         hit, hits_before = np.flatnonzero(grid.used), offsets(spells.hits)
         holds = self._holding(spells, hit)
+
+        # Spells that hold at one time of the period are one habit, which may pause and resume.
         on = np.flatnonzero(holds & ~_is_known(each, known))
         is_new = run_starts(spells.row[on]) | (np.abs(np.diff(spells.mean[on], prepend=0)) >= 1)
         resumes = is_new | (np.diff(on, prepend=0) > 1)
         habit = np.cumsum(is_new) - 1
         is_last = np.roll(is_new, -1)
-
         found = replace(each.where(on[is_new]), stop=each.stop[on[is_last]])
         found = self._with_weekdays(fitted(self.lines, self._with_weekdays(found)))
         since = np.full(len(found), -np.inf)
         np.maximum.at(since, habit[resumes], each.start[on[resumes]])
         habits, is_real = self._measured(found, since)
 
+        # A run of spells with no pause is what a move ends or begins.
         first, last, owner = on[resumes], on[np.roll(resumes, -1)], habit[resumes]
         held = HabitSpells(
             series=found.series[owner],
@@ -306,7 +314,7 @@ class HabitFinder:
         return habits, (hits >= FEWEST_HITS) & (current | is_frequent)
 
 
-def _key(user: Ints, minute: Floats) -> Ints:
+def _user_day(user: Ints, minute: Floats) -> Ints:
     return (user.astype(np.int64) << 32) + day_at(minute)
 
 
