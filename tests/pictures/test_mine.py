@@ -84,9 +84,11 @@ def test_thin_and_stray_histories_are_drawn(report, write_log, days, options):
     assert "Mail, as ana uses it" in report("mine", log, "--app", "Mail", *options).texts("h3")
 
 
-def test_an_app_that_was_launched_only_by_a_wrong_clock_is_drawn(plot, write_log):
+def test_an_app_that_was_launched_only_by_a_wrong_clock_is_unknown(cli, write_log, tmp_path):
     rows = [*daily("ana", "Mail", 7, days=30), ("ana", "Setup", MONDAY - timedelta(days=9000))]
-    assert "Setup, as ana uses it" in plot("mine", write_log(rows), "--app", "Setup").words
+    options = ["--app", "Setup", "--plot", tmp_path / "a.svg"]
+    error = cli.error("mine", write_log(rows), *options, status=2)
+    assert "wrong clock" in error and "unknown app 'Setup'" in error
 
 
 def test_many_users_and_apps_give_a_small_page_that_leads_with_them_all(report, write_log):
