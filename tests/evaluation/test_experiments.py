@@ -165,6 +165,13 @@ def test_external_probabilities_get_a_log_loss_and_a_calibration_error(cli, writ
     assert "the scores of model are not probabilities" in notes
 
 
+def test_external_names_and_scores_may_be_spelled_another_way(cli, write_log, tmp_path):
+    (model := tmp_path / "model.csv").write_text("user;launch;app;score\nu;2;Cafe\u0301;0,5\n")
+    call = "evaluate", write_log(hourly("u", ["Mail", "Café"])), "--method", "rup", "-k", 1
+    row = cli.rows(*call, "--external", model)[-1]
+    assert (row["mrr"], row["log_loss"]) == (1, pytest.approx(math.log(2)))
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

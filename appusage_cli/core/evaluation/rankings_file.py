@@ -1,6 +1,7 @@
 """Reading and checking the files of `--external`."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pyarrow as pa
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.predictors.registry import METHODS
 from appusage_cli.core.readers.formats.table import NOT_DATA, Dialect, RawTable, scan_tables
+from appusage_cli.core.readers.ids import tidy
 from appusage_cli.core.readers.inputs import reading_errors
 from appusage_cli.core.readers.opening import open_tables
 from appusage_cli.core.readers.presets import GENERIC
@@ -101,9 +103,12 @@ def _checked(table: RawTable, rows: pd.DataFrame) -> pd.DataFrame:
         raise DataError(f"{name} holds no ranking")
     if table.padded is not None:
         rows = rows.apply(lambda texts: texts.str.strip(" "))
+    # As the log's names were tidied, and as half the world writes a decimal point.
+    rows[["user", "app"]] = rows[["user", "app"]].map(cache(tidy))
+    written = rows.get("score", pd.Series("", rows.index)).str.replace(",", ".")
     if len(nameless := rows.index[rows["user"] == ""]):
         raise DataError(f"{name}, {table.unit} {nameless[0]}: no user")
-    scores = pd.to_numeric(rows.get("score", pd.Series(index=rows.index)), errors="coerce")
+    scores = pd.to_numeric(written, errors="coerce")
     if "rank" not in rows and len(bad := rows[scores.isna()]):
         place, text = f"{table.unit} {bad.index[0]}", bad["score"].iloc[0]
         raise DataError(f"{name}, {place}: score {text!r} is not a number")

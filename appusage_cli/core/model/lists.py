@@ -20,7 +20,7 @@ from appusage_cli.core.util.errors import DataError
 
 POPULATION = "population"
 COLUMNS = {"user": str, "rank": int, "app": str, "score": float, "method": str, "time": datetime}
-POPULATION_REASON = "popular with other people at this hour"
+BY_HOUR, AT_FIRST = "popular with other people at this hour", "popular with other people at first"
 
 
 class ListMaker:
@@ -70,13 +70,14 @@ class ListMaker:
         self, past: KnownUsage, queries: Queries, listed: Ints, newcomer: Bools
     ) -> list[str]:
         sizes = (listed >= 0).sum(axis=1)
+        is_first = self.predictor.sees == "recent" and past.population.follows_launches
         own = np.flatnonzero(~newcomer & (sizes > 0))
         seen = visible(self.predictor, past, queries.where(own))
         explain = self.predictor.explain
         reasons = iter(explain(*seen, listed[own], self.weights) if explain and len(own) else ())
         return list(
             chain.from_iterable(
-                repeat(POPULATION_REASON, size) if new else next(reasons)
+                repeat(AT_FIRST if is_first else BY_HOUR, size) if new else next(reasons)
                 for new, size in zip(newcomer[sizes > 0], sizes[sizes > 0], strict=True)
             )
         )
