@@ -19,9 +19,10 @@ from appusage_cli.core.util.arrays import Bools, Floats, Ints
 
 LOGS_PER_KIND, USERS, DAYS, WINDOWS_PER_LOG = 30, 400, 800, 24
 HORIZONS = (1, 3, 7, 14, 30, 30, 60, 90, 180, 365)
-# The simulations have no shocks and no conditions, so these are set by judgement.
+# The simulations have no nights, no shocks and no conditions, so these are set by judgement.
 SET_WEIGHTS = {
     "trend": [0.7, 0.4],
+    "at_midnight": [0.3, 0.0],
     "return_share": [0.8, 0.5],
     "return_silence": [-0.2, 0.0],
     "return_missed_days": [-0.5, 0.0],

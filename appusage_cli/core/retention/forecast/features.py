@@ -113,13 +113,16 @@ class RunningTotals:
         gap = np.diff(self.clock, prepend=0).astype(np.float32) * (rank > 0)
         log_gap, starts_spell = np.log(np.maximum(gap, 1)), (rank == 0) | (gap > SPELL_GAP)
         log_events = np.log1p(days.events, dtype=np.float32)
+        hours = np.maximum(np.bitwise_count(days.hours), 1)
         terms = {
             **{name: (1, half_life) for name, half_life in HALF_LIVES.items()},
             "recent_events": (log_events, 63),
+            "hours_1d": (hours, 1),
+            "hours_week": (hours, 7),
             "recent_spells": (starts_spell, 63),
             "spells": (starts_spell, np.inf),
             "events": (log_events, np.inf),
-            "hours": (np.maximum(np.bitwise_count(days.hours), 1), np.inf),
+            "hours": (hours, np.inf),
             "log_gaps": (log_gap, np.inf),
             "squared_log_gaps": (log_gap**2, np.inf),
         }
@@ -167,6 +170,7 @@ class MemberFeatures:
         count = (row - first + 1).astype(np.float32)
         silence, age = ((now - self.totals.clock[at]).astype(np.float32) for at in (row, first))
         hours = days.hours[row]
+        last_hour = (days.day[row] == window.as_of) * np.frexp(hours)[1]
         features = {
             **_recency_and_frequency(sums, count, silence, age, float(now)),
             **_rhythm(sums, count, silence, age, window.lead, exposure),
@@ -174,8 +178,12 @@ class MemberFeatures:
             "recent_events": np.log1p(sums["recent_events"]),
             "last_events": np.log1p(days.events[row]),
             "hours": np.log(sums["hours"] / count),
+            "hours_1d": np.log1p(sums["hours_1d"]),
+            "hours_week": np.log1p(sums["hours_week"]),
             "last_hours": np.log(np.maximum(np.bitwise_count(hours), 1), dtype=np.float32),
-            "late_today": (days.day[row] == window.as_of) * np.frexp(hours)[1] / 24,
+            "late_today": last_hour / 24,
+            # A visit that is going on at midnight runs into tomorrow.
+            "at_midnight": 3 * np.exp2(last_hour - 24.0) / len(window.days),
             "same_weekdays": self._same_weekdays(members, window),
         }
         # A longer or later window matters more to some members than to others.
@@ -229,6 +237,7 @@ def _recency_and_frequency(
         # This keeps the log's first weeks comparable with later ones.
         covered = 1 - 2 ** (-max(log_age, 7) / half_life)
         features[f"rate_{name}"] = np.log1p(sums[name] * (2 / covered))
+    features["today*rate"] = features["today"] * features["rate_3_weeks"] / 2
     return features
 
 

@@ -38,12 +38,12 @@ WINDOWS_BETWEEN_MONTHS, BETWEEN_MONTHS_WEIGHT = 20, 0.07
 MEMORY, LEAST_WEIGHT = 200, 0.1
 # The apps and the groups that get a weight of their own.
 MAX_CATEGORIES, MIN_CATEGORY_CASES = 32, 30
-# The base rate may have shifted for good at each of these many days before the forecast. Each of the
+# The base rate may have shifted for good this many days before the forecast. Each of the
 # latest weeks may also have had a shock of its own, such as a holiday, which does not last.
 SHIFTS, SHOCK_WEEKS = np.array([7, 14, 28, 56, 112, 224, 448]), 12
 
-# Precisions of the priors: at 40, a weight is expected within 0.16 of its prior.
-PRECISION, CATEGORY_PRECISION, INTERCEPT_PRECISION = 40, 8, 4
+# Precisions of the priors: at 25, a weight would be expected within 0.2 of its prior.
+PRECISION, CATEGORY_PRECISION, INTERCEPT_PRECISION = 30, 8, 4
 # Of a day's shift and a week's shock, in a log that is rough, uneven, calm, or changed for good.
 # Each kind is weighed by how well it fits. A run of holidays can pass for the last, so that one
 # starts this far behind, in log odds.
@@ -168,7 +168,10 @@ def draw_cases(sample: MemberFeatures, window: Window) -> TrainingCases:
         outcomes.append((past, weight, seen, returns.count(seen, past.days)))
     returned = sum(weight * np.count_nonzero(counts) for _, weight, _, counts in outcomes)
     left = sum(weight * len(counts) for _, weight, _, counts in outcomes) - returned
-    rates = CASES_PER_OUTCOME / np.array([left, returned]).clip(1)
+    totals = np.array([left, returned]).clip(1)
+    rates = CASES_PER_OUTCOME / totals
+    # The thinned cases must not claim the certainty of them all.
+    certainty = np.sum(1 / totals) / np.sum(1 / np.minimum(totals, CASES_PER_OUTCOME))
     # The names of the features, and no cases, are there even if the log has no past window.
     parts = []
     for past, weight, seen, counts in [(window, 0, members[:0], members[:0]), *outcomes]:
@@ -179,7 +182,14 @@ def draw_cases(sample: MemberFeatures, window: Window) -> TrainingCases:
         shares = _base_rate_shares(past.days, window.as_of)
         x = np.array(list(features.values()), np.float32).T
         parts.append(
-            (x, np.outer(ones, shares), row, ones * exposure, counts[drawn], weight / rate[drawn])
+            (
+                x,
+                np.outer(ones, shares),
+                row,
+                ones * exposure,
+                counts[drawn],
+                certainty * weight / rate[drawn],
+            )
         )
     return TrainingCases(list(features), *map(np.concatenate, zip(*parts, strict=True)))
 
@@ -286,7 +296,7 @@ def fit(x: Floats, y: Floats | Bools, weight: Floats, prior: Floats, precisions:
         softplus = np.maximum(z, 0) + np.log1p(np.exp(-abs(z)))
         return weight @ (softplus - y * z) + precision @ change**2 / 2, sigmoid(z)
 
-    change = np.zeros(len(precision))
+    change: Floats = np.zeros(len(precision))
     loss, p = evaluate(change)
     for _ in range(MAX_ITERATIONS):
         gradient = (weight * (p - y)).astype(x.dtype) @ x + precision * change

@@ -39,7 +39,7 @@ from appusage_cli.core.util.workers import Resources
 MIN_OF_EACH_OUTCOME = 20
 EVIDENCE_PERIODS = 12
 # A model serves later periods for up to this many days, and this share of the log's age.
-RETRAIN_DAYS, RETRAIN_SHARE = 14, 0.05
+RETRAIN_DAYS, RETRAIN_SHARE = 14, 0.025
 
 
 class PeriodForecast(NamedTuple):
