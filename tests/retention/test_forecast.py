@@ -321,3 +321,13 @@ def test_groups_that_are_held_at_once_keep_their_rows(listed, write_log, by):
         "--audience", write_log(rows, header=("user", "app", "time", "device")), "--by", by
     )
     assert sorted(row["status"] for row in found) == ["lapsed", "returning"]
+
+
+def test_a_group_that_everyone_has_left_is_still_shown(cli, write_log, tmp_path):
+    rows = [
+        (*row, "old" if row[2] < "2025-03" else "new") for row in daily("2025-01-01", "2025-03-20")
+    ]
+    arguments = write_log(rows, header=("user", "app", "time", "plan")), "--by", "plan"
+    assert "Nobody is in this group now" in cli("tcw", *arguments, *FORECAST).stdout
+    calendar = cli("tcw", *arguments, "--audience", tmp_path / "audience.csv").stdout
+    assert "plan = old" in calendar

@@ -128,8 +128,9 @@ def forecast(dataset: Dataset, returns: Returns, forecasting: Forecasting) -> Fo
 
     as_of, replayed = date_of(series.last), {date_of(window.as_of) for window in replays}
     scores = [record for record in records if record["method"] == "score"]
+    sizes = {each["group"]: each["users"] * (each["as_of"] == as_of) for each in scores}
     tables = {
-        "totals": table({"users": int}, (each for each in scores if each["as_of"] == as_of)),
+        "totals": table({"users": int}, ({"group": g, "users": n} for g, n in sizes.items())),
         "summary": table(SUMMARY_COLUMNS, scores),
         "backtest": table(BACKTEST_COLUMNS, (r for r in records if r["as_of"] in replayed)),
     }
