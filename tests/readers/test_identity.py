@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -251,3 +252,50 @@ def test_the_date_of_a_signup_does_not_pass_for_the_events(read, column):
 def test_a_kept_column_may_be_missing_from_some_files(read):
     result = read(f"user,time,plan\nana,{AT},pro\n", f"user,time\nbo,{AT}\n", keep=("plan",))
     assert result["plan"] == ["pro", None]
+
+
+def diary(value, in_blocks=False):
+    """Two weeks of launches, with a column `extra` that `value` fills from the time and the app."""
+    rng, rows = random.Random(0), []
+    for step in range(400):
+        time = datetime(2024, 1, 1, 0, 0, 7) + step * timedelta(minutes=50)
+        app = rng.choice(["Mail", "Maps", "Chat", "News"])
+        rows.append((str(value(rng, time, app)), app, str(time)))
+    return "extra,app,time\n" + "".join(
+        f"{','.join(r)}\n" for r in (sorted(rows) if in_blocks else rows)
+    )
+
+
+@pytest.mark.parametrize(
+    ("people", "in_blocks"),
+    [
+        (["ana", "ben", "cy"], False),
+        ([f"P{n:02}" for n in range(60)], False),
+        (["9f86d081884c", "60303ae22b99"], False),
+        ([1, 2], True),
+    ],
+)
+def test_people_are_known_by_their_rows_under_any_name(read, people, in_blocks):
+    log = diary(lambda rng, time, app: rng.choice(people), in_blocks)
+    assert "--user-col extra" in read.error(log)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        lambda rng, time, app: f"{time:%A}",
+        lambda rng, time, app: f"s{time:%j}",
+        lambda rng, time, app: rng.randrange(100),
+        lambda rng, time, app: {"Mail": "work", "Maps": "work"}.get(app, "play"),
+        lambda rng, time, app: f"{app}{rng.randrange(5)}",
+        lambda rng, time, app: "office" if 9 <= time.hour < 17 else "home",
+    ],
+    ids=["weekday", "session", "battery", "category", "title", "place"],
+)
+def test_what_varies_for_one_person_stops_nothing(read, value):
+    assert set(read(diary(value))["user"]) == {"me"}
+
+
+def test_numbered_rows_may_come_twice(read):
+    rows = f"1,Mail,{AT}\n2,Mail,{AT[:-1]}9\n"
+    assert events(read("id,app,time\n" + rows * 2)).total() == 2

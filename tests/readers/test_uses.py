@@ -286,3 +286,17 @@ def test_an_app_map_takes_patterns_and_keeps_the_written_name(read):
     assert result["app"] == ["Mail", "X", "Org", "other"]
     assert result["source_app"] == [*apps[:3], None]
     assert list(map(read_app_map(path).get, apps)) == ["Mail", "X", "Org", None]
+
+
+def test_a_laptops_idle_time_leaves_the_phone_alone(cli, read, tmp_path):
+    states = (0, 30, {"status": "not-afk"}), (30, 600, {"status": "afk"})
+    laptop = activitywatch(
+        a=("afkstatus", "pc", *states), w=("currentwindow", "pc", (0, 630, {"app": "Editor"}))
+    )
+    phone = activitywatch(w=("currentwindow", "pixel", (50, 150, {"app": "Maps", "package": "m"})))
+    files = read.write("laptop.json", laptop), read.write("phone.json", phone)
+    for file in files:
+        cli("ingest", file, "--user-name", "ana", "--store", tmp_path / "store")
+    for log in (*files, "--user-name", "ana"), (tmp_path / "store",):
+        [day] = cli.rows("daily", *log)
+        assert (day["launches"], day["minutes"]) == (2, 3)

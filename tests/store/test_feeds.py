@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.readers.test_presets import POSTHOG, lines
 from tests.store import contents, events
 
 
@@ -148,3 +149,175 @@ def test_recent_launches_are_read_as_the_patterns_were(cli, night, store, names,
     listed = cli.rows(*call, "--recent", night(1, date="01/04/2025"))
     assert [row["app"] for row in listed] == ["Mail" if mapped_by == "both" else "Post"]
     assert "--user-col" in cli.error(*call, "--recent", night(2, "who,app,time"))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "value", "flag"),
+    [
+        ("timezone", "region_tz", "Asia/Tokyo", "--zone-col"),
+        ("duration_s", "len_s", "30", "--duration-col"),
+    ],
+)
+def test_a_renamed_zone_or_duration_is_refused(cli, night, store, before, after, value, flag):
+    row = "ana,Mail,{}Z," + value
+    cli("ingest", night(1, f"user,app,time,{before}", row), "--store", store)
+    renamed = night(2, f"user,app,time,{after}", row)
+    assert flag in cli.error("ingest", renamed, "--store", store)
+    cli("ingest", renamed, "--store", store, flag, after)
+    cli(
+        "ingest",
+        night(3, f"{after},user,app,time,plan", f"{value},ana,Mail,{{}}Z,x"),
+        "--store",
+        store,
+    )
+    assert len({time[11:] for *_, time in events(store)}) == 1
+
+
+def test_instants_must_not_lose_their_zone(cli, write_log, store):
+    cli(
+        "ingest",
+        write_log(
+            [("ana", "Mail", 1740816001, "Asia/Tokyo")], "a.csv", ("user", "app", "time", "tz")
+        ),
+        "--store",
+        store,
+    )
+    bare = write_log([("ana", "Mail", 1740902401)], "b.csv")
+    assert "--zone-col none" in cli.error("ingest", bare, "--store", store)
+    cli("ingest", bare, "--store", store, "--zone-col", "none")
+
+
+@pytest.mark.parametrize(
+    ("after", "flag"), [("email,app,time", "--user-col"), ("user,event,time", "--app-col")]
+)
+def test_a_known_name_of_another_sense_is_no_plain_renaming(cli, night, store, after, flag):
+    cli("ingest", night(1), "--store", store)
+    assert flag in cli.error("ingest", night(2, after), "--store", store)
+    cli("ingest", night(3, "User ID,App name,timestamp"), "--store", store)
+
+
+def test_a_guessed_item_keeps_its_place_too(cli, night, store):
+    cli("ingest", night(1, "user,title,time"), "--store", store)
+    cli("ingest", night(2, "user,title,time,url", "ana,Mail,{},x"), "--store", store)
+    assert seen(store) == BOTH
+
+
+def test_the_advice_works_on_old_and_new_files_in_one_call(cli, night, store):
+    cli("ingest", night(1), night(2, "who,app,time"), "--store", store, "--user-col", "who")
+    assert (seen(store), len(events(store))) == (BOTH, 4)
+    chosen = night(3, "user,who,app,time", "x,ana,Mail,{}")
+    assert "'who'" in cli.error("tcw", chosen, night(4), "--user-col", "who")
+
+
+def test_a_habitual_user_name_hides_no_lost_column(cli, night, store):
+    call = "--store", store, "--user-name", "{file}"
+    cli("ingest", night(1), *call)
+    assert "--user-col none" in cli.error("ingest", night(2, "who,app,time"), *call)
+
+
+LSAPP = "user_id,session_id,timestamp,app_name,event_type"
+
+
+@pytest.fixture
+def with_kinds(write_log):
+    def write(day, header, kinds):
+        rows = [
+            ("ana", 1, f"2025-03-{day:02} 08:{n:02}:01", "Mail", kind)
+            for n, kind in enumerate(kinds)
+        ]
+        return write_log(rows, f"night{day}.csv", header.split(","))
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "accept"),
+    [
+        ("user_id", "user", "--user-col"),
+        ("user_id", "who", "--user-col"),
+        ("app_name", "feature", "--app-col"),
+        ("event_type", "what", None),
+    ],
+)
+def test_a_preset_survives_a_renamed_column(cli, with_kinds, store, old, new, accept):
+    kinds, header = ["Opened", "User Interaction", "Closed"], LSAPP.replace(old, new)
+    cli("ingest", first := with_kinds(1, LSAPP, kinds), "--store", store)
+    renamed = with_kinds(2, header, kinds)
+    assert (accept or "--preset none") in cli.error("ingest", renamed, "--store", store)
+    cli("ingest", renamed, "--store", store, *((accept, new) if accept else ("--preset", "none")))
+    cli("ingest", first, with_kinds(3, header, kinds), "--store", store)
+    assert len(events(store)) == (3 if accept else 7)
+
+
+def test_a_preset_holds_on_a_night_whose_first_rows_do_not_show_it(cli, with_kinds, store):
+    header = "user,n,time,app,event"
+    cli("ingest", with_kinds(1, header, ["open", "close"]), "--store", store)
+    cli("ingest", with_kinds(2, header, ["open"] * 40 + ["close"]), "--store", store)
+    assert len(events(store)) == 41
+
+
+def test_preset_none_is_remembered(cli, with_kinds, store):
+    cli("ingest", with_kinds(1, LSAPP, ["Opened", "Closed"]), "--store", store, "--preset", "none")
+    cli("ingest", with_kinds(2, LSAPP, ["Opened", "Closed"]), "--store", store)
+    assert len(events(store)) == 4
+
+
+def test_awares_tables_arrive_together_night_after_night(cli, write_log, store):
+    def table(day, name, **cells):
+        row = "d", 1740816001000 + day * 86_400_000, *cells.values()
+        return write_log([row], f"{name}{day}.csv", ("device_id", "timestamp", *cells))
+
+    def apps(day):
+        return table(day, "apps", package_name="org.mail", application_name="Mail")
+
+    cli("ingest", apps(1), "--store", store, "--app-col", "application_name")
+    others = table(2, "screen", screen_status=0), table(2, "battery", level=80)
+    cli("ingest", apps(2), *others, "--store", store)
+    assert [event[:2] for event in events(store)] == [("d", "Mail")] * 2
+    assert "--app-col" in cli.error("ingest", table(3, "battery", level=70), "--store", store)
+
+
+def test_a_key_that_an_option_named_must_not_vanish_from_a_presets_json(cli, tmp_path, store):
+    def export(key):
+        path = tmp_path / f"{key}.jsonl"
+        path.write_text(lines({**POSTHOG, "properties": {key: "Home"}}))
+        return path
+
+    cli("ingest", export("screen"), "--store", store, "--app-col", "properties.screen")
+    assert "properties.screen" in cli.error("ingest", export("view"), "--store", store)
+
+
+@pytest.mark.parametrize("plain_rows", [0, 3000])
+def test_the_encoding_is_remembered_for_its_feed_alone(cli, tmp_path, store, plain_rows):
+    def export(app, encoding, header="user,app,time"):
+        path = tmp_path / f"{app}.csv"
+        rows = "".join(
+            f"ana,{name},2025-03-01 08:00:01\n" for name in ["Mail"] * plain_rows + [app]
+        )
+        path.write_text(f"{header}\n{rows}", encoding=encoding)
+        return path
+
+    cli("ingest", export("Météo", "cp1252"), "--store", store, "--encoding", "cp1252")
+    cli("ingest", export("Caméra", "cp1252"), export("Téléphone", "utf-8"), "--store", store)
+    assert {app for _, app, _ in events(store)} - {"Mail"} == {"Météo", "Caméra", "Téléphone"}
+    foreign = export("Погода", "cp1251", "uid,package,ts")
+    assert "--encoding" in cli.error("ingest", foreign, "--store", store)
+
+
+def test_a_given_order_of_dates_ends_when_the_feed_shows_the_other(cli, night, store):
+    cli("ingest", night(1, date="01/02/2025"), "--store", store, "--date-order", "dmy")
+    cli("ingest", night(2, date="02/27/2025"), "--store", store)
+    assert "--date-order" in cli.error("ingest", night(3, date="03/04/2025"), "--store", store)
+    cli("ingest", night(3, date="03/04/2025"), "--store", store, "--date-order", "mdy")
+    cli("ingest", night(4, date="03/05/2025"), "--store", store)
+    assert events(store)[-1][2].startswith("2025-03-05")
+
+
+def test_a_store_asks_for_the_unit_that_its_durations_lacked(cli, night, store):
+    first = night(1, "user,app,time,duration", "ana,Mail,{},120")
+    cli("ingest", first, "--store", store, "--quiet")
+    assert "--duration-unit" in cli.error("daily", store)
+    assert cli.rows("daily", store, "--duration-col", "none")[0]["minutes"] is None
+    cli("ingest", first, "--store", store, "--duration-unit", "s")
+    cli("ingest", night(2, "user,app,time,duration_ms", "ana,Mail,{},120000"), "--store", store)
+    assert {row["minutes"] for row in cli.rows("daily", store)} == {2}

@@ -276,6 +276,8 @@ class Dataset:
 
         reading = self._reading(keep)
         planner = ShardPlanner(self.span.clock(self.zone), reading.keep, self.context_alone)
+        if self.needs_lengths or self.min_duration:
+            self.feeds.require_lengths(reading)
         if store := self._lone_store(reading):
             self.check_age()
             segments = store.within(planner.clock, None)

@@ -39,7 +39,7 @@ OPTIONAL_FIELDS = (
     Field("row_kind", "varchar", "string"),
     # The length that the source itself states.
     Field("duration_us", "bigint", "int64"),
-    # How the source ends a launch of no stated length: `CLOSING_ROW` or `NEXT_LAUNCH`.
+    # What ends a use, beside a stated length: one of `PAIRED_ENDS`, or `IDLE` time.
     Field("use_end", "varchar", "string"),
     # What tells equal rows apart: the producer's id, or `#2`, `#3` for rows listed in turn.
     Field("event_key", "varchar", "string"),
@@ -71,6 +71,7 @@ MERGE = "merge"
 LINK_KINDS = LINK, SIGN_IN, MERGE
 
 CLOSING_ROW, NEXT_LAUNCH = "closing_row", "next_launch"
+PAIRED_ENDS = CLOSING_ROW, NEXT_LAUNCH
 
 IS_LAUNCH = "(row_kind is null)"
 IS_LINK = f"coalesce(row_kind in {LINK_KINDS}, false)"

@@ -69,6 +69,10 @@ class Timeline:
     def is_kind(self, *kinds: str | None) -> Bools:
         return np.array([kind in kinds for kind in self._kinds], bool)[self._kind]
 
+    def ends_by(self, *ends: str) -> Bools:
+        end, names = self.categories("use_end")
+        return np.array([name in ends for name in names], bool)[end]
+
     @cached_property
     def wakes(self) -> Bools:
         return self.is_kind(schema.SCREEN_ON, schema.UNLOCK)
@@ -109,9 +113,7 @@ class Timeline:
     def use_lengths(self) -> Ints:
         """Per row; `UNKNOWN` for a context row, and where the log does not tell."""
         lengths = np.where(self.stated_lengths > MAX_STATED, UNKNOWN, self.stated_lengths)
-        rule, rules = self.categories("use_end")
-        if any(rules):
-            paired = np.array([name is not None for name in rules])[rule]
+        if (paired := self.ends_by(*schema.PAIRED_ENDS)).any():
             lengths = np.where(paired & (lengths == UNKNOWN), self._paired_lengths(), lengths)
         return np.where(self.is_launch, lengths, UNKNOWN)
 

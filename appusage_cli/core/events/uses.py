@@ -139,11 +139,15 @@ def _without_idle_time(
     idle, active = (_stated(timeline, kind) for kind in (schema.IDLE, schema.ACTIVE))
     watched = Intervals.of(active.start - DAY, active.stop + DAY)
     present = idle.join(watched).union().complement().join(active).union()
-    attended = whole.within(present)
+    # A laptop's idle time says nothing of the same person's phone.
+    can_idle = timeline.ends_by(schema.IDLE)
+    attended = whole.where(can_idle[whole.owner]).within(present)
+    attended = attended.join(whole.where(~can_idle[whole.owner]))
+    attended = attended.where(np.argsort(attended.owner, kind="stable"))
 
     first = run_starts(attended.owner)
     rows, start = attended.owner[first], timeline.time.copy()
-    was_there = present.contains(start)
+    was_there = present.contains(start) | ~can_idle
     was_there[rows] = True
     kept = timeline.is_launch & (was_there | ~idle.contains(start))
     start[rows] = attended.start[first]

@@ -1,7 +1,7 @@
 """Which column of a file holds each field: by an option, else by a preset, else by its name."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -30,10 +30,12 @@ SAMPLE = 7
 MOST_SUSPECTS = 40
 KNOWN_NAMES = frozenset().union(*names.USER, *names.APP, *names.TIME, *names.ZONE)
 NUMBER_OR_FLAG = re.compile(r"[-+$€£]?[\d.,]+(e[-+]?\d+)?%?|true|false|yes|no|null|nan?", re.I)
+FRACTION_OR_FLAG = re.compile(r"[-+$€£]?\d*[.,]\d+%?|true|false|yes|no|on|off|null|nan?", re.I)
 
 
-def match_columns(table: RawTable, reading: Reading) -> Preset:
-    """A preset whose names are the table's own. Options win over presets, presets over guesses."""
+def match_columns(table: RawTable, reading: Reading, before: Mapping[str, str]) -> Preset:
+    """A preset whose names are the table's own. Options win over presets, presets over the
+    columns that its feed had `before`, and those over guesses."""
     declared = recognise(table, reading)
     chosen: dict[str, Columns] = {
         role: () if is_none(table, name) else (column_for(table, name, f"--{role}-col"),)
@@ -45,7 +47,7 @@ def match_columns(table: RawTable, reading: Reading) -> Preset:
             chosen.setdefault("user", (folder,))
     preset = _with_options(_bound(table, declared, reading), chosen)
     if preset.generic:
-        preset = _with_guesses(table, preset, chosen)
+        preset = _with_guesses(table, preset, chosen, before)
     _check_roles(table, preset, declared, chosen)
     dates = preset.date or _find_date(table, preset.time[0])
     half_day = _find_half_day(table, preset.time[0]) if dates else ()
@@ -79,10 +81,21 @@ def find_suspects(table: RawTable, preset: Preset, reading: Reading) -> Iterator
     spare = [name for name in spare if spare.count(name) == 1 and table.sample(name)]
     if not (preset.user or reading.user_col or reading.user_name):
         for column in spare:
-            if names.PERSON.search(names.plain(column)) or names.plain(column) in names.ANY_ID:
+            if _may_hold_users(table, column):
                 yield "user", column
     if not (preset.app or reading.app_col):
         yield from (("app", column) for column in spare if _may_hold_apps(table, column))
+
+
+def _may_hold_users(table: RawTable, column: str) -> bool:
+    name = names.plain(column)
+    if names.PERSON.search(name) or name in names.ANY_ID:
+        return True
+    if names.ATTRIBUTE.search(name) or names.CIRCUMSTANCE.search(name) or names.is_time_like(name):
+        return False
+    if names.is_among(column, names.APP + names.ITEM) or _shape(table, column):
+        return False
+    return not all(map(FRACTION_OR_FLAG.fullmatch, table.sample(column)))
 
 
 def _may_hold_apps(table: RawTable, column: str) -> bool:
@@ -110,18 +123,20 @@ def _with_options(preset: Preset, chosen: dict[str, Columns]) -> Preset:
     return replace(preset, **chosen)  # type: ignore[arg-type]
 
 
-def _with_guesses(table: RawTable, preset: Preset, chosen: dict[str, Columns]) -> Preset:
+def _with_guesses(
+    table: RawTable, preset: Preset, chosen: dict[str, Columns], before: Mapping[str, str]
+) -> Preset:
+    usual = {role: (column,) for role, name in before.items() if (column := table.find(name))}
     found: dict[str, Any] = {"event_id": tuple(names.surest(table.columns, names.EVENT_ID)[:1])}
     if "user" not in chosen:
-        found["user"] = _only(table, _named(table.columns, names.USER), "user")
+        found["user"] = usual.get("user") or _only(table, _named(table.columns, names.USER), "user")
     if "app" not in chosen:
         columns = [column for column in table.columns if column not in preset.kind]
-        found["app"] = _only(table, _app_columns(columns, names.APP), "app")
-        if not found["app"]:
-            found["app"] = tuple(names.surest(columns, names.ITEM)[:1])
-            found["app_may_be_empty"] = True
+        app = usual.get("app") or _only(table, _app_columns(columns, names.APP), "app")
+        found["app"] = app = app or tuple(names.surest(columns, names.ITEM)[:1])
+        found["app_may_be_empty"] = all(names.is_among(column, names.ITEM) for column in app)
     if "time" not in chosen:
-        found["time"] = _find_time(table)
+        found["time"] = usual.get("time") or _find_time(table)
     if "zone" not in chosen:
         found["zone"] = _find_zone(table)
     return replace(preset, **found)
@@ -177,6 +192,13 @@ def _shows_kinds(table: RawTable, column: str, preset: Preset) -> bool:
     if preset.unknown_kinds == "launches" and not values <= set(preset.known_kinds):
         return False
     return not values.isdisjoint(map(plain_kind, preset.shows))
+
+
+def has_kinds_of(table: RawTable, column: str, name: str) -> bool:
+    """Whether a column's first values are mostly kinds of event that the named preset knows."""
+    known = {kind for preset in PRESETS if preset.name == name for kind in preset.known_kinds}
+    values = list(map(plain_kind, table.sample(column)))
+    return 2 * sum(value in known for value in values) > len(values)
 
 
 def _has(table: RawTable, column: str) -> bool:

@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 from appusage_cli.core.events.schema import INSTANT
 from appusage_cli.core.readers import names
 from appusage_cli.core.readers.formats.table import RawTable
 from appusage_cli.core.readers.presets import Columns, Preset
+from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.times.detect import usual_shape
 from appusage_cli.core.util.sql import Query, literal, matches, sql_list
 from appusage_cli.core.util.zones import offset_seconds
@@ -44,13 +46,22 @@ SHORT_CLOCK = r"(\d{1,6}):([0-5]\d(?:\.\d+)?)"
 LONGEST = 10**17
 
 
-def match_length(table: RawTable, preset: Preset, unit: str | None) -> tuple[Preset, str | None]:
-    """The preset with a duration or an end, not both; and the question to ask if it has neither
-    for want of a unit."""
+class UnitQuestion(NamedTuple):
+    column: str
+    text: str
+
+
+def match_length(
+    table: RawTable, preset: Preset, reading: Reading
+) -> tuple[Preset, UnitQuestion | None]:
+    """The preset with a duration or an end, not both; and what to ask if it has neither for want
+    of a unit."""
     if not preset.duration:
         return preset, None
     column = preset.duration[0]
-    unit = unit or preset.duration_unit or _unit_in(column)
+    stated, given = preset.duration_unit or _unit_in(column), reading.duration_unit
+    # A call may give the unit for the sake of another of its files.
+    unit = (given or stated) if reading.duration_col else (stated or given)
     bare = [value for value in table.sample(column) if _needs_unit(value)]
     if unit or not bare:
         return replace(preset, duration_unit=unit, end=(), end_date=()), None
@@ -58,7 +69,7 @@ def match_length(table: RawTable, preset: Preset, unit: str | None) -> tuple[Pre
         f"{table.file.name}: the unit of {bare[0][:20]!r} in {column!r} cannot be told; "
         "pass --duration-unit s, ms or min"
     )
-    return replace(preset, duration=()), None if preset.end else question
+    return replace(preset, duration=()), None if preset.end else UnitQuestion(column, question)
 
 
 def find_duration(table: RawTable) -> Columns:

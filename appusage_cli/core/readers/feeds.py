@@ -7,17 +7,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from appusage_cli.core.readers.columns import is_none, listing, recognise
+from appusage_cli.core.readers import names
+from appusage_cli.core.readers.columns import has_kinds_of, is_none, listing, recognise
 from appusage_cli.core.readers.formats.table import RawTable
-from appusage_cli.core.readers.presets import Preset
+from appusage_cli.core.readers.presets import GENERIC, GENERIC_NAMES, Preset
 from appusage_cli.core.readers.settings import DateOrder, Reading
 from appusage_cli.core.util.errors import DataError
 
-ROLES = "user", "app", "time"
-REMEMBERED_OPTIONS = (
-    *("user_col", "app_col", "time_col", "date_col", "zone_col"),
-    *("duration_col", "duration_unit", "end_col", "time_format"),
-)
+MAIN_ROLES = "user", "app", "time"
+SIDE_ROLES = {"zone": "zones", "duration": "durations", "end": "ends", "kind": "kinds of event"}
+"""With what their columns hold. Many a log has none."""
+NAME_TIERS = {"user": names.USER, "app": names.APP + names.ITEM}
+COLUMN_OPTIONS = tuple(f"{role}_col" for role in (*MAIN_ROLES, "date", "zone", "duration", "end"))
+REMEMBERED_OPTIONS = (*COLUMN_OPTIONS, "preset", "duration_unit", "time_format", "encoding")
+ALIKE = 0.5
+"""From this likeness on, a file may be one of the feed's with a column renamed."""
+SAME_KIND = 0.75
+"""Above this likeness, a file that has the feed's columns is one of its own."""
 
 
 @dataclass
@@ -26,18 +32,21 @@ class Feed:
 
     preset: str
     header: list[str]
-    """Sorted, in lower case. Empty where the preset has fixed columns."""
+    """Sorted, in lower case. Empty for a preset's JSON, whose keys come and go."""
     columns: dict[str, str] = field(default_factory=dict)
     """By role, for the roles that it has."""
     options: dict[str, str] = field(default_factory=dict)
-    """Fields of `Reading`: those that were given, and the columns that were found."""
+    """The fields of `Reading` that were given."""
     named: bool = False
     """Its users came from `--user-name`."""
     by_path: bool = False
     """Its files are each one person's, so they come from many devices, with a locale each."""
     given_order: DateOrder | None = None
     shown_orders: list[DateOrder] = field(default_factory=list)
+    """Since `given_order` was given."""
     app_map: dict[str, str] | None = None
+    unitless: str | None = None
+    """Its column of durations, if that was not read for want of a unit."""
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -46,9 +55,9 @@ class Feed:
     @property
     def date_order(self) -> DateOrder | None:
         """For a file whose own dates do not tell."""
-        if self.given_order:
-            return self.given_order
-        return self.shown_orders[0] if len(self.shown_orders) == 1 and not self.by_path else None
+        orders = {self.given_order, *self.shown_orders} - {None}
+        is_sure = len(orders) == 1 and (self.given_order or not self.by_path)
+        return orders.pop() if is_sure else None
 
     def likeness(self, header: Sequence[str]) -> float:
         """The share of the shorter header that the other one has too."""
@@ -86,99 +95,197 @@ class Feeds:
         self.known, self.for_store = known, for_store
         self.met: dict[tuple[str, ...], Feed] = {}
 
-    def reading_for(self, table: RawTable, reading: Reading) -> Reading:
-        """With the options of the file's feed, but for those that are given anew."""
-        preset = recognise(table, reading)
-        if not (feed := self._recall(table, preset, reading)):
-            return reading
-        is_same = feed.header == _header(table, preset)
-        options: dict[str, Any] = {}
-        for name in REMEMBERED_OPTIONS:
-            given, before = getattr(reading, name), feed.options.get(name)
-            if given and name.endswith("_col") and is_same and not _has(table, given):
-                # A folder still holds the files from before a column was renamed.
-                given = None
-            if before and name.endswith("_col") and not is_same and not table.find(before):
-                before = None
-            options[name] = given or before
-        if reading.duration_col or reading.end_col:
-            options |= {"duration_col": reading.duration_col, "end_col": reading.end_col}
-        return replace(reading, **options)
+    @property
+    def encodings(self) -> list[str]:
+        return sorted({name for feed in self.known if (name := feed.options.get("encoding"))})
 
-    def meet(self, table: RawTable, preset: Preset, reading: Reading, given: Reading) -> Feed:
-        """Record that a file is read with `reading`, of which the call has `given` a part."""
-        header = _header(table, preset)
-        earlier = self.met.get((preset.name, *header)) or self._recall(table, preset, given)
-        columns = {role: found[0] for role in ROLES if (found := getattr(preset, role))}
-        options = {n: value for n in REMEMBERED_OPTIONS if (value := getattr(reading, n))}
-        if preset.generic:
-            # A column that an export gains later must not take the place of one of these.
-            sure = columns.keys() - {"app"} if preset.app_may_be_empty else columns.keys()
-            options |= {f"{role}_col": columns[role] for role in sorted(sure)}
-        if earlier and earlier.named and not (given.user_name or given.user_col):
-            raise DataError(
-                f"{table.file.name}: files of this kind were read with --user-name before; "
-                "give it again, so that their events go to the right people"
-            )
-        feed = self.met.setdefault((preset.name, *header), Feed(preset.name, header))
-        feed.columns, feed.options = columns, options
-        feed.by_path = "{" in (reading.user_name or "")
-        is_nameless = not preset.user or preset.one_person
-        feed.named = feed.by_path or bool(reading.user_name and is_nameless)
-        if earlier:
-            feed.given_order, feed.app_map = earlier.given_order, earlier.app_map
-            feed.shown_orders = list(earlier.shown_orders)
-        feed.given_order = reading.date_order or feed.given_order
-        return feed
+    def require_lengths(self, reading: Reading) -> None:
+        """Stop whatever needs lengths, if a feed's were stored without them."""
+        for feed in self.known:
+            if feed.unitless and not reading.duration_col:
+                raise DataError(
+                    f"the durations in {feed.unitless!r} were not stored, as their unit cannot be "
+                    "told\nIngest those files again with --duration-unit s, ms or min, "
+                    "or pass --duration-col none to go on without them."
+                )
 
-    def check(self, table: RawTable, feed: Feed, reading: Reading) -> None:
-        """Refuse a file of a new kind that is really an old kind with a column lost or renamed."""
-        if not feed.header or any(feed.key == known.key for known in self.known):
-            return
-        others = [other for other in (*self.known, *self.met.values()) if other is not feed]
-        for other in reversed(others):
-            for role, column in other.columns.items():
-                is_settled = role in reading.chosen_columns or (role == "user" and feed.named)
-                if not (is_settled or table.find(column)) and self._has_lost(role, feed, other):
-                    raise DataError(_lost_column(table, role, column))
-
-    def _has_lost(self, role: str, feed: Feed, other: Feed) -> bool:
-        is_remembered = any(other is known for known in self.known)
-        if role == "app" and not (is_remembered or self.for_store):
-            return False
-        is_alike = other.likeness(feed.header) >= 0.5
-        if not (found := feed.columns.get(role)):
-            return is_alike or is_remembered
-        # Either a weak guess, or a column that was there before and meant something else.
-        return is_alike and (f"{role}_col" not in feed.options or found.lower() in other.header)
-
-    def _recall(self, table: RawTable, preset: Preset, given: Reading) -> Feed | None:
-        """The same feed, or else the most alike of those whose columns the file has, perhaps
+    def recall(self, table: RawTable, given: Reading) -> Feed | None:
+        """The file's own feed, or else the most alike of those whose columns it has, perhaps
         under the new names that are `given`."""
+        if not self.known:
+            return None
+        preset = recognise(table, given)
         header, alike = _header(table, preset), []
         for feed in reversed(self.known):
-            if feed.key == (preset.name, *header):
+            if feed.preset != preset.name and (given.preset or not _keeps_preset(table, feed)):
+                continue
+            if feed.header == header and (header or feed.preset == preset.name):
                 return feed
-            lost = {role: name for role, name in feed.columns.items() if not table.find(name)}
-            if feed.preset == preset.name and lost.keys() <= given.chosen_columns.keys():
-                renamed = [*header, *(name.lower() for name in lost.values())]
-                if len(feed.columns) - len(lost) > 1 and feed.likeness(renamed) > 0.75:
+            main = {role: feed.columns[role] for role in MAIN_ROLES if role in feed.columns}
+            lost = {role: name for role, name in main.items() if not table.find(name)}
+            if lost.keys() <= given.chosen_columns.keys() and len(main) - len(lost) > 1:
+                renamed = [*_columns(table), *(name.lower() for name in lost.values())]
+                if feed.likeness(renamed) > SAME_KIND or (table.sparse and not feed.header):
                     alike.append(feed)
         return max(alike, key=lambda feed: len({*feed.header} & {*header}), default=None)
 
+    def meet(self, table: RawTable, preset: Preset, reading: Reading, earlier: Feed | None) -> Feed:
+        """Record that a file is read with `preset` and `reading`."""
+        new = Feed(preset.name, _header(table, preset))
+        feed = self.met.setdefault(new.key, new)
+        if earlier and feed is new:
+            feed.app_map, feed.unitless = earlier.app_map, earlier.unitless
+            if not reading.date_order:
+                feed.given_order, feed.shown_orders = earlier.given_order, [*earlier.shown_orders]
+        roles = (*MAIN_ROLES, *SIDE_ROLES)
+        feed.columns = {role: found[0] for role in roles if (found := getattr(preset, role))}
+        feed.options = {n: value for n in REMEMBERED_OPTIONS if (value := getattr(reading, n))}
+        feed.by_path = "{" in (reading.user_name or "")
+        is_nameless = not preset.user or preset.one_person
+        feed.named = feed.by_path or bool(reading.user_name and is_nameless)
+        feed.given_order = reading.date_order or feed.given_order
+        if reading.duration_unit or reading.duration_col or reading.end_col:
+            feed.unitless = None
+        return feed
+
+    def check(self, table: RawTable, feed: Feed, given: Reading, *, needs_zone: bool) -> None:
+        """Refuse a file of a new kind that is really an old kind with a column lost or renamed."""
+        if not feed.header or any(feed.key == known.key for known in self.known):
+            return
+        others = [(other, False) for other in self.met.values() if other is not feed]
+        for other, is_remembered in reversed([*((known, True) for known in self.known), *others]):
+            for role, column in other.columns.items():
+                if table.find(column) or _is_settled(role, table, feed, given):
+                    continue
+                # Files that are merely analysed together need not agree in all.
+                if not (is_remembered or self.for_store or role in ("user", "time")):
+                    continue
+                if role in SIDE_ROLES:
+                    is_lost = _lost_side_role(role, feed, other, needs_zone and role == "zone")
+                else:
+                    is_lost = _lost_main_role(role, feed, other, is_remembered)
+                if is_lost:
+                    raise DataError(_lost_column(table, role, column, feed))
+
+
+def reading_for(table: RawTable, given: Reading, feed: Feed | None) -> Reading:
+    """With the options of the file's feed, but for those that are given anew."""
+    if feed and feed.named and not (given.user_name or given.user_col):
+        raise DataError(
+            f"{table.file.name}: files of this kind were read with --user-name before; "
+            "give it again, so that their events go to the right people"
+        )
+    options: dict[str, Any] = _remembered(table, feed) if feed else {}
+    if given.duration_col or given.end_col:
+        options |= {"duration_col": None, "end_col": None}
+    for role, column in given.chosen_columns.items():
+        # A folder still holds the files from before a column was renamed.
+        is_known = feed is not None and feed.header == _columns(table)
+        has_usual_name = names.surest(table.columns, NAME_TIERS.get(role, ())[:2])
+        is_meant = _has(table, column) or not (is_known or has_usual_name)
+        options[f"{role}_col"] = column if is_meant else options.get(f"{role}_col")
+    for name in set(REMEMBERED_OPTIONS) - set(COLUMN_OPTIONS):
+        options[name] = getattr(given, name) or options.get(name)
+    return replace(given, **options)
+
+
+def _remembered(table: RawTable, feed: Feed) -> dict[str, str]:
+    """The feed's options, without those for columns that the file lacks."""
+    options = {
+        name: value
+        for name, value in feed.options.items()
+        if name in REMEMBERED_OPTIONS and (name not in COLUMN_OPTIONS or _has(table, value))
+    }
+    if "duration" in feed.columns and not _has(table, feed.columns["duration"]):
+        options.pop("duration_unit", None)
+    return options | ({"preset": feed.preset} if _keeps_preset(table, feed) else {})
+
+
+def _keeps_preset(table: RawTable, feed: Feed) -> bool:
+    """Whether the feed's preset fits a file that would not be recognised on its own, such as
+    one whose first rows close no app."""
+    kind = table.find(feed.columns.get("kind", ""))
+    if "preset" in feed.options:
+        return feed.preset != GENERIC.name or feed.likeness(_columns(table)) > SAME_KIND
+    return bool(feed.header and kind and has_kinds_of(table, kind, feed.preset))
+
+
+def _is_settled(role: str, table: RawTable, feed: Feed, given: Reading) -> bool:
+    """Whether the user has said what holds this role, now or for the feed."""
+    if role == "kind":
+        return "preset" in feed.options
+    for each in ("duration", "end") if role in ("duration", "end") else (role,):
+        option = feed.options.get(f"{each}_col")
+        if option and (is_none(table, option) or option == given.chosen_columns.get(each)):
+            return True
+    return False
+
+
+def _lost_main_role(role: str, feed: Feed, other: Feed, is_remembered: bool) -> bool:
+    lost, gained = _changes(feed, other)
+    is_only_change = len(lost) == 1 and len(gained) <= 1
+    is_alike = other.likeness(feed.header) >= ALIKE
+    if not _is_generic(feed):
+        return feed.preset == other.preset and is_only_change and "app" in feed.columns
+    if not (found := feed.columns.get(role)):
+        if role == "user" and feed.named:
+            return is_alike and other.named
+        return is_alike or is_remembered
+    if found.lower() in other.header:
+        # It was there before, and meant something else.
+        return is_alike
+    if f"{role}_col" in feed.options:
+        return False
+    if not _is_generic(other):
+        return is_remembered and is_only_change
+    # An `email` in place of a `user_id` holds other values, where a `uid` may well not.
+    tiers = NAME_TIERS.get(role, ())
+    if names.tier(found, tiers) == names.tier(other.columns[role], tiers):
+        return False
+    return is_alike if names.is_among(found, names.ITEM) else is_remembered and is_only_change
+
+
+def _lost_side_role(role: str, feed: Feed, other: Feed, is_needed: bool) -> bool:
+    """A file that merely lacks the column may be another kind of export; not so one that has a
+    new column in its place."""
+    stand_ins = {"duration", "end"} if role in ("duration", "end") else {role}
+    if stand_ins & feed.columns.keys() or "app" not in other.columns:
+        return False
+    lost, gained = _changes(feed, other)
+    return len(lost) == 1 and (len(gained) == 1 or is_needed)
+
+
+def _changes(feed: Feed, other: Feed) -> tuple[set[str], set[str]]:
+    """The columns that `feed` has lost and gained since `other`."""
+    return {*other.header} - {*feed.header}, {*feed.header} - {*other.header}
+
+
+def _is_generic(feed: Feed) -> bool:
+    return feed.preset in GENERIC_NAMES
+
+
+def _columns(table: RawTable) -> list[str]:
+    return sorted({column.lower() for column in table.columns})
+
 
 def _header(table: RawTable, preset: Preset) -> list[str]:
-    return sorted({column.lower() for column in table.columns}) if preset.generic else []
+    return [] if table.sparse and not preset.generic else _columns(table)
 
 
 def _has(table: RawTable, column: str) -> bool:
     return bool(table.find(column)) or table.sparse or is_none(table, column)
 
 
-def _lost_column(table: RawTable, role: str, column: str) -> str:
-    without = {"user": "--user-name NAME", "app": "--app-col none"}.get(role)
+def _lost_column(table: RawTable, role: str, column: str, feed: Feed) -> str:
+    advice = f"pass --{role}-col with the new name"
+    if role == "kind":
+        advice = "pass --preset none, which takes every row for a launch; or rename it back"
+    elif role == "user" and not feed.named:
+        advice += ", or --user-name NAME if there is none"
+    elif role != "time":
+        advice += f", or --{role}-col none if there is none"
     return (
-        f"{table.file.name} has no column {column!r}, which held the {role}s in other files. "
-        f"{listing(table)}\nTo accept the change, pass --{role}-col with the new name"
-        f"{f', or {without} if there is none' if without else ''}. A store remembers it."
+        f"{table.file.name} has no column {column!r}, which held the "
+        f"{SIDE_ROLES.get(role, f'{role}s')} in other files. {listing(table)}\n"
+        f"To accept the change, {advice}. A store remembers it."
     )

@@ -250,16 +250,17 @@ class Batch:
             columns.__getitem__,
             app="stated_app",
             row_kind="stated_kind",
-            has_end=str(bool(preset.use_end)),
+            has_end=str(preset.use_end in schema.PAIRED_ENDS),
             kind_columns=[inner for n, inner in columns.items() if named.get(n) in preset.kind],
         )
         if not preset.use_end:
             query.add(row_kind="stated_kind", app="stated_app")
             return
+        ends = f"stated_kind is null and not leaves and {self._first(preset.never_idle)} is null"
         query.add(
             row_kind=f"if(leaves, '{schema.CLOSE}'::{KIND_TYPE}, stated_kind)",
             app="if(leaves, null, stated_app)",
-            use_end=f"if(stated_kind is null and not leaves, '{preset.use_end}', null)",
+            use_end=f"if({ends}, '{preset.use_end}', null)",
         )
 
     def _role(self, name: str) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from appusage_cli.core.events.schema import CLOSE
+from appusage_cli.core.events.schema import CLOSE, PAIRED_ENDS
 from appusage_cli.core.readers.ids import may_have_space
 from appusage_cli.core.readers.name_files import AppMap, forms_of, read_app_map, read_names
 from appusage_cli.core.readers.presets import NOT_LAUNCHES, Preset
@@ -73,7 +73,7 @@ class AppRules:
         column_for: Callable[[str], str],
         app: str = "app",
         row_kind: str = "row_kind",
-        has_end: str = "use_end is not null",
+        has_end: str = f"coalesce(use_end in {PAIRED_ENDS}, false)",
         kind_columns: Collection[str] = (),
     ) -> None:
         """Add whether a row is `left_out`, and whether it is a launch that only `leaves` an app.

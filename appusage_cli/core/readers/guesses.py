@@ -10,7 +10,12 @@ from appusage_cli.core.readers.inputs import InputFile, check_nameless
 from appusage_cli.core.readers.staging import IS_KEPT, StagedBatch
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.feedback import note
-from appusage_cli.core.util.sql import literal
+from appusage_cli.core.util.sql import literal, matches
+
+ID = r"\S+@\S+|[0-9a-fA-F-]{8,}|\pL[\pL\d]*[-_]?\d[\pL\d]*"
+"""An address, a hash, or a code such as `P07`."""
+AT_ONCE = 1.5
+"""One person's sessions or projects follow one another, and stay below this."""
 
 
 def check_guesses(database: Database, stages: Sequence[StagedBatch]) -> None:
@@ -64,19 +69,62 @@ def _check_no_app(database: Database, rows: str, files: dict[int, InputFile], co
 
 def _check_no_user(database: Database, rows: str, files: dict[int, InputFile], column: str) -> None:
     """With no user, all rows would be one person's."""
-    varies = f"select source, min(suspect), max(suspect) from ({rows}) group by source"
-    if not names.PERSON.search(names.plain(column)):
+    name, sources = names.plain(column), f"select source from ({rows})"
+    if name in names.ANY_ID:
         # A column such as `id` or `name` may as well number the rows or name the apps.
-        repeated = f"select source from ({rows}) group by source, suspect having count(*) > 1"
-        varies = f"""select source, min(suspect), max(suspect) from ({rows})
-                     where source in ({repeated}) group by source, app"""
-    found = f"{varies} having min(suspect) <> max(suspect) order by all limit 1"
+        sources = f"""({sources} group by source, suspect having count(distinct ("time", app)) > 1)
+            intersect ({sources} group by source, app having min(suspect) <> max(suspect))"""
+    elif not names.PERSON.search(name):
+        sources = _with_several_people(rows)
+    found = f"""select source, min(suspect), max(suspect) from ({rows})
+                where source in ({sources}) and suspect <> '' group by source
+                having min(suspect) <> max(suspect) order by all limit 1"""
     for source, one, other in database.connection.sql(found).fetchall():
         raise DataError(
             f"{files[source].name} has no column known to hold users, but {column!r} may "
             f"({one[:30]!r} and {other[:30]!r})\n"
             f"Pass --user-col {_quoted(column)}, or --user-col none if all rows are one person's."
         )
+
+
+def _with_several_people(rows: str) -> str:
+    """SQL for the sources whose `suspect` behaves as people do, whatever its name.
+
+    People use several apps, and the same ones, over the same weeks. So do the weekdays and the
+    levels of a battery; so the values must also look like ids, or be listed one after the other,
+    or be words that are in use at the same time of one day.
+    """
+    rows = f"""select source, suspect, app, ordinal, epoch("time") as second, "time"::date as day
+               from ({rows}) where suspect <> '' and row_kind is null"""
+
+    def at_once(*keys: str) -> str:
+        """How many values are in use at a time, on average."""
+        spans = f"""select {", ".join(keys)}, min(second) as first, max(second) as last
+                    from listed group by {", ".join(keys)}, suspect"""
+        sums = f"""select source, sum(last - first) as used, max(last) - min(first) as whole
+                   from ({spans}) group by {", ".join(keys)}"""
+        return (
+            f"select source, sum(used) / nullif(sum(whole), 0) as at_once from ({sums}) group by 1"
+        )
+
+    return f"""with listed as ({rows}), each_value as (
+            select source, count(*) as size, count(distinct app) as apps,
+                   max(ordinal) - min(ordinal) + 1 as lines, {matches("suspect", ID)} as is_id,
+                   try_cast(suspect as double) is null as is_word
+            from listed group by source, suspect
+        ), files as (
+            select source, sum(apps) as pairs, bool_and(is_word) as are_words,
+                   sum(size * (apps <> 1)::int) / sum(size) as with_several_apps,
+                   sum(size * is_id::int) / sum(size) as with_ids,
+                   sum(size) / sum(lines) as in_blocks
+            from each_value group by source
+        ), apps as (select source, count(distinct app) as apps from listed group by source)
+        select source from files join apps using (source)
+        join ({at_once("source")}) as overall using (source)
+        join ({at_once("source", "day")}) as daily using (source)
+        where with_several_apps > 0.5 and (pairs > apps or apps = 0) and overall.at_once > {AT_ONCE}
+          and (with_ids > 0.9 or in_blocks > 0.9
+               or are_words and daily.at_once > {AT_ONCE})"""
 
 
 def _quoted(column: str) -> str:

@@ -20,7 +20,7 @@ from appusage_cli.core.readers.columns import (
     missing_column,
 )
 from appusage_cli.core.readers.durations import match_length
-from appusage_cli.core.readers.feeds import Feed, Feeds
+from appusage_cli.core.readers.feeds import Feed, Feeds, reading_for
 from appusage_cli.core.readers.formats.table import Dialect, RawTable, Scan
 from appusage_cli.core.readers.ids import has_fractions, tidy
 from appusage_cli.core.readers.opening import open_tables
@@ -98,15 +98,21 @@ def open_files(
     inputs: list[InputFile] = []
     for file in (file for source in sources for file in unpack(source, database.scratch)):
         with reading_errors(file.name):
-            for table in open_tables(file, database, reading):
+            for table in open_tables(file, database, reading, feeds):
                 inputs.append(_input_file(len(inputs), table, reading, feeds))
                 table.forget_head()
     inputs = _without_other_tables(inputs)
     for each in inputs:
-        if each.feed:
-            feeds.check(each.table, each.feed, reading)
+        if each.feed and each.spec and each.spec.preset.every_row == NO_EVENT:
+            feeds.met.pop(each.feed.key, None)
+    for each in inputs:
+        if each.feed and each.spec and each.feed.key in feeds.met:
+            in_utc = each.spec.time_format.utc and not reading.tz
+            feeds.check(each.table, each.feed, reading, needs_zone=in_utc)
     _check_users(inputs, reading)
     _check_names(inputs, reading, optional_keep)
+    for feed in feeds.met.values():
+        _check_remembered_keys(inputs, feed)
     return inputs
 
 
@@ -136,15 +142,22 @@ def _input_file(source: int, table: RawTable, given: Reading, feeds: Feeds) -> I
     user = _user_name(table.file.name, given)
     if _has_no_rows(table):
         return InputFile(source, table, None, user)
-    reading = feeds.reading_for(table, given)
-    preset, problem = match_length(table, match_columns(table, reading), reading.duration_unit)
-    if problem and reading.duration_col:
-        raise DataError(problem)
+    earlier = feeds.recall(table, given)
+    reading = reading_for(table, given, earlier)
+    if table.text:
+        table.text.usual_encoding = reading.encoding
+    preset = match_columns(table, reading, earlier.columns if earlier else {})
+    preset, question = match_length(table, preset, reading)
+    if question and reading.duration_col:
+        raise DataError(question.text)
     if "{user}" in user:
         require(preset.user, f"{table.file.name} names no user for the {{user}} in --user-name")
         preset = replace(preset, links=())
-    feed = feeds.meet(table, preset, reading, given)
-    return InputFile(source, table, _read_spec(table, preset, reading), user, problem, feed)
+    feed = feeds.meet(table, preset, reading, earlier)
+    if question:
+        feed.unitless = question.column
+    spec = _read_spec(table, preset, reading)
+    return InputFile(source, table, spec, user, question.text if question else None, feed)
 
 
 def _read_spec(table: RawTable, preset: Preset, reading: Reading) -> ReadSpec:
@@ -237,6 +250,17 @@ def _check_names(inputs: list[InputFile], reading: Reading, optional: Collection
     for name, flag in wanted.items():
         if not has_column(inputs, name):
             raise missing_column(tables[0], name, flag)
+
+
+def _check_remembered_keys(inputs: list[InputFile], feed: Feed) -> None:
+    """JSON passes for having any key, so a lost one would leave every row without its value."""
+    own = [file for file in inputs if file.feed is feed and file.table.sparse]
+    for flag, name in (
+        ("--user-col", feed.options.get("user_col")),
+        ("--app-col", feed.options.get("app_col")),
+    ):
+        if own and name and not is_none(own[0].table, name) and not has_column(own, name):
+            raise missing_column(own[0].table, name, flag)
 
 
 def has_column(inputs: Sequence[InputFile], name: str) -> bool:

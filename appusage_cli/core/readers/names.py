@@ -60,6 +60,12 @@ ATTRIBUTE = re.compile(
     r"|status|currency|session(id)?|[ug]uid|^id)$"
 )
 """Names for what describes a user or a visit, and is not the thing that was used."""
+CIRCUMSTANCE = re.compile(
+    r"(type|kind|category|class|tag|label|mode|state|level|result|outcome|reason|trigger|method"
+    r"|channel|location|place|network|wifi|ssid|connection|orientation|screen|monitor|display"
+    r"|window|workspace|project|mood|note|comment|description|day)$"
+)
+"""Names for what varies within one person's day."""
 LIFE_EVENT = re.compile(
     r"signup|signedup|regist|join|birth|^dob|install|enrol|subscri|expir|renew|cohort|since"
     r"|^(first|last)|^(user|account|customer|member)created"
@@ -86,12 +92,16 @@ def is_time_like(name: str) -> bool:
 
 
 def is_among(name: str, tiers: Tiers) -> bool:
-    return any(plain(name) in tier for tier in tiers)
+    return tier(name, tiers) is not None
+
+
+def tier(name: str, tiers: Tiers) -> int | None:
+    return next((number for number, names in enumerate(tiers) if plain(name) in names), None)
 
 
 def surest(columns: list[str], tiers: Tiers) -> list[str]:
     """The columns in the first tier that has any."""
-    for tier in tiers:
-        if found := [column for column in columns if plain(column) in tier]:
+    for names in tiers:
+        if found := [column for column in columns if plain(column) in names]:
             return found
     return []

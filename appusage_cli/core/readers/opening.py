@@ -1,19 +1,37 @@
 """Opening a file as a table, with hints from the reading options and the presets."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from appusage_cli.core.database import Database
 from appusage_cli.core.readers import names
+from appusage_cli.core.readers.feeds import Feeds
 from appusage_cli.core.readers.formats.registry import open_format
 from appusage_cli.core.readers.formats.table import Candidate, Headerless, Hints, RawTable
+from appusage_cli.core.readers.formats.text import UnknownEncodingError
 from appusage_cli.core.readers.presets import PRESETS
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import File
+from appusage_cli.core.util.errors import DataError
 
 
-def open_tables(file: File, database: Database, reading: Reading) -> list[RawTable]:
-    return open_format(Candidate(file, _hints(reading), database))
+def open_tables(
+    file: File, database: Database, reading: Reading, feeds: Feeds | None = None
+) -> list[RawTable]:
+    hints, feeds = _hints(reading), feeds or Feeds()
+    try:
+        return open_format(Candidate(file, hints, database))
+    except UnknownEncodingError:
+        # Only the header tells the feed, so each encoding must lead to a feed that had it.
+        for encoding in feeds.encodings:
+            with suppress(DataError, UnicodeError):
+                tables = open_format(Candidate(file, replace(hints, encoding=encoding), database))
+                feed = feeds.recall(tables[0], reading)
+                if feed and feed.options.get("encoding") == encoding:
+                    return tables
+        raise
 
 
 @lru_cache(maxsize=1)

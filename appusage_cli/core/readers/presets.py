@@ -102,6 +102,8 @@ class Preset:
     end: Columns = ()
     end_date: Columns = ()
     use_end: str | None = None
+    never_idle: Columns = ()
+    """With a `use_end` of idle time, a value here marks a device that has none."""
 
     event_id: Columns = ()
     sequence: Columns = ()
@@ -129,7 +131,7 @@ class Preset:
 
 COLUMN_ROLES = (
     *("user", "app", "time", "date", "half_day", "zone", "offset", "kind", "state"),
-    *("duration", "end", "end_date", "event_id", "sequence"),
+    *("duration", "end", "end_date", "never_idle", "event_id", "sequence"),
 )
 LINK_ROLES = "earlier", "account", "event_column", "unless"
 
@@ -344,6 +346,8 @@ PRESETS = (
         time=("timestamp",),
         duration=("duration",),
         duration_unit="s",
+        use_end=schema.IDLE,
+        never_idle=("data.package",),
         clock="utc",
         kind=("bucket.type",),
         state=("data.status",),
@@ -505,3 +509,4 @@ PRESETS = (
 )
 
 PRESET_NAMES = tuple(dict.fromkeys(preset.name for preset in (*PRESETS, GENERIC)))
+GENERIC_NAMES = {preset.name for preset in (*PRESETS, GENERIC) if preset.generic}

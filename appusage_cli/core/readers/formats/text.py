@@ -18,14 +18,20 @@ Excel on Windows saves cp1252 in Western Europe and the Americas, and cp1250, cp
 others elsewhere. For UTF-8 with damaged bytes, pass utf-8."""
 
 
-def detect_encoding(data: bytes, name: str, fix: str) -> str:
+class UnknownEncodingError(DataError):
+    pass
+
+
+def detect_encoding(data: bytes, name: str, fix: str, fallback: str | None = None) -> str:
     if _is_ascii(data):
         return "ascii"
     import chardet
 
     found = chardet.detect(data, prefer_superset=True)
     if not found["encoding"] or found["confidence"] < MIN_CONFIDENCE:
-        raise DataError(f"{name} is in an unknown encoding; {fix}")
+        if fallback:
+            return fallback
+        raise UnknownEncodingError(f"{name} is in an unknown encoding; {fix}")
     return found["encoding"].lower()
 
 
@@ -33,6 +39,8 @@ def detect_encoding(data: bytes, name: str, fix: str) -> str:
 class Text:
     file: File
     chosen_encoding: str | None
+    usual_encoding: str | None = None
+    """What such files were in before. It holds where chardet is unsure."""
 
     @cached_property
     def first_encoding(self) -> str:
@@ -45,7 +53,9 @@ class Text:
     def encoding(self) -> str:
         # Two blocks, so that the first character that is not ASCII is whole.
         sample = islice(dropwhile(_is_ascii, self._blocks()), 2)
-        return self.chosen_encoding or detect_encoding(b"".join(sample), self.file.name, FIX)
+        return self.chosen_encoding or detect_encoding(
+            b"".join(sample), self.file.name, FIX, self.usual_encoding
+        )
 
     @property
     def is_plain(self) -> bool:
