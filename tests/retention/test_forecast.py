@@ -178,7 +178,7 @@ def test_any_log_gets_a_forecast(cli, by_user, write_log, events, horizon, days)
     assert len({row["score"] for row in rows}) > 3
     if horizon == "366d":
         told = cli("tcw", log, "--horizon", horizon, "--backtest").stderr
-        assert "over 39 days at most" in told and "nothing to replay" in told
+        assert "too short to learn" in told and "nothing to replay" in told
 
 
 def upgraders(write_log):

@@ -161,10 +161,10 @@ def _note_limits(
 ) -> None:
     if not sample.is_return.any():
         warn("hardly any event meets --return-where, so nobody is expected to return")
-    if model.longest_window < forecasting.days - 1:
+    if model.longest_window < 0.9 * forecasting.days:
         note(
-            f"the log shows returns over {model.longest_window:.0f} days at most, so beyond that "
-            "the forecast rests on how users behave in general"
+            f"the log is too short to learn a horizon of {forecasting.days}d, so the forecast "
+            "leans on how users behave in general; trust its ranking more than its totals"
         )
     if forecasting.backtest and not replays:
         warn(
