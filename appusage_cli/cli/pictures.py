@@ -68,7 +68,7 @@ class Pictures:
                 [*shaping, replace(dataset.reading, bad_rows=None), days],
             )
             contents[self.report] = render_page(report, command_line).encode()
-        with no_more_readable_than(dataset.logs), ExitStack() as drafts:
+        with no_more_readable_than(dataset.personal_files), ExitStack() as drafts:
             for path, content in contents.items():
                 drafts.enter_context(atomic_write(path)).write_bytes(content)
 

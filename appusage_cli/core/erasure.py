@@ -62,9 +62,11 @@ def forget(
     if erased := old.launch_count - revision.store.launch_count:
         events = "event" if erased == 1 else "events"
         revision.notes.append(f"erased {erased:,} {events} from {old.folder}")
-    if kept_out := database.value(f"select count(*) from ({exclusion.barred(arriving)})"):
+    barred = f"select count(*), count(*) filter (not {IS_LINK}) from ({exclusion.barred(arriving)})"
+    kept_out, rows_kept_out = database.connection.sql(barred).fetchall()[0]
+    if rows_kept_out:
         revision.notes.append(
-            f"ignored {kept_out:,} of the rows, which the store was told to forget"
+            f"ignored {rows_kept_out:,} of the rows, which the store was told to forget"
         )
     return exclusion.allowed(arriving) if kept_out else arriving
 

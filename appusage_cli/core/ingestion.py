@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -10,8 +10,9 @@ from typing import Any
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.dataset import Dataset
+from appusage_cli.core.dataset.people import People, map_as_links
+from appusage_cli.core.dataset.raw import RawLog
 from appusage_cli.core.dataset.rereading import replaced_rows
-from appusage_cli.core.dataset.staged import StagedLog
 from appusage_cli.core.erasure import forget
 from appusage_cli.core.events.schema import (
     INSTANT,
@@ -19,18 +20,17 @@ from appusage_cli.core.events.schema import (
     in_zone,
     kept_column,
     no_events,
-    optional_fields,
 )
 from appusage_cli.core.readers.feeds import Feed, Feeds, feed_entries, parse_feeds, without_app_maps
-from appusage_cli.core.readers.name_files import read_app_map
-from appusage_cli.core.readers.pipeline import Description, describe_files
+from appusage_cli.core.readers.name_files import read_app_map, read_user_map
+from appusage_cli.core.readers.pipeline import Description, FileRowCounts, describe_files
 from appusage_cli.core.readers.settings import Reading
 from appusage_cli.core.readers.sources import may_be_log
 from appusage_cli.core.storage import PathLike, as_path, storage_for
 from appusage_cli.core.store import versions
 from appusage_cli.core.store.manifest import Ingest
 from appusage_cli.core.store.revision import Revision
-from appusage_cli.core.store.segment import StoreSchema
+from appusage_cli.core.store.segment import SHOWN, StoreSchema
 from appusage_cli.core.store.settings import Forgetting
 from appusage_cli.core.store.store import Store, is_store
 from appusage_cli.core.store.writer import change_store, check_store_folder
@@ -48,6 +48,20 @@ LIST_COLUMNS |= {"file_count": int, "runs": int}
 MOST_NAMES = 3
 
 
+@dataclass(frozen=True)
+class Delivery:
+    """What one call brings to a store."""
+
+    log: RawLog
+    rows: str
+    """Of every kind, less those of `--ignore-users`."""
+    schema: StoreSchema
+    files: list[FileRowCounts]
+    """By `source`."""
+    feeds: list[Feed]
+    user_map: dict[str, str]
+
+
 def ingest(
     files: Sequence[PathLike],
     store: PathLike,
@@ -58,21 +72,13 @@ def ingest(
     """Add the files' new events, all or none, and say what became of each file's rows."""
     folder = as_path(store)
     _check_call(files, folder, reading)
-    files, reading = list(_without_store(files, folder)), _in_store_zone(folder, reading)
-    dataset = Dataset(files, reading, feeds=_known_feeds(folder, reading), for_store=True)
+    target = Store.read_or_empty(folder)
+    files, reading = list(_without_store(files, folder)), _in_zone_of(target, reading)
+    dataset = Dataset(files, reading, feeds=_known_feeds(target, reading), for_store=True)
     with open_database(resources) as database, dataset:
         # Files are read before the lock is taken, so a bad one leaves no trace and holds up no one.
-        kept = Store.read(folder).schema.keep if is_store(folder) else ()
-        staged = dataset.stage(database, optional=kept)
-        if staged.length_problem:
-            note(f"{staged.length_problem}, or its uses are stored without their lengths")
-        rows = staged.as_written()
-        schema = _delivered_schema(staged, rows, reading)
-        feeds = dataset.all_feeds
-        if reading.app_map:
-            feeds = [replace(f, app_map=read_app_map(reading.app_map).names) for f in feeds]
-        add = partial(_add, staged, rows, schema, feeds, forgetting)
-        return change_store(folder, database, add)
+        delivery = _read(dataset, database, target.schema.keep)
+        return change_store(folder, database, partial(_add, delivery, forgetting))
 
 
 def list_ingests(store: PathLike) -> Table:
@@ -107,14 +113,16 @@ def preview(
 ) -> list[Description]:
     """Say what an ingest would understand of each file, and write nothing."""
     require(files, "name at least one file")
-    feeds = Feeds(_known_feeds(as_path(store), reading) if store else (), for_store=True)
+    known = []
     if store:
-        folder = as_path(store)
-        check_store_folder(folder)
-        files, reading = list(_without_store(files, folder)), _in_store_zone(folder, reading)
+        check_store_folder(folder := as_path(store))
+        target = Store.read_or_empty(folder)
+        files, reading = list(_without_store(files, folder)), _in_zone_of(target, reading)
+        known = _known_feeds(target, reading)
     for file in files:
         require(not is_store(file), f"{file} is a store, and --dry-run shows how files are read")
     with open_database(resources) as database:
+        feeds = Feeds(known, for_store=True)
         return describe_files(database, files, replace(reading, bad_rows=None), feeds)
 
 
@@ -139,16 +147,13 @@ def _without_store(files: Iterable[PathLike], folder: Path) -> Iterator[PathLike
             yield file
 
 
-def _in_store_zone(folder: Path, reading: Reading) -> Reading:
-    if not is_store(folder):
-        return reading
-    store = Store.read(folder)
+def _in_zone_of(store: Store, reading: Reading) -> Reading:
     _require_zone(store, reading.tz)
     return replace(reading, tz=store.schema.zone or reading.tz)
 
 
-def _known_feeds(folder: Path, reading: Reading) -> list[Feed]:
-    feeds = parse_feeds(Store.read(folder).feed_entries) if is_store(folder) else []
+def _known_feeds(store: Store, reading: Reading) -> list[Feed]:
+    feeds = parse_feeds(store.feed_entries)
     return without_app_maps(feeds) if reading.app_map else feeds
 
 
@@ -161,35 +166,54 @@ def _require_zone(store: Store, zone: str | None) -> None:
     )
 
 
-def _delivered_schema(staged: StagedLog, rows: str, reading: Reading) -> StoreSchema:
-    """The columns that `--keep` names, and of the others those that some row sets."""
-    fields = optional_fields(staged.fields, ["row_kind", "linked_user"] if reading.user_map else ())
-    names, counts = ["user", *fields, *map(kept_column, staged.schema.keep)], {}
+def _read(dataset: Dataset, database: Database, kept: Sequence[str]) -> Delivery:
+    """`kept` are the columns that the store keeps already."""
+    log, reading = dataset.raw(database, optional=kept), dataset.reading
+    if log.length_problem:
+        note(f"{log.length_problem}, or its uses are stored without their lengths")
+    user_map = read_user_map(reading.user_map) if reading.user_map else {}
+    rows = union_all(filter(None, [log.rows(), links := log.links()]))
+    if reading.ignore_users:
+        rows = People(database, links, user_map, reading.ignore_users).wanted(rows)
+    files = [FileRowCounts(str(store.folder), store.launch_count, 0, 0) for store in log.stores]
+    files += log.files.counts if log.files else []
+    feeds = dataset.all_feeds
+    if reading.app_map:
+        names = read_app_map(reading.app_map).names
+        feeds = [replace(feed, app_map=names) for feed in feeds]
+    return Delivery(log, rows, _delivered_schema(log, rows, reading.keep), files, feeds, user_map)
+
+
+def _delivered_schema(log: RawLog, rows: str, asked: Sequence[str]) -> StoreSchema:
+    """The columns that `--keep` has `asked` for, and of the others those that some row sets."""
+    names, counts = ["user", *log.schema.fields, *map(kept_column, log.schema.keep)], {}
     if len(names) > 1:
         query = f"select {', '.join(f'count({identifier(name)})' for name in names)} from ({rows})"
-        counts = dict(zip(names, staged.database.connection.sql(query).fetchall()[0], strict=True))
-    keep = [
-        name for name in staged.schema.keep if name in reading.keep or counts[kept_column(name)]
-    ]
-    for name in staged.schema.keep:
+        counts = dict(zip(names, log.database.connection.sql(query).fetchall()[0], strict=True))
+    keep = [name for name in log.schema.keep if name in asked or counts[kept_column(name)]]
+    for name in log.schema.keep:
         if counts["user"] and name not in keep:
             note(f"these events have no {name!r}, which the store keeps")
-    fields = tuple(name for name in fields if counts[name])
-    schema = StoreSchema(staged.schema.zone, tuple(keep), fields)
-    for merged in staged.stores:
+    fields = tuple(name for name in log.schema.fields if counts[name])
+    schema = StoreSchema(log.schema.zone, tuple(keep), fields)
+    for merged in log.stores:
         schema = schema.widened(StoreSchema(keep=merged.schema.keep))
     return schema
 
 
-def _add(
-    staged: StagedLog,
-    rows: str,
-    schema: StoreSchema,
-    feeds: Sequence[Feed],
-    forgetting: Forgetting,
-    revision: Revision,
-) -> Table:
-    old, files = revision.store, staged.counts
+def _add(delivery: Delivery, forgetting: Forgetting, revision: Revision) -> Table:
+    old, delivery = revision.store, _fitted(delivery, revision)
+    has_rows = bool(delivery.files or delivery.schema.fields)
+    if has_rows or delivery.schema.zone != old.schema.zone:
+        versions.begin(revision, _record(delivery, old))
+    versions.give_zone(revision)
+    rows = forget(revision, forgetting, delivery.log.stores, delivery.rows)
+    return _store_rows(replace(delivery, rows=rows), revision) if has_rows else Table(COLUMNS, [])
+
+
+def _fitted(delivery: Delivery, revision: Revision) -> Delivery:
+    """In the store's zone, with its columns, and with the links that `--user-map` makes."""
+    old, rows, schema = revision.store, delivery.rows, delivery.schema
     _require_zone(old, schema.zone)
     if old.schema.zone and not schema.zone:
         rows, schema = in_zone(rows, old.schema.zone), replace(schema, zone=old.schema.zone)
@@ -197,28 +221,37 @@ def _add(
         revision.notes.append(
             f"{old.folder} had no zone; its earlier events are now in {schema.zone} too"
         )
-    given = staged.reading.min_duration, *(merged.min_duration for merged in staged.stores)
+    if delivery.user_map:
+        named = union_all([rows, old.select(old.of_part(*SHOWN), schema)])
+        links = map_as_links(revision.database, named, delivery.user_map)
+        if revision.database.value(f"select exists ({links})"):
+            rows = union_all([rows, links])
+            schema = schema.widened(StoreSchema(fields=("row_kind", "linked_user")))
+    return replace(delivery, rows=union_all([rows, no_events(old.schema.keep)]), schema=schema)
+
+
+def _record(delivery: Delivery, store: Store) -> Ingest:
+    log, files = delivery.log, delivery.files
+    given = log.reading.min_duration, *(merged.min_duration for merged in log.stores)
     shortest = next((each for each in given if each is not None), None)
-    record = Ingest(
-        number=old.manifest.next_ingest,
-        schema=schema,
+    return Ingest(
+        number=store.manifest.next_ingest,
+        schema=delivery.schema,
         at=f"{clock.now():%Y-%m-%d %H:%M:%S}",
-        files=old.forgotten.redacted(file.file for file in files[:MOST_NAMES]),
+        files=store.forgotten.redacted(file.file for file in files[:MOST_NAMES]),
         file_count=len(files),
-        feeds=feed_entries(feeds, parse_feeds(old.feed_entries)) or None,
+        feeds=feed_entries(delivery.feeds, parse_feeds(store.feed_entries)) or None,
         min_seconds=None if shortest is None else shortest.total_seconds(),
     )
-    if files or schema.zone != old.schema.zone:
-        versions.begin(revision, record)
-    versions.give_zone(revision)
-    rows = union_all([rows, no_events(old.schema.keep)])
-    rows = forget(revision, forgetting, staged.stores, rows)
-    if not files:
-        return Table(COLUMNS, [])
+
+
+def _store_rows(delivery: Delivery, revision: Revision) -> Table:
+    rows, files = delivery.rows, delivery.files
     launches, size, instants = _survey(revision.database, rows)
     replaced = None
-    if old.manifest.first_v2_id:
-        replaced = partial(replaced_rows, passed_over := staged.non_launches())
+    if revision.manifest.first_v2_id:
+        passed_over = delivery.log.non_launches()
+        replaced = partial(replaced_rows, passed_over)
         read = union_all(filter(None, [rows, passed_over]))
         instants = revision.span(f"select {INSTANT} from ({read})")
     added = versions.deliver(revision, rows, size, instants, replaced)

@@ -14,6 +14,6 @@ def test_workers_read_their_shards_from_the_bucket(cli, bucket, tmp_path, monkey
     with ExitStack() as stack:
         remote = ["--scheduler", Cluster(tmp_path, stack).with_workers(1).address]
         assert cli.rows(*free, store, *remote) == cli.rows(*free, SERVICE)
-        for method in "local_copy", "open_parquet":
-            monkeypatch.setattr(f"appusage_cli.core.storage.bucket.Bucket.{method}", None)
+        monkeypatch.setattr("appusage_cli.core.store.segment.Segment.copy", None)
+        monkeypatch.setattr("appusage_cli.core.storage.bucket.Bucket.open_parquet", None)
         assert [cli.rows(*call, store, *remote) for call in calls] == local

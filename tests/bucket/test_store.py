@@ -1,5 +1,6 @@
 """A store in a bucket keeps the promises of one on a disk."""
 
+import copy
 import io
 import itertools
 import subprocess
@@ -126,11 +127,39 @@ def test_an_ingest_that_loses_to_a_forgetting_keeps_the_user_out(bucket, relay, 
     assert users_in(bucket) == {"ana"}
 
 
-def test_a_commit_whose_answer_is_lost_counts_once(cli, bucket, relay, night):
-    turns = itertools.count()
-    relay.meddle = lambda r: is_commit(r) and not next(turns) and r.forward() and r.hang_up()
-    assert cli.rows("ingest", night(1), "--store", bucket / "store")[0]["added"] == 2
-    assert len(cli.rows("ingest", "--store", bucket / "store", "--list")) == 1
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_commit_whose_answer_is_lost_counts_once(bucket, relay, night, others):
+    store, turns = bucket / "store", itertools.count()
+
+    def lose_the_answer(request):
+        if is_commit(request) and not next(turns):
+            request.forward()
+            if others:
+                core.ingest(night(2), store)
+            return request.hang_up()
+        return False
+
+    relay.meddle = lose_the_answer
+    assert core.ingest(night(1), store)["added"].to_pylist() == [2]
+    assert len(core.list_ingests(store)) == 1 + others
+
+
+def test_a_write_that_lands_after_it_was_refused_finds_its_files(bucket, relay, night):
+    """The library sends a write again, and the server says 409 while the first is under way."""
+    store, held = bucket / "store", []
+
+    def land_late(request):
+        if is_commit(request) and not held:
+            held.append(copy.copy(request))
+            return request.refuse(409, "ConditionalRequestConflict")
+        if len(held) == 1 and request.command == "PUT":
+            held.append(held[0].forward())
+        return False
+
+    relay.meddle = land_late
+    core.ingest(night(1), store)
+    assert held[1][0] == 200
+    assert events(store) == events(night(1))
 
 
 def test_a_reader_sees_one_version(bucket, relay, night):

@@ -1,10 +1,12 @@
 """Linked ids, `--user-map` and `--ignore-users`."""
 
 import json
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
 
+from appusage_cli.core.events import sorting
 from tests.store import events
 
 
@@ -127,3 +129,34 @@ def test_an_alias_that_is_written_backwards_splits_nobody(file):
         for n, (e, id, more) in enumerate(calls, 1)
     )
     assert set(owners(file("\n".join(map(json.dumps, records)))).values()) == {"ana"}
+
+
+@pytest.mark.parametrize("with_a_log", [True, False])
+def test_an_ingested_map_also_links_the_ids_of_earlier_nights(cli, log, store, file, with_a_log):
+    cli("ingest", log, "--store", store)
+    later = [file("user,app,time\n1,Mail,2025-03-06 08:00:01\n", "later.csv")] * with_a_log
+    cli("ingest", *later, "--store", store, "--user-map", file("phone,1\n"))
+    assert owners(store)[2] == "1"
+    cli("ingest", "--store", store, "--undo", 2)
+    assert owners(store)[2] == "phone"
+
+
+def test_forgetting_with_a_map_erases_the_ids_that_it_links(cli, log, store, file):
+    cli("ingest", log, "--store", store)
+    said = cli("ingest", "--store", store, "--forget", "1", "--user-map", file("phone,1\n")).stderr
+    assert "erased 2 events" in said and "ignored" not in said
+    cli("ingest", log, "--store", store)
+    assert set(pd.read_parquet(store).user) == {"laptop", "bot", "zoë"}
+
+
+@pytest.mark.parametrize(("day", "sorts_of_files", "sorts_of_store"), [(2, 1, 0), (1, 2, 1)])
+def test_linking_adds_a_sort_only_if_it_makes_ties(
+    cli, write_log, store, file, monkeypatch, day, sorts_of_files, sorts_of_store
+):
+    rows = [("ana", "Mail", "2025-03-01 08:00:01"), ("phone", "Mail", f"2025-03-0{day} 08:00:01")]
+    cli("ingest", log := write_log(rows), "--store", store)
+    monkeypatch.setattr(sorting, "sorted_rows", spy := Mock(wraps=sorting.sorted_rows))
+    for each, sorts in (log, sorts_of_files), (store, sorts_of_store):
+        spy.reset_mock()
+        [totals] = cli.rows("tcw", each, "--totals", "--user-map", file("phone,ana\n"))
+        assert (totals["events"], spy.call_count) == (day, sorts)

@@ -39,7 +39,7 @@ def scanned(*logs, span=None, **reading):
             query = f'select distinct "user", app, "time"::varchar from ({select})'
             return in_order(database.connection.sql(query).fetchall())
 
-        return dataset.scan(database).scan(fetch)
+        return dataset.stage(database).scan(fetch)
 
 
 def in_order(rows):

@@ -191,6 +191,15 @@ def test_every_rename_is_on_disk_before_success_is_reported(add, store):
         assert steps[at + 1] == ("fsync", store.stat().st_ino)
 
 
+def test_other_programs_lack_no_file_while_the_disk_is_waited_for(add, store):
+    for day in 1, 2:
+        add(day_of(day))
+    steps = []
+    with before_each_write(lambda name, _: steps.append(name)):
+        forgetting(("ben",))(store)
+    assert steps[steps.index("remove") :] == ["remove", "remove", "replace", "replace", "fsync"]
+
+
 @pytest.mark.parametrize("sync", range(5))
 def test_a_failed_sync_is_never_reported_as_success(cli, write_log, store, sync):
     store.mkdir()

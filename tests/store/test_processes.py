@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from appusage_cli.core.storage import Storage
+from appusage_cli.core.store.store import READERS_LOCK
 from appusage_cli.core.store.writer import writers_lock
 from tests.store import contents, day_of, events, in_order, opened, start
 
@@ -59,3 +61,16 @@ def test_a_signal_in_mid_write(add, write_log, store, tmp_path, number):
         assert list(scratch.iterdir())
         start("ingest", "--store", store, env=env).communicate()
     assert list(store.glob("*.tmp")) == list(scratch.iterdir()) == []
+
+
+def test_a_merge_that_waits_for_its_target_holds_no_lock_on_its_source(add, store, tmp_path):
+    """Else two merges in opposite directions would wait for each other."""
+    add(day_of(1))
+    add(day_of(2), into=(source := tmp_path / "source"))
+    with writers_lock(store):
+        process = start("ingest", source, "--store", store)
+        assert "waiting for another ingest" in process.stderr.readline()
+        assert not Storage().is_locked(source / READERS_LOCK)
+        add(day_of(3), "--forget-before", "2025-03-03", into=source)
+    process.communicate()
+    assert events(store) == in_order(day_of(1) + day_of(2))

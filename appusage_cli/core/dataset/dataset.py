@@ -9,17 +9,26 @@ from datetime import date, timedelta
 from functools import cached_property
 from itertools import compress
 from operator import methodcaller
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from appusage_cli.core.database import Database, open_database
+from appusage_cli.core.dataset.raw import RawLog
 from appusage_cli.core.dataset.recorded import DailyCounts, RecordedDays
 from appusage_cli.core.dataset.span import ALL_TIME, Span
-from appusage_cli.core.dataset.staged import StagedLog, reads_as_stored
+from appusage_cli.core.dataset.staged import StagedLog
 from appusage_cli.core.readers.feeds import Feed, Feeds, parse_feeds, without_app_maps
+from appusage_cli.core.readers.filters import has_filters
 from appusage_cli.core.readers.settings import Reading
-from appusage_cli.core.storage import PathLike, no_more_readable_than, scratch_folder, storage_for
-from appusage_cli.core.store.segment import Part, Segment, StoreSchema
-from appusage_cli.core.store.store import Store, is_store, open_store
+from appusage_cli.core.storage import (
+    PathLike,
+    as_path,
+    no_more_readable_than,
+    scratch_folder,
+    storage_for,
+)
+from appusage_cli.core.store.segment import SHOWN, Part, Segment, StoreSchema
+from appusage_cli.core.store.store import Store, copy_store, is_store, lock_store
 from appusage_cli.core.util.clock import DAY
 from appusage_cli.core.util.errors import DataError, NoTimeOfDayError, require
 from appusage_cli.core.util.feedback import note
@@ -47,7 +56,8 @@ class Dataset:
         feeds: Sequence[Feed] = (),
         for_store: bool = False,
     ) -> None:
-        """`feeds` say how to read files, beside those that the stores remember."""
+        """`feeds` say how to read files, beside those that the stores remember. A log that is
+        `for_store` is on its way into another store."""
         self.logs = logs
         self.reading = reading or Reading()
         self.span = span or Span()
@@ -63,7 +73,7 @@ class Dataset:
         self._planned: dict[tuple[str, ...], tuple[ShardPlanner, list[Shard]]] = {}
 
     def __enter__(self) -> Self:
-        self._opened.enter_context(no_more_readable_than(self.logs))
+        self._opened.enter_context(no_more_readable_than(self.personal_files))
         return self
 
     def __exit__(self, *error: Any) -> None:
@@ -74,6 +84,11 @@ class Dataset:
         """What messages call it."""
         return f"{self.logs[0]}{' and others' if len(self.logs) > 1 else ''}"
 
+    @property
+    def personal_files(self) -> list[PathLike]:
+        """The inputs whose ids may show in a result."""
+        return [*self.logs, *filter(None, [self.reading.user_map])]
+
     @cached_property
     def files(self) -> list[PathLike]:
         return [log for log in self.logs if not is_store(log)]
@@ -81,8 +96,7 @@ class Dataset:
     @cached_property
     def stores(self) -> list[Store]:
         folders = {storage_for(log).resolve(log): log for log in self.logs if is_store(log)}
-        opened = (open_store(folder, self._needed) for folder in folders.values())
-        stores = list(map(self._opened.enter_context, opened))
+        stores = [self._open(as_path(folder)) for folder in folders.values()]
         for store in stores:
             if store.schema.zone and self.reading.tz not in (None, store.schema.zone):
                 note(f"{store.folder} keeps its own zone, {store.schema.zone}, whatever --tz says")
@@ -150,26 +164,29 @@ class Dataset:
         """Refuse, before any work, an output that cannot be written or would replace an input."""
         self.reading.check_paths([*self.logs, *other_inputs], outputs)
 
-    def stage(
+    def raw(
         self, database: Database, keep: Sequence[str] = (), *, optional: Sequence[str] = ()
-    ) -> StagedLog:
-        """The events as SQL, with these kept columns too, and those `optional` ones or nulls."""
+    ) -> RawLog:
+        """The rows as written, with these kept columns too, and those `optional` ones or nulls."""
+        # The readers load DuckDB, which a store that is read as it is does without.
+        from appusage_cli.core.readers.pipeline import StagedFiles
+
         reading = self._reading(keep)
         unasked = [name for name in optional if not StoreSchema(keep=reading.keep).keeps(name)]
         reading = replace(reading, keep=(*reading.keep, *unasked))
-        clock, left_out = self.span.clock(self.zone), self.span.outage_days
-        staged = StagedLog(
-            database, self.stores, self.files, reading, clock, left_out, optional, self.feeds
-        )
+        files = None
+        if self.files:
+            files = StagedFiles(database, self.files, reading, optional, self.feeds)
+        raw = RawLog(database, self.stores, files, reading, self.span.clock(self.zone))
         if self.span.max_age:
-            self.span.check_age(staged.newest_instant(self.span), self.zone)
-        return staged
+            self.span.check_age(raw.newest_instant(self.span), self.zone)
+        return raw
 
-    def scan(
-        self, database: Database, keep: Sequence[str] = (), *, needs_time_of_day: bool = True
+    def stage(
+        self, database: Database, keep: Sequence[str] = (), *, needs_time_of_day: bool = False
     ) -> StagedLog:
-        """`stage`, for an analysis that runs in SQL."""
-        staged = self.stage(database, keep)
+        """The events as SQL, with these kept columns too."""
+        staged = StagedLog(self.raw(database, keep), self.span.outage_days)
         if needs_time_of_day and staged.lacks_time_of_day():
             raise NoTimeOfDayError(self.name)
         return staged
@@ -216,7 +233,7 @@ class Dataset:
 
     def sorted_launches(self) -> list[Segment]:
         """A lone store's files of launches, if they hold the log just as it is to be read."""
-        if self.min_duration or not (store := self._lone_store(self._reading(()))):
+        if self.min_duration or self.reading.keep or not (store := self._ready_store):
             return []
         segments = store.within(self.span.clock(self.zone), None)
         return [segment for segment in segments if segment.part == Part.LAUNCHES]
@@ -225,7 +242,16 @@ class Dataset:
         """For a pass that does not `stage` the log."""
         if self.span.max_age:
             with open_database(self.resources) as database:
-                self.stage(database)
+                self.raw(database)
+
+    def _open(self, folder: Path) -> Store:
+        # A bucket has no locks. And a merge must hold none on its source while it waits for its
+        # target, or two merges in opposite directions would wait for each other.
+        if self._for_store:
+            return self._opened.enter_context(copy_store(folder, lambda s: s.of_part(*SHOWN)))
+        if storage_for(folder).is_local:
+            return self._opened.enter_context(lock_store(folder))
+        return self._opened.enter_context(copy_store(folder, self._needed))
 
     def _needed(self, store: Store) -> list[Segment]:
         """The files that this machine will read. A cluster's workers fetch their own."""
@@ -247,7 +273,7 @@ class Dataset:
         """Judge the planned events, and plan again if some come from a wrong clock."""
         from appusage_cli.core.dataset.shards import Shard, ShardPlanner
 
-        is_copy = not self._lone_store(self._reading(planner.keep))
+        is_copy = not self._ready_store
         cluster = self.workers if self.resources.scheduler and not is_copy else None
         left_out = self.span.outage_days
         shards = [replace(shard, left_out=left_out, is_copy=is_copy) for shard in planner.shards]
@@ -278,7 +304,7 @@ class Dataset:
         planner = ShardPlanner(self.span.clock(self.zone), reading.keep, self.context_alone)
         if self.needs_lengths or self.min_duration:
             self.feeds.require_lengths(reading)
-        if store := self._lone_store(reading):
+        if store := self._ready_store:
             self.check_age()
             segments = store.within(planner.clock, None)
             planner.count(segments, self.workers if self.resources.scheduler else None)
@@ -287,18 +313,23 @@ class Dataset:
         folder = self._opened.enter_context(scratch_folder())
         with open_database(self.resources) as database:
             staged = self.stage(database, keep)
-            if (self.needs_lengths or self.min_duration) and staged.length_problem:
-                raise DataError(staged.length_problem)
+            if (self.needs_lengths or self.min_duration) and staged.raw.length_problem:
+                raise DataError(staged.raw.length_problem)
             segments = staged.write_sorted(folder)
         planner = ShardPlanner(planner.clock, reading.keep, self.context_alone)
         planner.count(segments)
         return planner
 
-    def _lone_store(self, reading: Reading) -> Store | None:
-        """The store whose files hold the log just as it is to be read. A cluster needs one."""
-        store = self.stores[0] if len(self.stores) == 1 and not self.files else None
-        require(
-            store or not self.resources.scheduler,
-            "--scheduler needs one store as the log; make it with appusage ingest",
-        )
-        return store if store and reads_as_stored(store, reading) else None
+    @cached_property
+    def _ready_store(self) -> Store | None:
+        """The lone store, if its files hold the log just as it is to be read."""
+        if len(self.stores) != 1 or self.files:
+            require(
+                not self.resources.scheduler,
+                "--scheduler needs one store as the log; make it with appusage ingest",
+            )
+            return None
+        [store], reading = self.stores, self.reading
+        changes_users = store.of_part(Part.LINKS) or reading.user_map or reading.ignore_users
+        is_ready = store.is_final_in(self.zone) and not (changes_users or has_filters(reading))
+        return store if is_ready else None

@@ -1,12 +1,15 @@
 """Which ids are one person: by the log's link rows, and by `--user-map`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.events.schema import INSTANT, LINK, MERGE, select_list
+from appusage_cli.core.events.schema import INSTANT, LINK, MERGE, no_events, select_list
+from appusage_cli.core.readers.name_files import read_ids
 from appusage_cli.core.util.sql import identifier
 
 FOREVER = 2**62
+PERSON = 'coalesce(person, "user")'
 
 # An id that is an account itself is never taken for a device, so two accounts do not merge. But an
 # alias may link two ids backwards: of both directions, that to the id with more links holds.
@@ -59,8 +62,16 @@ select *, dense_rank() over (partition by person order by id) as rank from (
 class People:
     """A table of the ids that belong to somebody else's, and from when until when."""
 
-    def __init__(self, database: Database, links: str, user_map: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        links: str | None,
+        user_map: Mapping[str, str],
+        ignore_users: Path | None = None,
+    ) -> None:
         """`links` selects link rows. The map overrules them."""
+        self.database, links = database, links or no_events()
+        self.ignored = database.table_of_texts(id=read_ids(ignore_users)) if ignore_users else None
         sign_ins = database.table_of(SIGN_INS.format(links=links))
         merges = database.connection.sql(MERGES.format(links=links, sign_ins=sign_ins)).fetchall()
         person = _merged([*((old, new, False) for old, new in user_map.items()), *merges])
@@ -68,37 +79,43 @@ class People:
         self.table = database.table_of(PEOPLE.format(sign_ins=sign_ins, merged=merged))
 
     def linked(self, rows: str) -> str:
-        """The rows under their person's id. Where they tie, the anonymous ones come first."""
+        """The `wanted` rows under their person's id. In a tie, the anonymous ones come first."""
         source = "source - coalesce(rank, 0) * 4294967296 as source"
-        return f"""select rows.* replace (coalesce(person, "user") as "user", {source})
-                   {self._joined(rows)}"""
+        return f"""select rows.* replace ({PERSON} as "user", {source}) {self._joined(rows)}"""
 
-    def without(self, rows: str, ids: str) -> str:
-        """The rows whose id and person are both missing from a table of `id`s."""
-        return f"""select rows.* {self._joined(rows)}
-                   where "user" not in (from {ids})
-                     and coalesce(person, "user") not in (from {ids})"""
+    def wanted(self, rows: str) -> str:
+        """The rows of which neither the id nor the person is in `--ignore-users`."""
+        return f"select rows.* {self._joined(rows)}"
+
+    def joins_ids(self, rows: str) -> bool:
+        """Whether some person has rows under two ids at one instant."""
+        return self.database.value(
+            f"""select exists (select 1 {self._joined(rows)} group by hash({PERSON}, {INSTANT})
+                               having min(hash("user")) < max(hash("user")))"""
+        )
 
     def _joined(self, rows: str) -> str:
-        return f"""from ({rows}) as rows left join {self.table}
-                   on id = "user" and since <= {INSTANT} and {INSTANT} < until"""
+        joined = f"""from ({rows}) as rows left join {self.table}
+                     on id = "user" and since <= {INSTANT} and {INSTANT} < until"""
+        if not self.ignored:
+            return joined
+        return f"""{joined} where "user" not in (from {self.ignored})
+                            and {PERSON} not in (from {self.ignored})"""
 
 
-def map_as_links(
-    database: Database, rows: str, user_map: Mapping[str, str], keep: Sequence[str]
-) -> str:
+def map_as_links(database: Database, rows: str, user_map: Mapping[str, str]) -> str:
     """A link row for each id of the rows that the map names, for a store to keep.
 
     It has the time of the id's last row, so `--forget-before` erases the two together.
     """
     person = _merged((old, new, False) for old, new in user_map.items())
     table = database.table_of_texts(id=list(person), person=list(person.values()))
-    copied = {
-        name: identifier(name) for name in ("user", "time", "utc_offset", "zone", "date_only")
-    }
-    columns = select_list(copied | {"row_kind": f"'{MERGE}'", "linked_user": "person"}, keep)
+    clock = {name: identifier(name) for name in ("time", "utc_offset", "zone", "date_only")}
+    columns = select_list(clock | {"user": "id", "row_kind": f"'{MERGE}'", "linked_user": "person"})
+    named = f"""select *, "user" as id from ({rows}) union all
+                select *, linked_user from ({rows}) where linked_user is not null"""
     return "from " + database.table_of(
-        f"""select {columns}, source, position from ({rows}) join {table} on id = "user"
+        f"""select {columns}, source, position from ({named}) join {table} using (id)
             qualify 1 = row_number() over (
                 partition by id order by {INSTANT} desc, source, position)"""
     )

@@ -128,7 +128,7 @@ class BitmapReader:
 
             events = spool(database, map(_launches, self._shards()), no_events(bitmap.keep))
             return query(connection, replace(bitmap, distinct=True), events)[1]
-        staged = dataset.scan(database, bitmap.keep, needs_time_of_day=self.needs_time_of_day)
+        staged = dataset.stage(database, bitmap.keep, needs_time_of_day=self.needs_time_of_day)
         distinct = bitmap.distinct or staged.is_distinct
         with database.progress("Counting"):
             if not distinct:

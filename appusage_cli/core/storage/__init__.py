@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from appusage_cli.core.storage.local import DRAFT_NAME, Storage, input_access, write_errors
-from appusage_cli.core.storage.scratch import scratch_folder
+from appusage_cli.core.storage.scratch import copy_to_scratch, scratch_folder
 from appusage_cli.core.util.errors import require
 from appusage_cli.core.util.paths import STANDARD_INPUT, BucketPath, PathLike, as_path
 
@@ -21,6 +21,7 @@ __all__ = [
     "as_path",
     "atomic_write",
     "check_outputs",
+    "copy_to_scratch",
     "is_utf8",
     "no_more_readable_than",
     "scratch_folder",

@@ -93,14 +93,12 @@ class Bucket(Storage):
 
         return ParquetFile(self.open(path), pre_buffer=False, **options)
 
-    def local_copy(self, path: Path) -> Path:
-        copy = current_scratch() / os.urandom(8).hex() / path.name
-        with self.open(path) as source, write_errors(copy):
-            copy.parent.mkdir()
-            with copy.open("wb") as target:
-                while block := source.read(LARGEST_REQUEST):
-                    target.write(block)
-        return copy
+    def read_bytes(self, path: PathLike) -> bytes:
+        # A large object takes several requests, and may be replaced between them.
+        for _ in range(ATTEMPTS - 1):
+            with suppress(ConditionFailed):
+                return super().read_bytes(path)
+        return super().read_bytes(path)
 
     def check_writable(self, path: PathLike) -> None:
         # One who may only write is told nothing, and learns the rest on writing.
@@ -144,7 +142,11 @@ class Bucket(Storage):
         return _request("head_object", path).get("VersionId", "null") != "null"
 
     def swap(self, path: Path, old: bytes | None, new: bytes) -> bool:
-        """Write `new` only if the object still is `old`, where None stands for no object."""
+        """Write `new` only if the object still is `old`, where None stands for no object.
+
+        A write whose answer was lost is sent again, and then fails its own condition. So False
+        does not prove that nothing was written.
+        """
         with suppress(ConditionFailed, FileNotFoundError):
             if old is None:
                 _request("put_object", path, Body=new, IfNoneMatch="*")
@@ -153,9 +155,6 @@ class Bucket(Storage):
             if current.readall() == old:
                 _request("put_object", path, Body=new, IfMatch=current.etag)
                 return True
-        # A write whose answer was lost is sent again, and then fails its own condition.
-        with suppress(FileNotFoundError, ConditionFailed):
-            return self.read_bytes(path) == new
         return False
 
     def require_conditional_writes(self, probe: Path) -> None:

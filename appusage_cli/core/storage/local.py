@@ -114,10 +114,6 @@ class Storage:
 
         return ParquetFile(Path(path).absolute(), **options)
 
-    def local_copy(self, path: Path) -> Path:
-        """For a library that reads only this machine's files. It lasts as the scratch folder."""
-        return path
-
     def check_writable(self, path: PathLike) -> None:
         target = self.resolve(path)
         require(
@@ -135,7 +131,11 @@ class Storage:
             draft = self.new_draft(target.parent)
             try:
                 yield draft
-                self.publish(draft, target)
+                self.seal(draft, like=target)
+                self.move(draft, target)
+                # A drop box may be written to, but not opened.
+                with suppress(PermissionError):
+                    self.sync(target.parent)
             finally:
                 draft.unlink(missing_ok=True)
 
@@ -145,20 +145,18 @@ class Storage:
         draft.touch(mode=0o600, exist_ok=False)
         return draft
 
-    def publish(self, draft: Path, target: Path, like: Path | None = None) -> None:
-        """Rename a draft, for good. It gets the permissions of `like`, or else of the file that it
-        replaces, within those of the logs: see `no_more_readable_than`."""
-        like = like or target
+    def seal(self, draft: Path, like: Path) -> None:
+        """Put a draft on the disk, ready to `move`. It gets the permissions of `like`, if that
+        exists, within those of the logs: see `no_more_readable_than`."""
         mode = stat.S_IMODE(like.stat().st_mode) if like.exists() else 0o666 & ~_umask()
         group = draft.stat().st_gid
         for access in input_access.get():
             mode &= access.allows(group)
         self.sync(draft)
         draft.chmod(mode)
-        draft.replace(target)
-        # A drop box may be written to, but not opened.
-        with suppress(PermissionError):
-            self.sync(target.parent)
+
+    def move(self, source: Path, target: Path) -> None:
+        source.replace(target)
 
     def sync(self, path: Path) -> None:
         """Wait until a file's bytes, or a folder's entries, are on the disk."""

@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import BinaryIO
 
-from appusage_cli.core.storage.local import open_descriptor
+from appusage_cli.core.storage.local import open_descriptor, write_errors
 
+COPY_BYTES = 2**24
 SCRATCH_PREFIX = "appusage-"
 # Made once the folder is locked, so a marked folder that is not locked has lost its process.
 # It names the host, since a lock on a folder does not reach across a network.
@@ -37,6 +39,20 @@ def scratch_folder() -> Iterator[Path]:
 def current_scratch() -> Path:
     """The oldest scratch folder that is open, which outlasts the others."""
     return _scratch_folders.get()[0]
+
+
+def copy_to_scratch(source: BinaryIO, name: str) -> Path:
+    copy = current_scratch() / os.urandom(8).hex() / name
+    with write_errors(copy):
+        copy.parent.mkdir()
+        target = copy.open("wb")
+    # Reading stands apart, since a source that has gone is no failed write.
+    with target:
+        while block := source.read(COPY_BYTES):
+            with write_errors(copy):
+                target.write(block)
+                target.flush()
+    return copy
 
 
 def _remove_abandoned_scratch() -> None:

@@ -19,7 +19,7 @@ from appusage_cli.core.storage import DRAFT_NAME
 from appusage_cli.core.storage.bucket import Bucket
 from appusage_cli.core.store.manifest import MANIFEST, Manifest
 from appusage_cli.core.store.revision import Revision
-from appusage_cli.core.store.store import COMMIT_LOCK, Store, is_store
+from appusage_cli.core.store.store import COMMIT_LOCK, Store
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.feedback import warn
 
@@ -28,6 +28,7 @@ T = TypeVar("T")
 # Each race has a winner, so this many writers at once all land.
 MOST_RACES = 200
 LONGEST_PAUSE = 5
+KEPT_TOKENS = 50
 
 BUCKET = Bucket()
 
@@ -45,7 +46,7 @@ def change_in_bucket(
             revision.tidy(merge=True)
         except (DataError, FileNotFoundError):
             # Another writer may have removed a file that this one was about to read.
-            if _read(folder).version == old.version:
+            if Store.read_or_empty(folder).version == old.version:
                 raise
             continue
         if _commit(old, revision.manifest):
@@ -55,19 +56,15 @@ def change_in_bucket(
     raise DataError(f"{folder} was changed {MOST_RACES} times by others meanwhile; try again")
 
 
-def _read(folder: Path) -> Store:
-    return Store.read(folder) if is_store(folder) else Store(folder, Manifest())
-
-
 def _commit(old: Store, manifest: Manifest) -> bool:
     """False if another writer came first."""
     folder, known = old.folder, {segment.name for segment in old.segments}
     new = [segment.path for segment in manifest.segments if segment.name not in known]
-    drafts = _drafts(folder)
-    if manifest == old.manifest and not drafts:
+    if manifest == old.manifest and not _drafts(folder):
         return True
     replaced = tuple(sorted(known - {segment.name for segment in manifest.segments}))
-    text = replace(manifest, replaced=replaced, commit=os.urandom(8).hex()).to_bytes()
+    commits = (*manifest.commits, token := os.urandom(8).hex())[-KEPT_TOKENS:]
+    text = replace(manifest, replaced=replaced, commits=commits).to_bytes()
     mine = {folder / path.name for path in new}
     try:
         for path in new:
@@ -79,17 +76,20 @@ def _commit(old: Store, manifest: Manifest) -> bool:
         raise
     # If this fails with no answer, the write may yet land, so the drafts must stay.
     won = BUCKET.swap(folder / MANIFEST, old.version, text)
-    # Whoever won, a draft that was there before can never be committed now.
-    _finished(folder)
-    _remove((drafts if won else mine) - {segment.path for segment in _read(folder).segments})
+    now = _finished(folder)
+    won = won or token in now.manifest.commits
+    # Once any commit has landed, the drafts that were there before it can never be committed.
+    if now.version != old.version:
+        _remove(drafts - mine if won else mine)
     return won
 
 
 def _finished(folder: Path) -> Store:
     """The store, with its last commit finished. Old files go first, as on a disk."""
     while True:
-        store, listed = _read(folder), BUCKET.listing(folder)
-        _remove({path for path in listed if path.name in store.manifest.replaced})
+        store = Store.read_or_empty(folder)
+        if replaced := store.manifest.replaced:
+            _remove({path for path in BUCKET.listing(folder) if path.name in replaced})
         if not store.drafts:
             return store
         for segment in store.drafts:

@@ -60,8 +60,8 @@ class Manifest:
     """Neither numbers nor ids are used again after an undo."""
     replaced: tuple[str, ...] = ()
     """The files that the last commit dropped. They may not be removed yet."""
-    commit: str = ""
-    """In a bucket, what tells this commit from any other with the same content."""
+    commits: tuple[str, ...] = ()
+    """In a bucket, a token for each of the latest commits, by which a writer knows its own."""
 
     @classmethod
     def parse(cls, text: bytes, folder: Path, names: Collection[str]) -> Manifest:
@@ -89,7 +89,7 @@ class Manifest:
                 content["next_ingest"],
                 content["next_id"],
                 tuple(content.get("replaced", ())),
-                content.get("commit", ""),
+                tuple(content.get("commits", ())),
             )
         except (ValueError, KeyError, TypeError):
             raise DamagedStoreError(path) from None
@@ -103,7 +103,7 @@ class Manifest:
                 "next_id": self.next_id,
                 "forgotten": asdict(self.forgotten),
                 "replaced": self.replaced,
-                "commit": self.commit,
+                "commits": self.commits,
                 "segments": [_entry(s) | {"path": s.path.name} for s in self.segments],
                 "ingests": list(map(_entry, self.ingests)),
             }

@@ -20,7 +20,7 @@ from appusage_cli.core.events.schema import (
     optional_fields,
     select_list,
 )
-from appusage_cli.core.storage import storage_for
+from appusage_cli.core.storage import copy_to_scratch, storage_for
 from appusage_cli.core.util.errors import DataError
 from appusage_cli.core.util.sql import identifier, literal, union_all
 
@@ -116,10 +116,16 @@ class Segment:
     @cached_property
     def local_path(self) -> Path:
         """The verified file, or its copy on this machine if it lies in a bucket."""
-        copy = storage_for(self.path).local_copy(self.path)
-        if copy == self.path:
-            self.verify()
-        elif file_checksum(copy) != self.crc32:
+        if not storage_for(self.path).is_local:
+            return self.copy()
+        self.verify()
+        return self.path
+
+    def copy(self) -> Path:
+        """A verified copy in the scratch folder."""
+        with storage_for(self.path).open(self.path) as source:
+            copy = copy_to_scratch(source, self.path.name)
+        if file_checksum(copy) != self.crc32:
             raise DamagedStoreError(self.path)
         return copy
 

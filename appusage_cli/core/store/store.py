@@ -67,6 +67,10 @@ class Store:
                         raise
 
     @classmethod
+    def read_or_empty(cls, folder: Path) -> Store:
+        return cls.read(folder) if is_store(folder) else cls(folder, Manifest())
+
+    @classmethod
     def _checked(cls, folder: Path, version: bytes) -> Store:
         sizes = {path.name: size for path, size in storage_for(folder).listing(folder).items()}
         names = sizes.keys()
@@ -129,6 +133,10 @@ class Store:
         """Whether the files can be taken as they are, which a kill of release 0.1.0 may prevent."""
         return not self.forgotten.erasing and not any(map(self.is_outdated, self.of_part(*SHOWN)))
 
+    def is_final_in(self, zone: str | None) -> bool:
+        """Whether its files hold each event once, and on the right clock, when read in `zone`."""
+        return self.settled and bool(self.schema.zone or not zone)
+
     def is_outdated(self, segment: Segment) -> bool:
         """Whether it holds expired events, or lacks the store's zone or a kept column."""
         day = self.forgotten.before
@@ -168,26 +176,24 @@ class Store:
 
 
 @contextmanager
-def open_store(
-    path: PathLike, needed: Callable[[Store], Sequence[Segment]] = lambda store: store.segments
-) -> Iterator[Store]:
-    """No file of the store changes while it is open. A bucket has no lock to ensure that, so from
-    there the `needed` files of one version are copied to this machine."""
-    folder, storage = as_path(path), storage_for(path)
-    if storage.is_local:
-        waiting = f"waiting while {folder} is rewritten"
-        with storage.lock(folder / READERS_LOCK, shared=True, waiting=waiting):
-            yield Store.read(folder)
-        return
+def lock_store(folder: Path) -> Iterator[Store]:
+    """Within the block, no file of a store on a disk is removed."""
+    waiting = f"waiting while {folder} is rewritten"
+    with storage_for(folder).lock(folder / READERS_LOCK, shared=True, waiting=waiting):
+        yield Store.read(folder)
+
+
+@contextmanager
+def copy_store(folder: Path, needed: Callable[[Store], Sequence[Segment]]) -> Iterator[Store]:
+    """One version of a store, with copies of the `needed` files, so that it takes no lock."""
     with scratch_folder():
         copies: dict[str, Path] = {}
         while True:
-            store = Store.read(folder)
-            # A file that has gone was replaced by a later commit.
-            with suppress(FileNotFoundError):
+            # In a bucket, a file that has gone was replaced by a later commit.
+            with lock_store(folder) as store, suppress(FileNotFoundError):
                 for segment in needed(store):
                     if segment.name not in copies:
-                        copies[segment.name] = segment.local_path
+                        copies[segment.name] = segment.copy()
                 break
         segments = (replace(s, path=copies.get(s.name, s.path)) for s in store.segments)
         yield replace(store, manifest=replace(store.manifest, segments=tuple(segments)))

@@ -115,7 +115,7 @@ def _commit(old: Store, manifest: Manifest) -> None:
 def _recover(folder: Path) -> Store:
     """Finish the last commit, and remove all other drafts."""
     storage = storage_for(folder)
-    store = Store.read(folder) if is_store(folder) else Store(folder, Manifest())
+    store = Store.read_or_empty(folder)
     if store.drafts or _replaced_files(store):
         waiting = f"waiting for the commands that are reading {folder}"
         with (
@@ -131,14 +131,16 @@ def _recover(folder: Path) -> Store:
 
 
 def _put_in_place(store: Store) -> None:
-    """Old files go first, so that other programs never see an event twice."""
+    """Old files go first, so that other programs never see an event twice. They miss some from
+    then until the last rename, so nothing in between waits for the disk."""
     folder, storage = store.folder, storage_for(store.folder)
+    for segment in store.drafts:
+        storage.seal(segment.path, like=folder / MANIFEST)
     for path in _replaced_files(store):
         storage.remove(path)
     for segment in store.drafts:
-        storage.publish(segment.path, folder / segment.name, like=folder / MANIFEST)
-    if not store.drafts:
-        storage.sync(folder)
+        storage.move(segment.path, folder / segment.name)
+    storage.sync(folder)
 
 
 def _replaced_files(store: Store) -> list[Path]:

@@ -1,0 +1,160 @@
+"""A log's stores and files as one SQL table, with each id as it was written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from appusage_cli.core.database import Database
+from appusage_cli.core.dataset.recorded import DailyCounts
+from appusage_cli.core.dataset.span import Span, latest_credible
+from appusage_cli.core.events.schema import (
+    INSTANT,
+    IS_LAUNCH,
+    IS_LINK,
+    in_zone,
+    no_events,
+    optional_fields,
+)
+from appusage_cli.core.readers.filters import filter_events, has_filters
+from appusage_cli.core.readers.settings import Reading
+from appusage_cli.core.store.segment import Part, Segment, StoreSchema
+from appusage_cli.core.store.store import Store
+from appusage_cli.core.util.clock import day_of
+from appusage_cli.core.util.sql import union_all
+
+if TYPE_CHECKING:
+    from appusage_cli.core.readers.pipeline import StagedFiles
+
+T = TypeVar("T")
+
+
+class RawLog:
+    """Rows are filtered and in the log's zone. Duplicates are still among them.
+
+    Their `source` numbers the stores, and then the files. Of a store, only the segments that meet
+    `clock` are read, but those are read whole.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        stores: Sequence[Store],
+        files: StagedFiles | None,
+        reading: Reading,
+        clock: range,
+    ) -> None:
+        self.database, self.stores, self.files = database, stores, files
+        self.reading, self.clock = reading, clock
+
+    @property
+    def lone_store(self) -> Store | None:
+        return self.stores[0] if len(self.stores) == 1 and not self.files else None
+
+    @cached_property
+    def schema(self) -> StoreSchema:
+        """With the optional fields that may be set. It reads the files."""
+        fields = optional_fields(
+            *(store.schema.fields for store in self.stores),
+            self.files.fields if self.files else (),
+            ["source_app"] if self.reading.app_map else (),
+        )
+        return StoreSchema(self.reading.tz, self.reading.keep, fields)
+
+    @property
+    def most_rows(self) -> int:
+        stored = sum(segment.rows for store in self.stores for segment in self._segments(store))
+        return stored + (sum(file.rows for file in self.files.counts) if self.files else 0)
+
+    @property
+    def length_problem(self) -> str | None:
+        """Why a file's durations were not read. It stops whatever needs lengths."""
+        return self.files.length_problem if self.files else None
+
+    def rows(self) -> str:
+        """Launches and context rows."""
+        stored = [self._select(store, self._segments(store)) for store in self.stores]
+        return self._union(stored, self._file_rows(), f"not {IS_LINK}")
+
+    def launches(self) -> str:
+        return self._launches(self._file_rows())
+
+    def scan_launches(self, query: Callable[[str], T]) -> T:
+        """Hand `query` the `launches`, to run once and without `position`. That spares a copy of
+        the files. It may be called again after a failure: see `StagedFiles.scan`."""
+        if not self.files:
+            return query(self.launches())
+        return self.files.scan(lambda rows: query(self._launches(rows)))
+
+    def dateless_launches(self) -> str:
+        """Those with no time of day. It reads no file that cannot have one."""
+        rows = self._file_rows() if self.files and self.files.has_dates_only else None
+        return f"from ({self._launches(rows)}) where date_only"
+
+    def links(self) -> str | None:
+        """Every link row, whatever the span and the filters. None, at no cost, if there is none."""
+        in_files = bool(self.files and self.files.has_links)
+        if not (in_files or any(store.of_part(Part.LINKS) for store in self.stores)):
+            return None
+        stored = [store.select(store.of_part(Part.LINKS), self.schema) for store in self.stores]
+        return self._union(stored, self._file_rows() if in_files else None, IS_LINK)
+
+    def non_launches(self) -> str | None:
+        """The files' rows that name an app but are no launches, whether they are kept or not."""
+        rows = self.files and self.files.non_launches()
+        return self._in_zone(rows) if rows else None
+
+    def newest_instant(self, span: Span) -> int | None:
+        """Of the whole log, whatever the span's days, but for rows from a wrong clock."""
+        selects = [self._in_zone(self.files.select(ordered=False))] if self.files else []
+        for store in self.stores:
+            selects.append(self._select(store, store.of_part(Part.LAUNCHES, Part.CONTEXT)))
+
+        def count_days(users: str, rows: str) -> tuple[DailyCounts, dict[int, int]]:
+            days = self.database.connection.sql(
+                f"""select "time"::date, {users}, {rows}, max({INSTANT})
+                    from ({union_all(selects)}) where {INSTANT} < {latest_credible()} group by 1"""
+            ).fetchall()
+            return DailyCounts.of(day[:3] for day in days), {day_of(d[0]): d[3] for d in days}
+
+        # Distinct counts are slow, and matter only if the last day may come from a wrong clock.
+        counts, newest = count_days("1", "count(*)")
+        if newest and counts.may_end_in_strays(span):
+            event = f'("user", app, {INSTANT})'
+            counts, newest = count_days('count(distinct "user")', f"count(distinct {event})")
+        credible = counts.credible_days(span)
+        return max((instant for day, instant in newest.items() if day in credible), default=None)
+
+    def _launches(self, file_rows: str | None) -> str:
+        stored = []
+        for store in self.stores:
+            segments = [each for each in self._segments(store) if each.part == Part.LAUNCHES]
+            select = self._select(store, segments)
+            # A launch that a filter leaves out may stay as the end of the one before.
+            if has_filters(self.reading):
+                select = f"from ({select}) where {IS_LAUNCH}"
+            stored.append(select)
+        return self._union(stored, file_rows, IS_LAUNCH)
+
+    def _union(self, stored: list[str], file_rows: str | None, wanted: str) -> str:
+        """A select for each store, and the `wanted` rows of the files."""
+        selects = [f"select * replace ({n} as source) from ({s})" for n, s in enumerate(stored)]
+        if file_rows:
+            selects.append(
+                f"""select * replace (source + {len(stored)} as source)
+                    from ({self._in_zone(file_rows)}) where {wanted}"""
+            )
+        return union_all(selects or [no_events(self.reading.keep)])
+
+    def _file_rows(self) -> str | None:
+        return self.files.select() if self.files else None
+
+    def _segments(self, store: Store) -> list[Segment]:
+        return store.within(self.clock, self.reading.tz)
+
+    def _select(self, store: Store, segments: Sequence[Segment]) -> str:
+        return filter_events(store.select(segments, self.schema), self.reading, store.column_for)
+
+    def _in_zone(self, select: str) -> str:
+        return in_zone(select, self.reading.tz) if self.reading.tz else select
