@@ -195,6 +195,27 @@ def test_every_category_has_a_row_each_day(timed_log, cli, categories):
     ]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "mail,work\nCOM.VIDEO.*,fun\n",
+        "Our apps\nApp;Kind\nMail;work\ncom.video.*;fun\n",
+        "category,app\nwork,Mail\nfun,com.video.*\n,Bank\n",
+        "package,app name,genre\norg.mail,Mail,work\ncom.video.x,Video,fun\nb,Mail,fun\nc,Bank\n",
+    ],
+)
+def test_categories_as_people_save_them(timed_log, cli, tmp_path, text):
+    (tmp_path / "kinds.csv").write_text(text)
+    path = timed_log(("Mail", at(0), 60), ("com.video.x", at(100), 120), ("Bank", at(300), 30))
+    rows = cli.rows("daily", path, "--by", "category", "--categories", tmp_path / "kinds.csv")
+    assert pick(rows, "category", "minutes") == [("fun", 2), ("work", 1), ("uncategorised", 0.5)]
+
+
+def test_categories_that_fit_no_app_get_a_note(timed_log, cli, categories):
+    path = timed_log(("Bank", at(0), 60))
+    assert "no app" in cli("daily", path, "--by", "category", "--categories", categories).stderr
+
+
 def test_a_day_starts_at_day_start(timed_log, cli):
     path = timed_log(("Video", at(DAY + 4 * HOUR), 3600))
     assert pick(cli.rows("daily", path, "--day-start", "04:30"), "date", "minutes", "launches") == [

@@ -22,7 +22,15 @@ from appusage_cli.core.dataset.outages import (
 from appusage_cli.core.dataset.recorded import RecordedDays
 from appusage_cli.core.dataset.span import days_text
 from appusage_cli.core.events.launches import wall_clock
-from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets, ranges, run_starts
+from appusage_cli.core.util.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    offsets,
+    ranges,
+    run_starts,
+    sorted_unique,
+)
 from appusage_cli.core.util.arrow import codes, texts
 from appusage_cli.core.util.clock import DAY, HOUR, weekday_of
 
@@ -50,7 +58,7 @@ class UserDays:
     @classmethod
     def of(cls, user: Ints, wall: Ints, users: int, log: RecordedDays | None) -> UserDays:
         """From each row's user and local time. With no `log`, every calendar day counts."""
-        hours = _sorted_unique(_keys(user, wall // HOUR))
+        hours = sorted_unique(_keys(user, wall // HOUR))
         user, day = hours >> 32, ((hours & 0xFFFFFFFF) - 2**31) // (DAY // HOUR)
         active_hours, opens_day = np.bincount(user, minlength=users), run_starts(user, day)
         user, day = user[opens_day], day[opens_day]
@@ -209,9 +217,3 @@ def _union(*parts: DayRuns) -> tuple[Ints, Ints, Ints]:
 def _keys(user: Ints, number: Ints) -> Ints:
     """Integers that sort by user, and then by a day or an hour."""
     return (np.asarray(user, np.int64) << 32) + number + 2**31
-
-
-def _sorted_unique(keys: Ints) -> Ints:
-    """Rows come nearly in order, so most repeats go before the sort."""
-    keys = np.sort(keys[run_starts(keys)], kind="stable")
-    return keys[run_starts(keys)]

@@ -14,7 +14,7 @@ from pathlib import Path
 from appusage_cli.core.readers.formats.csv_rows import DELIMITERS, is_blank, split_rows
 from appusage_cli.core.readers.formats.text import detect_encoding
 from appusage_cli.core.readers.ids import FLOAT, SCIENTIFIC, tidy
-from appusage_cli.core.readers.names import APP, USER, is_among
+from appusage_cli.core.readers.names import APP, USER, is_among, words
 from appusage_cli.core.storage import STANDARD_INPUT, storage_for
 from appusage_cli.core.util.errors import DataError
 
@@ -23,6 +23,7 @@ QUOTED = re.compile(r'"((?:[^"]|"")+)"')
 FIRST_CELL = re.compile(rf"({QUOTED.pattern}|[^{DELIMITERS}]+)(?=[{DELIMITERS}])")
 FIX = "save it as UTF-8"
 OLD_NAME = (*APP, *USER, frozenset(["old", "oldname", "oldid", "from", "name", "id"]))
+CATEGORY_WORDS = frozenset(["category", "genre", "group"])
 
 
 def read_names(path: Path) -> list[str]:
@@ -46,10 +47,45 @@ class AppMap:
         fitting = (new for pattern, new in self.patterns.items() if _fits(app, pattern))
         return self.names.get(app) or next(fitting, None)
 
+    def get_in_any_case(self, app: str) -> str | None:
+        return self.names.get(app) or self._casefolded.get(app.casefold())
+
+    @cached_property
+    def _casefolded(self) -> "AppMap":
+        names: dict[str, str] = {}
+        for old, new in self.names.items():
+            names.setdefault(old.casefold(), new)
+        return AppMap(names)
+
 
 def read_app_map(path: Path) -> AppMap:
+    return _app_map(path, _pairs(list(_rows(path))))
+
+
+def read_categories(path: Path) -> AppMap:
+    """A header may name the columns in any order, and among others, as an app catalogue does."""
+    rows = _without_title(list(_rows(path)))
+    header = rows[0][1] if rows else []
+    apps = [n for n, name in enumerate(header) if is_among(name, OLD_NAME)]
+    kinds = [n for n, name in enumerate(header) if CATEGORY_WORDS.intersection(words(name))]
+    if not (apps and kinds):
+        # `_pairs` takes a header of two cells for a pair, whose category would get rows.
+        has_header = len(_filled(header)) == 2 and is_among(_filled(header)[0], OLD_NAME)
+        return _app_map(path, _pairs(rows[has_header:]))
+    names: dict[str, str] = {}
+    for app in apps:
+        pairs = [(n, _filled(row[app : app + 1] + row[kinds[0] :][:1])) for n, row in rows[1:]]
+        pairs = [(number, pair) for number, pair in pairs if len(pair) == 2]
+        if names:
+            # Two apps may share a label, so only the first column must be free of conflicts.
+            pairs = list({pair[0]: (number, pair) for number, pair in reversed(pairs)}.values())
+        names |= {a: c for a, c in _app_map(path, pairs).names.items() if a not in names}
+    return AppMap(names)
+
+
+def _app_map(path: Path, pairs: Iterable[tuple[int, list[str]]]) -> AppMap:
     renamings: dict[str, str] = {}
-    for number, names in _pairs(list(_rows(path))):
+    for number, names in pairs:
         if len(names) != 2:
             raise DataError(f"{path}, line {number}: expected an app and its new name")
         new = tidy(names[1])
@@ -108,12 +144,16 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 def _pairs(rows: list[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
     """Each row's names, without the title above them or the remarks that a header announces."""
-    rows = list(dropwhile(lambda row: len(_filled(row[1])) < 2, rows)) or rows
+    rows = _without_title(rows)
     header = rows.pop(0)[1] if rows and _is_header(rows[0][1]) else []
     used = [n for n, name in enumerate(header) if name and any(any(r[n : n + 1]) for _, r in rows)]
     remarks = used[2:]
     for number, cells in rows:
         yield number, _filled(cell for n, cell in enumerate(cells) if n not in remarks)
+
+
+def _without_title(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    return list(dropwhile(lambda row: len(_filled(row[1])) < 2, rows)) or rows
 
 
 def _is_header(cells: list[str]) -> bool:

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +15,7 @@ from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.dataset.span import ALL_DAYS
 from appusage_cli.core.events.timeline import Timeline
 from appusage_cli.core.events.uses import Uses
-from appusage_cli.core.readers.name_files import OLD_NAME, AppMap, read_app_map
-from appusage_cli.core.readers.names import is_among
+from appusage_cli.core.readers.name_files import AppMap, read_categories
 from appusage_cli.core.tables import table_file
 from appusage_cli.core.time_spent.episodes import episodes
 from appusage_cli.core.time_spent.settings import Daily
@@ -42,7 +40,7 @@ class Measurer:
 
     def usage(self, shard: Shard) -> Usage:
         uses = Uses.of(Timeline(shard.rows()), shard.min_duration)
-        category_of = self.categories.get if self.categories else None
+        category_of = self.categories.get_in_any_case if self.categories else None
         return Usage(uses, self.settings, self.days, shard.recorded, category_of)
 
     def tables(
@@ -82,7 +80,7 @@ class DailyAnalysis:
             day_of(since) if since else ALL_DAYS.start,
             day_of(until) + 1 if until else ALL_DAYS.stop,
         )
-        categories = _read_categories(settings.categories) if settings.categories else None
+        categories = read_categories(settings.categories) if settings.categories else None
         self._measurer = Measurer(settings, days, categories)
         self._summary: Summary | None = None
         # A use may begin before the first day and end after the last, and a user's other days
@@ -133,16 +131,9 @@ class DailyAnalysis:
                 raise DataError(f"there are no launches to analyse in {self.dataset.name}{days}")
         if is_first:
             _note_unknown_lengths(summary)
+            if self.settings.by == "category" and set(summary.group_launches) == {UNCATEGORISED}:
+                note(f"{self.settings.categories} names no app of the log; --by app lists them")
         self._summary = summary
-
-
-def _read_categories(path: Path) -> AppMap:
-    categories = read_app_map(path)
-    # A header reads as a first pair, whose category would get rows of its own.
-    names = list(categories.names.items())
-    if names and is_among(names[0][0], OLD_NAME):
-        return AppMap(dict(names[1:]))
-    return categories
 
 
 def _note_unknown_lengths(summary: Summary) -> None:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from appusage_cli.core.events.launches import UNKNOWN
-from appusage_cli.core.time_spent.usage import Records, Usage, distinct
-from appusage_cli.core.util.arrays import Bools, Floats, Ints, ranges
+from appusage_cli.core.time_spent.usage import Records, Usage
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, ranges, sorted_unique
 from appusage_cli.core.util.clock import DAY, HOUR, MINUTE
 
 HOURS = DAY // HOUR
@@ -169,7 +169,9 @@ def _untimed_days(usage: Usage) -> tuple[Ints, Ints]:
     """The users and days that have launches but no length, among users who have lengths."""
 
     def keys(records: Records) -> Ints:
-        return distinct(records.user * len(usage.days) + records.time // DAY - usage.days.start)
+        return sorted_unique(
+            records.user * len(usage.days) + records.time // DAY - usage.days.start
+        )
 
     launches, known = usage.launches, usage.lengths != UNKNOWN
     unknown = keys(launches.where(~known & usage.has_lengths[launches.user]))

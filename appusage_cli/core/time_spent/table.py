@@ -18,8 +18,16 @@ from appusage_cli.core.events.intervals import FOREVER
 from appusage_cli.core.events.launches import UNKNOWN
 from appusage_cli.core.time_spent.sessions import NO_SESSION
 from appusage_cli.core.time_spent.settings import Daily
-from appusage_cli.core.time_spent.usage import Records, Usage, distinct
-from appusage_cli.core.util.arrays import Bools, Floats, Ints, group_index, offsets, run_starts
+from appusage_cli.core.time_spent.usage import Records, Usage
+from appusage_cli.core.util.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    group_index,
+    offsets,
+    run_starts,
+    sorted_unique,
+)
 from appusage_cli.core.util.arrow import TIME, booleans, numbers, texts, times
 from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MICROSECOND, MINUTE, WEEK
 
@@ -174,7 +182,7 @@ class Cells:
         if not usage.settings.by:
             kinds += [usage.rows, usage.time_unlocked, usage.sessions]
         keys = list(map(self._keys, kinds))
-        self.keys = distinct(np.concatenate(keys))
+        self.keys = sorted_unique(np.concatenate(keys))
         user = group_index(np.searchsorted(self.keys, calendar.first_slot * width))
         self.user = np.append(user, np.arange(len(usage.users)))
 
@@ -293,7 +301,7 @@ def _lengths(cells: Cells, cell: Ints, lengths: Ints) -> tuple[Ints, pa.Array, p
 def _hours(cells: Cells, records: Records) -> pa.Array:
     hour = records.time // HOUR
     first = run_starts(records.user, hour, cells.group[records.app])
-    hour_cell = distinct(
+    hour_cell = sorted_unique(
         cells.of(records.where(first)) * HOURS_IN_WEEK + hour[first] % HOURS_IN_WEEK
     )
     return numbers(cells.count(hour_cell // HOURS_IN_WEEK))

@@ -42,12 +42,6 @@ class Records(NamedTuple):
         return Records(*map(np.concatenate, zip(self, other, strict=True)))
 
 
-def distinct(values: Ints) -> Ints:
-    """`np.unique`, several times faster for values that are nearly in order."""
-    values = np.sort(values[run_starts(values)], kind="stable")
-    return values[run_starts(values)]
-
-
 class Usage:
     """All records lie on the recorded `days` that were asked for. Lengths are in microseconds."""
 

@@ -38,6 +38,12 @@ def run_starts(*keys: NDArray[Any]) -> Bools:
     return starts
 
 
+def sorted_unique(values: Ints) -> Ints:
+    """`np.unique`, several times faster for values that are nearly in order."""
+    values = np.sort(values[run_starts(values)], kind="stable")
+    return values[run_starts(values)]
+
+
 def as_numpy(numbers: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """Arrow numbers without nulls, read-only. Arrow's own `to_numpy` imports pandas."""
     return np.from_dlpack(numbers.combine_chunks() if hasattr(numbers, "chunks") else numbers)
