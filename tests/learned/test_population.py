@@ -12,8 +12,9 @@ import pytest
 from hypothesis import given
 
 from appusage_cli.core.model.patterns_file import PatternsFile
-from appusage_cli.core.predictors import learning, population
-from appusage_cli.core.predictors.population import Population, fit_population
+from appusage_cli.core.predictors import learning, population, population_fit
+from appusage_cli.core.predictors.population import Population
+from appusage_cli.core.predictors.population_fit import fit_population
 from appusage_cli.core.util.clock import DAY
 from tests.logs import MONDAY, hourly, random_rows
 from tests.predictors.people import SEEDS, as_launches, random_people
@@ -109,8 +110,8 @@ def literal_shares(people, day):
 def test_the_lists_hold_the_counts_of_earlier_days(seed):
     people = random_people(seed, users=6)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(population, "GROWTH", 1.0001)
-        patch.setattr(population, "USUAL_HALF_LIFE", 10**9)
+        patch.setattr(population_fit, "GROWTH", 1.0001)
+        patch.setattr(population_fit, "USUAL_HALF_LIFE", 10**9)
         found = fit_population(launches := as_launches(people))
     for day in np.unique(launches.instant // DAY)[::3].tolist():
         wanted, codes = literal_shares(people, day), np.arange(len(found.apps))
@@ -136,13 +137,13 @@ def test_what_is_shared_is_bounded_and_the_same_however_the_work_is_cut(
 ):
     monkeypatch.setattr(learning, "POPULATION_LAUNCHES", 2_000)
     monkeypatch.setattr(learning, "WEIGHT_LAUNCHES", 300)
-    monkeypatch.setattr(population, "MOST_APPS", 50)
+    monkeypatch.setattr(population_fit, "MOST_APPS", 50)
     monkeypatch.setattr(population, "MOST_STORED", 200)
     log = write_log(random_rows(800, 10, 300))
     shared = []
-    for events_per_shard in 16_000, 1_000:
+    for events_per_shard, jobs in (16_000, 1), (1_000, 2):
         monkeypatch.setattr("appusage_cli.core.dataset.shards.FEWEST_EVENTS", events_per_shard)
-        cli("mine", log, "--out", log.with_name("p.parquet"), "--jobs", 1)
+        cli("mine", log, "--out", log.with_name("p.parquet"), "--jobs", jobs)
         shared.append(PatternsFile(log.with_name("p.parquet")).population)
     assert shared[0].to_weights() == shared[1].to_weights()
     assert len(shared[0].apps) == 50

@@ -40,7 +40,7 @@ KNOWS_LATER = "the mined log goes on after the time asked for; to test on the pa
 OLD = 30 * DAY
 
 # Workers hand back whole pieces, which must fit in memory. A longer schedule is streamed.
-TIMES_IN_PARALLEL, PIECES_AT_ONCE = 4, 40
+TIMES_IN_PARALLEL, PIECES_AT_ONCE = 4, 24
 
 Piece = list[pa.Table | None]
 """Some users' rows of the patterns file, and of the recent log."""

@@ -11,7 +11,7 @@ from appusage_cli.core.events.context import Context
 from appusage_cli.core.events.launches import Launches, union
 from appusage_cli.core.events.uses import launch_events
 from appusage_cli.core.patterns.settings import Mining
-from appusage_cli.core.predictors.population import fit_population
+from appusage_cli.core.predictors.population_fit import fit_population
 from appusage_cli.core.predictors.protocol import TrainingSample, Weights, context_of
 from appusage_cli.core.predictors.registry import predictor
 from appusage_cli.core.util import seeds
@@ -50,7 +50,9 @@ def draw_sample(
         lots, sizes = lots[drawn], sizes[drawn]
     everyone = _some_users(union(parts)[0], seed, POPULATION_LAUNCHES)
     few = _some_users(everyone, seed, WEIGHT_LAUNCHES)
-    return TrainingSample(few, context_of(few, Context.joined(contexts)), fit_population(everyone))
+    # Starting workers costs more than counting a small sample.
+    population = fit_population(everyone, workers if len(everyone) > WEIGHT_LAUNCHES else None)
+    return TrainingSample(few, context_of(few, Context.joined(contexts)), population)
 
 
 def fits(

@@ -18,19 +18,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.predictors.counting import KeyIndex, find, stable_order
+from appusage_cli.core.predictors.counting import KeyIndex
 from appusage_cli.core.predictors.lists import blocks
 from appusage_cli.core.predictors.protocol import Queries, Scores, Weights
 from appusage_cli.core.util.arrays import (
-    Bools,
     Floats,
     Ints,
-    group_index,
     offsets,
     ranges,
     run_starts,
 )
-from appusage_cli.core.util.clock import DAY, HOUR, SECOND
+from appusage_cli.core.util.clock import DAY, HOUR
 
 LEAST_USERS = 3
 MOST_APPS = 30_000
@@ -49,12 +47,6 @@ LIST_LENGTHS = {
     "first launch": 100,
 }
 PAUSE_EDGES = np.array([0.5, 2.5, 10.5, 60.5, 600, 4 * 3600])
-# A list is made anew when its launches have grown by this factor, so that all days' lists together
-# cost a few passes over the sample.
-GROWTH = 1.2
-# Later launches count more, so that the lists follow a product that changes.
-HALF_LIFE_LAUNCHES = {"any": 20_000, "hour": 2_000}
-USUAL_HALF_LIFE = 500
 # A narrow list outweighs the broader one behind it once it rests on this many launches.
 PRIOR_LAUNCHES = {"hour": 100, "first launch": 20}
 # A patterns file keeps this many entries of each situation's lists, the best supported first.
@@ -146,7 +138,7 @@ class Population:
 
     def borrow(self, situation: str, key: Ints, instant: Ints, length: int = 0) -> Borrowed:
         lists = self.lists.get(situation, NO_LISTS)
-        return lists.before(key, _day(instant), length or LIST_LENGTHS[situation])
+        return lists.before(key, day_number(instant), length or LIST_LENGTHS[situation])
 
     def score(
         self, launches: Launches, queries: Queries, asked: Ints, first_launch: bool
@@ -234,105 +226,6 @@ def situations(
     return keys
 
 
-def fit_population(sample: Launches) -> Population:
-    is_new = KeyIndex(sample.series).nth == 0
-    apps, series_code, shared_from = _shared_apps(sample, is_new)
-    if not apps:
-        return NOBODY
-    code, day = series_code[sample.series], _day(sample.instant)
-    shared_from = np.append(shared_from, DAYS)[code]
-    launch = np.arange(len(sample))
-    newest = np.maximum.accumulate(np.where(is_new, launch, 0))
-    gap = (sample.instant - sample.instant[launch - 1]) / SECOND
-    keys = situations(sample, code, newest, launch - 1, gap)
-    for key in keys.values():
-        key[sample.position == 0] = PRIVATE
-    keys["newest app"][~is_new] = PRIVATE
-    keys["any"] = np.zeros_like(code)
-    keys["hour"] = sample.wall % DAY // HOUR
-    keys["first launch"] = np.where(sample.position == 0, 0, PRIVATE)
-    # A situation counts from the day on which its own apps are shared.
-    one_back, two_back = shared_from[launch - 1], np.roll(shared_from, 2)
-    known_from = dict.fromkeys(keys, day) | {
-        "app": one_back,
-        "app and gap": one_back,
-        "two apps": np.maximum(one_back, two_back),
-        "app before": two_back,
-        "newest app": shared_from[newest[launch - 1]],
-    }
-    lists = {}
-    for situation, key in keys.items():
-        own = np.flatnonzero(key != PRIVATE)
-        if len(own):
-            counted = np.maximum(day, known_from[situation])[own]
-            lists[situation] = _count(
-                situation, key[own], sample.series[own], code[own], counted, shared_from[own]
-            )
-    return Population(apps, lists)
-
-
-def _shared_apps(sample: Launches, is_new: Bools) -> tuple[list[str], Ints, Ints]:
-    """The apps that enough users open, each series' code, and the day on which each got there."""
-    names = sorted(set(sample.apps))
-    number = {name: index for index, name in enumerate(names)}
-    series_app = np.array([number[name] for name in sample.apps], np.int64)
-    app = series_app[sample.series[is_new]]
-    debuts = np.sort(app * DAYS + _day(sample.instant[is_new]))
-    users = np.bincount(app, minlength=len(names))
-    commonest = np.argsort(-users, kind="stable")[:MOST_APPS]
-    shared = np.sort(commonest[users[commonest] >= LEAST_USERS])
-    shared_from = debuts[offsets(users)[shared] + LEAST_USERS - 1] % DAYS
-    return [names[index] for index in shared], find(shared, series_app), shared_from
-
-
-def _count(
-    situation: str, key: Ints, series: Ints, app: Ints, day: Ints, shared_from: Ints
-) -> SharedLists:
-    """The lists of one situation, from its launches in order of user and time."""
-    # One person's nth launch of an app in a situation counts 1/n, so a heavy user cannot pass for
-    # everyone.
-    weight = 1 / (KeyIndex(series * (key.max() + 1) + key).nth + 1)
-    # A launch of an app that is still private counts as that, and again once the app is shared.
-    private, shared = np.flatnonzero(shared_from > day), np.flatnonzero(app != PRIVATE)
-    launch = np.append(private, shared)
-    app = np.append(np.full(len(private), PRIVATE), app[shared])
-    marks = key[launch] * DAYS + np.append(day[private], np.maximum(day, shared_from)[shared])
-    order = stable_order(marks)
-    marks, app, weight = marks[order], app[order], weight[launch[order]]
-
-    day_start = np.flatnonzero(run_starts(marks))
-    day_end = np.append(day_start[1:], len(marks))
-    key_start = np.searchsorted(marks, marks[day_start] // DAYS * DAYS)
-    half_life = HALF_LIFE_LAUNCHES.get(situation, USUAL_HALF_LIFE)
-    count = day_end - key_start
-    age = np.floor(np.log(np.minimum(count, 4 * half_life)) / np.log(GROWTH)) + count // half_life
-    renewed = np.flatnonzero(run_starts(key_start, age))
-    # A day's launches are all of one age, as they come in order of user.
-    clock = np.repeat(day_end, day_end - day_start)
-    end = day_end[renewed]
-    start = np.maximum(key_start[renewed], np.searchsorted(clock, end - 5 * half_life))
-    row, own = ranges(start, end - start), group_index(offsets(end - start))
-    weight = weight[row] * np.exp2((clock[row] - end[own]) / half_life)
-    support = np.bincount(own, weight)
-    cells = KeyIndex(own * (MOST_APPS + 1) + app[row] + 1)
-    own, app = np.divmod(cells.keys, MOST_APPS + 1)
-    share = (np.bincount(cells.kind, weight) / (support[own] + 1) * 0.99).astype(np.float16)
-    # Positive floats are in the order of their bits.
-    best = stable_order(own * 2**16 - share.view(np.int16))
-    best = best[app[best] > 0]
-    best = best[
-        np.arange(len(best)) - np.searchsorted(own[best], own[best]) < LIST_LENGTHS[situation]
-    ]
-    first_entry = offsets(np.bincount(own[best], minlength=len(end)))
-    return SharedLists(
-        marks[end - 1],
-        support.astype(np.float32),
-        first_entry,
-        (app[best] - 1).astype(np.int16),
-        share[best],
-    )
-
-
 def added(app: Ints, share: Floats, more_app: Ints, more_share: Floats) -> tuple[Ints, Floats]:
     """Two lists for each query as one, in order of app, with the shares of each app summed."""
     app, share = np.hstack([app, more_app]), np.hstack([share, more_share])
@@ -344,7 +237,7 @@ def added(app: Ints, share: Floats, more_app: Ints, more_share: Floats) -> tuple
     return app, share
 
 
-def _day(instant: Ints) -> Ints:
+def day_number(instant: Ints) -> Ints:
     return instant // DAY + DAY_ZERO
 
 
