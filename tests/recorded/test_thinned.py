@@ -39,3 +39,5 @@ def test_what_is_left_enters_nobodys_rate(cli, write_log, rows):
     days = cli.rows("daily", log, "--jobs", 1)
     assert {(day["launches"], day["outages"]) for day in days} == {(20, None), (None, LOST)}
     assert all(day["observed"] for day in cli.rows("daily", log, "--recorded", "all", "--jobs", 1))
+    habit = cli.rows("mine", log, "--user", "u0", "--habits", "--jobs", 1)[0]
+    assert (habit["occasions"], habit["outages"]) == (35, LOST)
