@@ -300,3 +300,16 @@ def test_a_laptops_idle_time_leaves_the_phone_alone(cli, read, tmp_path):
     for log in (*files, "--user-name", "ana"), (tmp_path / "store",):
         [day] = cli.rows("daily", *log)
         assert (day["launches"], day["minutes"]) == (2, 3)
+
+
+def test_a_status_of_closed_ends_no_use(read):
+    log = "app,time,status\nDesk,2024-01-15 09:00:01,open\nDesk,2024-01-15 09:00:02,closed\n"
+    assert len(read(log).events) == 2
+    assert len(read(log, preset="open-close").events) == 1
+    assert len(read(log.replace("status", "event")).events) == 1
+
+
+def test_a_duration_may_first_appear_late_in_json(read):
+    record = {"user": "ana", "app": "Mail", "time": "2024-01-15 09:00:01"}
+    records = [record] * 40 + [{**record, "duration_ms": 1500}]
+    assert seconds(read("".join(json.dumps(each) + "\n" for each in records)))[-1] == 1.5

@@ -321,3 +321,21 @@ def test_a_store_asks_for_the_unit_that_its_durations_lacked(cli, night, store):
     cli("ingest", first, "--store", store, "--duration-unit", "s")
     cli("ingest", night(2, "user,app,time,duration_ms", "ana,Mail,{},120000"), "--store", store)
     assert {row["minutes"] for row in cli.rows("daily", store)} == {2}
+
+
+def test_old_and_new_json_share_a_folder(cli, tmp_path, store):
+    for day, key in (1, "user"), (2, "who"):
+        record = {key: "ana", "app": "Mail", "time": f"2025-03-0{day} 08:00:01"}
+        (tmp_path / f"{day}.jsonl").write_text(lines(record))
+    cli("ingest", tmp_path / "1.jsonl", "--store", store)
+    cli("ingest", tmp_path / "*.jsonl", "--store", store, "--user-col", "who")
+    cli("ingest", tmp_path / "*.jsonl", "--store", store)
+    assert [event[:2] for event in events(store)] == [("ana", "Mail")] * 2
+
+
+def test_recent_launches_keep_their_preset_but_need_not_have_one(cli, with_kinds, night, tmp_path):
+    header, patterns = "user,n,time,app,event", tmp_path / "p.parquet"
+    cli("mine", with_kinds(1, header, ["open", "close"] * 3), "--out", patterns)
+    call = ["predict", patterns, "--user", "ana", "--at", "2025-03-02 09:00", "--recent"]
+    assert "'event'" in cli.error(*call, with_kinds(2, "user,n,time,app,what", ["open", "close"]))
+    assert cli.rows(*call, night(2))[0]["app"] == "Mail"

@@ -28,7 +28,9 @@ from appusage_cli.core.util.zones import zone_name
 SHOWN_COLUMNS = 12
 SAMPLE = 7
 MOST_SUSPECTS = 40
-KNOWN_NAMES = frozenset().union(*names.USER, *names.APP, *names.TIME, *names.ZONE)
+KNOWN_NAMES = frozenset().union(
+    *names.USER, *names.APP, *names.TIME, *names.ZONE, *names.EVENT_ID, *names.LENGTH
+)
 NUMBER_OR_FLAG = re.compile(r"[-+$€£]?[\d.,]+(e[-+]?\d+)?%?|true|false|yes|no|null|nan?", re.I)
 FRACTION_OR_FLAG = re.compile(r"[-+$€£]?\d*[.,]\d+%?|true|false|yes|no|on|off|null|nan?", re.I)
 

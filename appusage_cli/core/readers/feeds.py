@@ -32,7 +32,9 @@ class Feed:
 
     preset: str
     header: list[str]
-    """Sorted, in lower case. Empty for a preset's JSON, whose keys come and go."""
+    """Sorted, in lower case."""
+    any_keys: bool = False
+    """A preset's JSON, whose keys come and go. Its `header` is the latest file's top level."""
     columns: dict[str, str] = field(default_factory=dict)
     """By role, for the roles that it has."""
     options: dict[str, str] = field(default_factory=dict)
@@ -50,7 +52,7 @@ class Feed:
 
     @property
     def key(self) -> tuple[str, ...]:
-        return self.preset, *self.header
+        return (self.preset,) if self.any_keys else (self.preset, *self.header)
 
     @property
     def date_order(self) -> DateOrder | None:
@@ -115,23 +117,25 @@ class Feeds:
         if not self.known:
             return None
         preset = recognise(table, given)
-        header, alike = _header(table, preset), []
+        header, alike = _columns(table), []
         for feed in reversed(self.known):
             if feed.preset != preset.name and (given.preset or not _keeps_preset(table, feed)):
                 continue
-            if feed.header == header and (header or feed.preset == preset.name):
+            if feed.header == header or (feed.any_keys and feed.preset == preset.name):
                 return feed
             main = {role: feed.columns[role] for role in MAIN_ROLES if role in feed.columns}
             lost = {role: name for role, name in main.items() if not table.find(name)}
             if lost.keys() <= given.chosen_columns.keys() and len(main) - len(lost) > 1:
-                renamed = [*_columns(table), *(name.lower() for name in lost.values())]
-                if feed.likeness(renamed) > SAME_KIND or (table.sparse and not feed.header):
+                renamed = [*header, *(name.lower() for name in lost.values())]
+                is_its_preset = feed.preset == preset.name and not preset.generic
+                if is_its_preset or feed.likeness(renamed) > SAME_KIND:
                     alike.append(feed)
         return max(alike, key=lambda feed: len({*feed.header} & {*header}), default=None)
 
     def meet(self, table: RawTable, preset: Preset, reading: Reading, earlier: Feed | None) -> Feed:
         """Record that a file is read with `preset` and `reading`."""
-        new = Feed(preset.name, _header(table, preset))
+        any_keys = table.sparse and not preset.generic
+        new = Feed(preset.name, _top_level(table) if any_keys else _columns(table), any_keys)
         feed = self.met.setdefault(new.key, new)
         if earlier and feed is new:
             feed.app_map, feed.unitless = earlier.app_map, earlier.unitless
@@ -150,7 +154,7 @@ class Feeds:
 
     def check(self, table: RawTable, feed: Feed, given: Reading, *, needs_zone: bool) -> None:
         """Refuse a file of a new kind that is really an old kind with a column lost or renamed."""
-        if not feed.header or any(feed.key == known.key for known in self.known):
+        if feed.any_keys or any(feed.key == known.key for known in self.known):
             return
         others = [(other, False) for other in self.met.values() if other is not feed]
         for other, is_remembered in reversed([*((known, True) for known in self.known), *others]):
@@ -179,14 +183,25 @@ def reading_for(table: RawTable, given: Reading, feed: Feed | None) -> Reading:
     if given.duration_col or given.end_col:
         options |= {"duration_col": None, "end_col": None}
     for role, column in given.chosen_columns.items():
-        # A folder still holds the files from before a column was renamed.
-        is_known = feed is not None and feed.header == _columns(table)
-        has_usual_name = names.surest(table.columns, NAME_TIERS.get(role, ())[:2])
-        is_meant = _has(table, column) or not (is_known or has_usual_name)
-        options[f"{role}_col"] = column if is_meant else options.get(f"{role}_col")
+        if not _predates(table, feed, role, column):
+            options[f"{role}_col"] = column
     for name in set(REMEMBERED_OPTIONS) - set(COLUMN_OPTIONS):
         options[name] = getattr(given, name) or options.get(name)
     return replace(given, **options)
+
+
+def _predates(table: RawTable, feed: Feed | None, role: str, column: str) -> bool:
+    """Whether a file is from before a column got the name that the call gives it. A folder still
+    holds such files."""
+    if table.find(column) or is_none(table, column):
+        return False
+    if not table.sparse:
+        is_known = feed is not None and feed.header == _columns(table)
+        return is_known or bool(names.surest(table.columns, NAME_TIERS.get(role, ())[:2]))
+    if not feed or feed.any_keys or "." in column:
+        return False
+    table.look_further([names.plain(column)])
+    return feed.header == _columns(table) and not table.find(column)
 
 
 def _remembered(table: RawTable, feed: Feed) -> dict[str, str]:
@@ -207,7 +222,7 @@ def _keeps_preset(table: RawTable, feed: Feed) -> bool:
     kind = table.find(feed.columns.get("kind", ""))
     if "preset" in feed.options:
         return feed.preset != GENERIC.name or feed.likeness(_columns(table)) > SAME_KIND
-    return bool(feed.header and kind and has_kinds_of(table, kind, feed.preset))
+    return bool(kind and has_kinds_of(table, kind, feed.preset))
 
 
 def _is_settled(role: str, table: RawTable, feed: Feed, given: Reading) -> bool:
@@ -223,10 +238,9 @@ def _is_settled(role: str, table: RawTable, feed: Feed, given: Reading) -> bool:
 
 def _lost_main_role(role: str, feed: Feed, other: Feed, is_remembered: bool) -> bool:
     lost, gained = _changes(feed, other)
-    is_only_change = len(lost) == 1 and len(gained) <= 1
     is_alike = other.likeness(feed.header) >= ALIKE
     if not _is_generic(feed):
-        return feed.preset == other.preset and is_only_change and "app" in feed.columns
+        return feed.preset == other.preset and len(lost) == 1 and "app" in feed.columns
     if not (found := feed.columns.get(role)):
         if role == "user" and feed.named:
             return is_alike and other.named
@@ -237,12 +251,14 @@ def _lost_main_role(role: str, feed: Feed, other: Feed, is_remembered: bool) -> 
     if f"{role}_col" in feed.options:
         return False
     if not _is_generic(other):
-        return is_remembered and is_only_change
+        return is_remembered and len(lost) == 1
     # An `email` in place of a `user_id` holds other values, where a `uid` may well not.
     tiers = NAME_TIERS.get(role, ())
     if names.tier(found, tiers) == names.tier(other.columns[role], tiers):
         return False
-    return is_alike if names.is_among(found, names.ITEM) else is_remembered and is_only_change
+    if names.is_among(found, names.ITEM):
+        return is_alike
+    return is_remembered and len(lost) == 1 and len(gained) == 1
 
 
 def _lost_side_role(role: str, feed: Feed, other: Feed, is_needed: bool) -> bool:
@@ -252,7 +268,7 @@ def _lost_side_role(role: str, feed: Feed, other: Feed, is_needed: bool) -> bool
     if stand_ins & feed.columns.keys() or "app" not in other.columns:
         return False
     lost, gained = _changes(feed, other)
-    return len(lost) == 1 and (len(gained) == 1 or is_needed)
+    return len(lost) == 1 and (bool(gained) or is_needed)
 
 
 def _changes(feed: Feed, other: Feed) -> tuple[set[str], set[str]]:
@@ -268,8 +284,8 @@ def _columns(table: RawTable) -> list[str]:
     return sorted({column.lower() for column in table.columns})
 
 
-def _header(table: RawTable, preset: Preset) -> list[str]:
-    return [] if table.sparse and not preset.generic else _columns(table)
+def _top_level(table: RawTable) -> list[str]:
+    return sorted({column.partition(".")[0] for column in _columns(table)})
 
 
 def _has(table: RawTable, column: str) -> bool:

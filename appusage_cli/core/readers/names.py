@@ -39,6 +39,8 @@ EVENT_ID = _tiers("eventid insertid messageid eventuuid")
 TIME = _tiers("time timestamp datetime ts")
 DATE = _tiers("date day datum fecha jour")
 ZONE = _tiers("timezone tz tzid timezoneid timezonename", "utcoffset", "zone")
+LENGTH = _tiers("duration durationms durations durationsec durationseconds end endtime endedat")
+"""The usual ones among the names that `durations` knows."""
 
 TIME_LIKE = re.compile(
     r"time|date|stamp|epoch|start|begin|when|created|opened|launched|occurred|clock|^(ts|t|at|day)$"

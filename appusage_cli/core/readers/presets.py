@@ -202,7 +202,8 @@ CLOSINGS = ("close", "closed", "app close", "app closed", "background", "pause",
 OPEN_CLOSE = Preset(
     "open-close",
     generic=True,
-    shows=(*CLOSINGS, "notification", "crash"),
+    # A `status` of `closed` or `paused` may as well be a ticket's or a subscription's.
+    shows=("close", "app close", "app closed", "background", "pause"),
     ignore_list=True,
     kind=(*ANDROID.kind, "state", "status"),
     launches=(
@@ -302,6 +303,7 @@ PRESETS = (
         shows=("2", "23"),
     ),
     OPEN_CLOSE,
+    replace(OPEN_CLOSE, kind=ANDROID.kind, shows=(*CLOSINGS, "notification", "crash")),
     Preset(
         "appusage",
         signature=("App name|App", "Date", "Time", "Duration"),

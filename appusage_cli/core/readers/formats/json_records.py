@@ -248,9 +248,10 @@ class JsonScan:
                 from read_ndjson_objects({path_list(files, scratch)},
                                          compression = 'uncompressed', hive_partitioning = false)"""
         )
+        # Counting brackets takes a third of the scan, and a short line cannot nest deeply.
         query.add(
-            found=f"""case when strlen(json) < {limits.LINE_LENGTH} and
-                                {BRACKETS} <= {limits.JSON_DEPTH}
+            found=f"""case when if(strlen(json) <= {2 * limits.JSON_DEPTH}, true,
+                    strlen(json) < {limits.LINE_LENGTH} and {BRACKETS} <= {limits.JSON_DEPTH})
                 then json_extract(json, {sql_list(pointers)})::varchar[] else {GIVE_UP} end"""
         )
         places = [[pointers.index(p) + 1 for p in _pointers(column)] for column in columns]
