@@ -7,6 +7,7 @@
     presets     known exports, as declarations: a new export goes here
     columns     which column holds each field, with `names` for what people call them
     durations   the columns that tell a use's length, and their unit
+    feeds       how earlier files of the same kind were read, and what a new one must not lose
     inputs      how each file will be read
     fields      cells to events, in SQL, with `times/` and `ids`: a new field goes here
     staging     runs that SQL, on many files at once

@@ -183,7 +183,9 @@ def reading_for(table: RawTable, given: Reading, feed: Feed | None) -> Reading:
     if given.duration_col or given.end_col:
         options |= {"duration_col": None, "end_col": None}
     for role, column in given.chosen_columns.items():
-        if not _predates(table, feed, role, column):
+        if _predates(table, feed, role, column):
+            options.setdefault(f"{role}_col", None)
+        else:
             options[f"{role}_col"] = column
     for name in set(REMEMBERED_OPTIONS) - set(COLUMN_OPTIONS):
         options[name] = getattr(given, name) or options.get(name)
