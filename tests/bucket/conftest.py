@@ -7,10 +7,13 @@ import http.client
 import logging
 import os
 import threading
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
+
+from tests.project import ROOT
 
 KEY, SECRET = "dummy-key-id", "dummy-secret-text"
 
@@ -27,6 +30,15 @@ def server():
     moto.start()
     yield moto.get_host_and_port()[1]
     moto.stop()
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """Some users of the sample."""
+    header, *lines = (ROOT / "sample_data/service.csv").read_text().splitlines(keepends=True)
+    log = tmp_path_factory.mktemp("logs") / "service.csv"
+    log.write_text("".join([header, *(line for line in lines if line.startswith("u00"))]))
+    return log
 
 
 class Request(BaseHTTPRequestHandler):
@@ -136,12 +148,17 @@ class Bucket:
         return folder
 
 
+@cache
+def direct_client(port):
+    import boto3
+
+    return boto3.Session().client("s3", endpoint_url=f"http://127.0.0.1:{port}")
+
+
 @pytest.fixture
 def bucket(relay, server):
     """A new bucket. The test's own requests go past the relay."""
-    import boto3
-
-    bucket = Bucket(boto3.Session().client("s3", endpoint_url=f"http://127.0.0.1:{server}"))
+    bucket = Bucket(direct_client(server))
     yield bucket
     for entry in bucket.client.list_objects_v2(Bucket=bucket.name).get("Contents", []):
         bucket.client.delete_object(Bucket=bucket.name, Key=entry["Key"])

@@ -10,28 +10,25 @@ import pytest
 
 from appusage_cli import core
 from tests.bucket.conftest import KEY, SECRET
-from tests.project import ROOT
-
-PHONES, SERVICE = ROOT / "sample_data/phones.csv", ROOT / "sample_data/service.csv"
 
 
 def day(user):
     return f"user,app,time\n{user},Mail,2025-03-03 08:00:00\n".encode()
 
 
-def test_a_log_patterns_and_outputs_may_lie_in_a_bucket(cli, bucket, tmp_path):
-    log = bucket.put("logs/a b+c%.csv.gz", gzip.compress(PHONES.read_bytes()))
-    names = bucket.put("names.csv", b"Messages,Chat\n")
-    (tmp_path / "names.csv").write_text("Messages,Chat\n")
+def test_a_log_patterns_and_outputs_may_lie_in_a_bucket(cli, bucket, tmp_path, service):
+    log = bucket.put("logs/a b+c%.csv.gz", gzip.compress(service.read_bytes()))
+    names = bucket.put("names.csv", b"news,press\n")
+    (tmp_path / "names.csv").write_text("news,press\n")
     mined = cli("mine", log, "--app-map", names, "--out", bucket / "out/p.parquet").stdout
-    cli("mine", PHONES, "--app-map", tmp_path / "names.csv", "--out", tmp_path / "p.parquet")
+    cli("mine", service, "--app-map", tmp_path / "names.csv", "--out", tmp_path / "p.parquet")
     assert "s3:/" not in mined.replace("s3://", "")
-    asked = ["--user", "ana", "--at", "2025-04-28 07:00", "--recent"]
+    asked = ["--user", "u0001", "--at", "2025-07-01 07:00", "--recent"]
     assert cli.rows("predict", bucket / "out/p.parquet", *asked, log) == cli.rows(
-        "predict", tmp_path / "p.parquet", *asked, PHONES
+        "predict", tmp_path / "p.parquet", *asked, service
     )
-    core.tcw(SERVICE, users=bucket / "out/users.csv")
-    cli("tcw", SERVICE, "--users", tmp_path / "users.csv", "--report", bucket / "out/tcw.html")
+    core.tcw(service, users=bucket / "out/users.csv")
+    cli("tcw", service, "--users", tmp_path / "users.csv", "--report", bucket / "out/tcw.html")
     written = bucket.contents("out/")
     assert written["out/users.csv"] == (tmp_path / "users.csv").read_bytes()
     assert b"<html" in written["out/tcw.html"]
@@ -59,16 +56,16 @@ def test_folders_and_patterns_in_pages_of_two(cli, bucket, monkeypatch, tmp_path
     assert {row["added"] for row in rows} == {1}
 
 
-def test_a_large_object_is_read_whole_and_an_empty_one_is_no_error(cli, bucket, monkeypatch):
-    monkeypatch.setattr("appusage_cli.core.storage.bucket.READ_AHEAD", 50_000)
-    monkeypatch.setattr("appusage_cli.core.storage.bucket.LARGEST_REQUEST", 300_000)
-    logs = bucket.put("log.csv", SERVICE.read_bytes()), bucket.put("empty.csv", b"")
-    assert cli.rows("tcw", *logs, "--totals") == cli.rows("tcw", SERVICE, "--totals")
+def test_a_large_object_and_an_empty_one_are_read_whole(cli, bucket, monkeypatch, service):
+    monkeypatch.setattr("appusage_cli.core.storage.bucket.READ_AHEAD", 5_000)
+    monkeypatch.setattr("appusage_cli.core.storage.bucket.LARGEST_REQUEST", 30_000)
+    logs = bucket.put("log.csv", service.read_bytes()), bucket.put("empty.csv", b"")
+    assert cli.rows("tcw", *logs, "--totals") == cli.rows("tcw", service, "--totals")
 
 
 @pytest.mark.parametrize("trouble", ["throttled", "dropped", "cut short"])
-def test_passing_trouble_is_tried_again(cli, bucket, relay, trouble):
-    log, turns = bucket.put("log.csv", SERVICE.read_bytes()), itertools.count()
+def test_passing_trouble_is_tried_again(cli, bucket, relay, trouble, service):
+    log, turns = bucket.put("log.csv", service.read_bytes()), itertools.count()
 
     def every_other(request):
         if next(turns) % 2:
@@ -78,7 +75,7 @@ def test_passing_trouble_is_tried_again(cli, bucket, relay, trouble):
         return request.hang_up() if trouble == "dropped" else request.answer(*request.forward(), 9)
 
     relay.meddle = every_other
-    assert cli.rows("tcw", log) == cli.rows("tcw", SERVICE)
+    assert cli.rows("tcw", log) == cli.rows("tcw", service)
 
 
 @pytest.mark.parametrize(
@@ -98,15 +95,15 @@ def test_lasting_trouble_is_named_without_secrets(cli, bucket, relay, status, co
     assert KEY not in error and SECRET not in error
 
 
-def test_an_output_that_is_denied_fails_the_run(cli, bucket, relay):
+def test_an_output_that_is_denied_fails_the_run(cli, bucket, relay, service):
     relay.meddle = lambda request: request.refuse(403, "AccessDenied")
-    assert "s3:PutObject" in cli.error("tcw", SERVICE, "--users", bucket / "users.csv")
+    assert "s3:PutObject" in cli.error("tcw", service, "--users", bucket / "users.csv")
 
 
-def test_what_is_missing_is_named(cli, bucket, monkeypatch):
+def test_what_is_missing_is_named(cli, bucket, monkeypatch, service):
     assert "no such file" in cli.error("tcw", bucket / "absent.csv")
     assert "no such bucket" in cli.error("tcw", "s3://absent-bucket/log.csv")
-    assert "no such bucket" in cli.error("tcw", SERVICE, "--users", "s3://absent-bucket/users.csv")
+    assert "no such bucket" in cli.error("tcw", service, "--users", "s3://absent-bucket/users.csv")
     log = bucket.put("log.csv", day("ana"))
     assert "also an input" in cli.error("tcw", log, "--users", log, status=2)
     with monkeypatch.context() as changed, socket.socket() as deaf:
@@ -119,8 +116,8 @@ def test_what_is_missing_is_named(cli, bucket, monkeypatch):
     assert "no credentials" in cli.error("tcw", log)
 
 
-def test_a_profile_gives_the_keys(cli, bucket, monkeypatch, tmp_path):
-    log = bucket.put("log.csv", SERVICE.read_bytes())
+def test_a_profile_gives_the_keys(cli, bucket, monkeypatch, tmp_path, service):
+    log = bucket.put("log.csv", service.read_bytes())
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     monkeypatch.setenv("AWS_PROFILE", "lab")
@@ -130,17 +127,17 @@ def test_a_profile_gives_the_keys(cli, bucket, monkeypatch, tmp_path):
     assert cli.rows("tcw", log)
 
 
-def test_keys_in_an_address_are_refused_and_not_repeated(cli, relay):
+def test_keys_in_an_address_are_refused_and_not_repeated(cli, relay, service):
     address = f"s3://{KEY}:{SECRET}/x@bucket/log.csv"
-    for call in ["tcw", address], ["tcw", SERVICE, "--users", address], ["predict", address]:
+    for call in ["tcw", address], ["tcw", service, "--users", address], ["predict", address]:
         error = cli.error(*call, status=2)
         assert "takes no keys" in error and SECRET not in error
     assert not relay.seen
 
 
-def test_without_an_address_the_library_is_not_even_loaded(relay, tmp_path):
+def test_without_an_address_the_library_is_not_even_loaded(relay, tmp_path, service):
     program = f"""import sys; from appusage_cli import core
-core.ingest({str(SERVICE)!r}, "store"); core.tcw("store", users="users.csv")
+core.ingest({str(service)!r}, "store"); core.tcw("store", users="users.csv")
 sys.exit("botocore" in sys.modules)"""
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert not relay.seen

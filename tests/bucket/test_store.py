@@ -3,9 +3,8 @@
 import copy
 import io
 import itertools
-import subprocess
-import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -13,12 +12,8 @@ import pytest
 
 from appusage_cli import core
 from appusage_cli.core.dataset.dataset import Dataset
-from tests.project import ROOT
 from tests.released import V1
-from tests.store import events
-
-SERVICE = ROOT / "sample_data/service.csv"
-INGEST = [sys.executable, "-m", "appusage_cli", "ingest", "--store"]
+from tests.store import events, start
 
 
 @pytest.fixture
@@ -41,14 +36,14 @@ def is_commit(request):
     return request.command == "PUT" and request.path.endswith("/_meta.json")
 
 
-def test_it_gives_the_tables_of_its_files_and_can_be_copied_to_a_disk(cli, bucket, tmp_path):
+def test_it_gives_the_tables_of_its_files_and_so_does_a_copy(cli, bucket, service, tmp_path):
     store = bucket / "data/store"
-    assert cli.rows("ingest", SERVICE, "--store", store)[0]["added"]
-    assert not cli.rows("ingest", SERVICE, "--store", f"{store}/")[0]["added"]
-    for call in ["tcw"], ["tcw", "--totals", "--since", "2025-03-01"], ["mine"]:
-        assert cli.rows(*call, store) == cli.rows(*call, SERVICE)
+    assert cli.rows("ingest", service, "--store", store)[0]["added"]
+    assert not cli.rows("ingest", service, "--store", f"{store}/")[0]["added"]
+    for call in ["tcw"], ["tcw", "--totals", "--since", "2025-03-01"], ["daily"]:
+        assert cli.rows(*call, store) == cli.rows(*call, service)
     copy = bucket.download("data/store/", tmp_path / "copy")
-    assert len(pd.read_parquet(copy)) == len(events(copy)) == len(events(SERVICE))
+    assert len(pd.read_parquet(copy)) == len(events(copy)) == len(events(service))
 
 
 def test_a_store_of_version_1_opens_and_grows(cli, bucket, night):
@@ -107,9 +102,9 @@ def test_ingests_at_once_all_land(bucket, relay, night):
             gate.wait(60)
 
     relay.meddle = all_try_to_commit_together
-    call = [*INGEST, bucket / "store"]
-    processes = [subprocess.Popen([*call, log], stdout=subprocess.DEVNULL) for log in logs]
-    assert [process.wait() for process in processes] == [0] * len(logs)
+    with ThreadPoolExecutor(len(logs)) as threads:
+        tables = list(threads.map(lambda log: core.ingest(log, bucket / "store"), logs))
+    assert [table["added"].to_pylist() for table in tables] == [[2]] * len(logs)
     assert events(bucket / "store") == events(*logs)
     assert not [key for key in bucket.contents() if key.endswith(".tmp")]
 
@@ -169,7 +164,7 @@ def test_a_reader_sees_one_version(bucket, relay, night):
 
     def forget_between_two_files(request):
         if request.command == "GET" and "/ingest-" in request.path and next(turns) == 1:
-            subprocess.run([*INGEST, store, "--forget", "ben", "--quiet"], check=True)
+            start("ingest", "--store", store, "--forget", "ben").communicate()
 
     relay.meddle = forget_between_two_files
     with Dataset([store]) as dataset:
@@ -179,28 +174,35 @@ def test_a_reader_sees_one_version(bucket, relay, night):
 
 
 def test_a_change_that_is_cut_off_at_any_write_is_all_or_nothing(bucket, relay, night, tmp_path):
-    before = events(night(1))
-    after = [event for event in events(night(1), night(2)) if event[0] == "ana"]
+    """What a kill would leave is what the bucket holds after each write."""
+    store, states = bucket / "store", []
+    core.ingest(night(1), store)
+
+    def keep_state(request):
+        if request.command in ("PUT", "DELETE") and not request.path.endswith("/.commit"):
+            states.append(bucket.contents())
+
+    relay.meddle = keep_state
+    core.ingest(night(2), store, forget="ben")
+    relay.meddle = lambda request: False
+    before, after = events(night(1)), events(store)
+    assert after == [event for event in events(night(1), night(2)) if event[0] == "ana"]
     outcomes = []
-    for writes in itertools.count(3):
-        store, left = bucket / f"store{writes}", [writes]
-        relay.meddle = lambda request: False
-        core.ingest(night(1), store)
-
-        def cut_off(request, left=left):
-            left[0] -= request.command in ("PUT", "DELETE")
-            return left[0] < 0 and request.refuse(403, "AccessDenied")
-
-        relay.meddle = cut_off
-        try:
-            core.ingest(night(2), store, forget="ben")
-        except core.DataError:
-            relay.meddle = lambda request: False
-        else:
-            break
-        outcomes.append([before, after].index(events(store)))
-        core.ingest(night(2), store, forget="ben")
-        assert events(store) == after
-        assert len(pd.read_parquet(bucket.download(f"store{writes}/", tmp_path / f"{writes}"))) == 2
+    for number, state in enumerate(states):
+        for key, data in state.items():
+            bucket.put(f"{number}/{key}", data)
+        outcomes.append([before, after].index(events(bucket / f"{number}/store")))
     assert set(outcomes) == {0, 1} and outcomes == sorted(outcomes)
-    assert users_in(bucket) == {"ana"}
+    # The next change finishes a commit, or clears away the drafts of one that never came.
+    for number in range(outcomes.index(1) - 1, len(states)):
+        core.ingest([], bucket / f"{number}/store", forget="ben")
+        copy = bucket.download(f"{number}/", tmp_path / f"{number}")
+        assert pd.read_parquet(copy).user.tolist() == ["ana"] * (1 + outcomes[number])
+        assert not list(copy.glob("*.tmp"))
+
+
+def test_a_change_that_may_not_commit_says_so_and_changes_nothing(cli, bucket, relay, night):
+    core.ingest(night(1), store := bucket / "store")
+    relay.meddle = lambda request: is_commit(request) and request.refuse(403, "AccessDenied")
+    assert "s3:PutObject" in cli.error("ingest", night(2), "--store", store)
+    assert events(store) == events(night(1))

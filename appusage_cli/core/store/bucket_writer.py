@@ -110,7 +110,8 @@ def _remove(paths: set[Path]) -> None:
 
 
 def _warn_of_versions(old: Store, new: Store) -> None:
-    if old.forgotten.hashes != new.forgotten.hashes and BUCKET.is_versioned(new.folder / MANIFEST):
+    forgot_people = old.forgotten.hashes != new.forgotten.hashes
+    if forgot_people and BUCKET.is_versioned(new.folder / MANIFEST):
         warn(
             f"the bucket of {new.folder} is versioned, so it keeps the erased files as old "
             "versions; delete those, or let a lifecycle rule expire them"

@@ -68,7 +68,10 @@ class Store:
 
     @classmethod
     def read_or_empty(cls, folder: Path) -> Store:
-        return cls.read(folder) if is_store(folder) else cls(folder, Manifest())
+        # The first test only saves a bucket some requests.
+        if storage_for(folder).is_file(folder / MANIFEST) or is_store(folder):
+            return cls.read(folder)
+        return cls(folder, Manifest())
 
     @classmethod
     def _checked(cls, folder: Path, version: bytes) -> Store:

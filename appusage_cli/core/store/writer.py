@@ -85,7 +85,7 @@ def check_store_folder(folder: Path) -> None:
     """Refuse to write into anything but a store, an empty folder or a new one."""
     check_store_path(folder)
     storage = storage_for(folder)
-    if storage.exists(folder):
+    if not is_store(folder) and storage.exists(folder):
         require(storage.is_folder(folder), f"{folder} is not a folder; --store names a folder")
         # In this order, since another ingest may be making the store right now.
         names = [path.name for path in storage.entries(folder)]
