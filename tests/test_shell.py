@@ -9,6 +9,7 @@ import stat
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -84,6 +85,31 @@ def test_a_private_store_stays_so_and_so_do_its_pictures(cli, write_log, tmp_pat
     cli("ingest", "--store", store, "--forget", "ben")
     cli("tcw", store, "--report", page)
     assert {mode(path) for path in [page, *store.glob("[!.]*")]} == {0o600}
+
+
+@pytest.mark.parametrize("private", ["log", "map"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "ingest LOG --store out.d --skip-bad-rows --bad-rows out.csv",
+        "daily LOG --out out.csv --episodes out.parquet --plot out.svg",
+        "tcw LOG --period day --users out.csv --audience out.parquet",
+        "evaluate LOG --method markov --queries out.csv --export-queries out.parquet",
+    ],
+)
+def test_every_output_is_as_private_as_the_log_and_the_map(
+    cli, write_log, tmp_path, usual_umask, monkeypatch, private, call
+):
+    monkeypatch.chdir(tmp_path)
+    times = (f"2025-03-{day:02} {hour}:00:01" for day in range(1, 29) for hour in (10, 11, 12))
+    rows = [("ana", "Mail", time, 9) for time in times]
+    log = write_log(rows, header=("user", "app", "time", "duration_seconds"))
+    (user_map := tmp_path / "ids.csv").write_text("ana,ana@example.org\n")
+    (log if private == "log" else user_map).chmod(0o600)
+    cli(*(log if word == "LOG" else word for word in call.split()), "--user-map", user_map)
+    outputs = [word for word in call.split() if word.startswith("out.")]
+    files = [*map(Path, outputs), *tmp_path.glob("out.d/[!.]*")]
+    assert {mode(path) for path in files if not path.is_dir()} == {0o600}
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGINT])

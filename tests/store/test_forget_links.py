@@ -128,3 +128,11 @@ def test_the_list_names_no_forgotten_user(cli, write_log, store):
     for options in [], ["--forget", "ana.b"], []:
         cli("ingest", log, "--store", store, *options)
     assert not is_on_disk("ana.b", store)
+
+
+def test_nor_does_it_name_an_id_that_is_linked_to_one(cli, write_log, store, tmp_path):
+    log = write_log(day_of(1, ["pixel7"]), "Pixel7.csv")
+    (user_map := tmp_path / "ids.csv").write_text("pixel7,ana\n")
+    cli("ingest", log, "--store", store, "--user-map", user_map)
+    cli("ingest", "--store", store, "--forget", "ana")
+    assert not is_on_disk("ixel7", store)

@@ -182,3 +182,11 @@ def test_a_dry_run_shows_what_it_understood_and_writes_nothing(cli, write_log, s
         assert part in shown
     assert cli.rows("ingest", log, "--dry-run")[0]["date_order"] == "dmy"
     assert not store.exists()
+
+
+def test_a_launch_that_is_filtered_out_of_a_store_is_no_event(cli, add, store):
+    """AWARE ends each use at the next launch, so such a row stays on as the end of a use."""
+    rows = [(1740816000123 + n * 86_400_000, "d", app, app) for n, app in enumerate("aba")]
+    add(rows, header=("timestamp", "device_id", "package_name", "application_name"))
+    assert cli.rows("tcw", store, "--totals", "--ignore", "b")[0]["events"] == 2
+    assert [app for _, app, _ in scanned(store, ignore=("b",))] == ["a", "a"]

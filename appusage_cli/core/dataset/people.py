@@ -133,6 +133,8 @@ def _merged(merges: Iterable[tuple[str, str, bool]]) -> dict[str, str]:
         return id
 
     for id, target, is_account in merges:
-        if (is_account or id not in parent) and root(id) != root(target):
-            parent[root(id)] = root(target)
+        if is_account or id not in parent:
+            old, new = root(id), root(target)
+            if old != new:
+                parent[old] = new
     return {id: root(id) for id in parent}

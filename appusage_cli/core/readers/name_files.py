@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from io import StringIO
-from itertools import dropwhile
+from itertools import chain, islice
 from pathlib import Path
 
 from appusage_cli.core.readers.formats.csv_rows import DELIMITERS, is_blank, split_rows
@@ -21,9 +21,13 @@ from appusage_cli.core.util.errors import DataError
 COMMENT = "# "
 QUOTED = re.compile(r'"((?:[^"]|"")+)"')
 FIRST_CELL = re.compile(rf"({QUOTED.pattern}|[^{DELIMITERS}]+)(?=[{DELIMITERS}])")
+SAMPLE_LINES = 10_000
 FIX = "save it as UTF-8"
 OLD_NAME = (*APP, *USER, frozenset(["old", "oldname", "oldid", "from", "name", "id"]))
 CATEGORY_WORDS = frozenset(["category", "genre", "group"])
+
+Row = tuple[int, list[str]]
+"""The number of a line, and its cells."""
 
 
 def read_names(path: Path) -> list[str]:
@@ -59,12 +63,12 @@ class AppMap:
 
 
 def read_app_map(path: Path) -> AppMap:
-    return _app_map(path, _pairs(list(_rows(path))))
+    return _app_map(path, _pairs(_rows(path)))
 
 
 def read_categories(path: Path) -> AppMap:
     """A header may name the columns in any order, and among others, as an app catalogue does."""
-    rows = _without_title(list(_rows(path)))
+    rows = list(_without_title(_rows(path)))
     header = rows[0][1] if rows else []
     apps = [n for n, name in enumerate(header) if is_among(name, OLD_NAME)]
     kinds = [n for n, name in enumerate(header) if CATEGORY_WORDS.intersection(words(name))]
@@ -83,7 +87,7 @@ def read_categories(path: Path) -> AppMap:
     return AppMap(names)
 
 
-def _app_map(path: Path, pairs: Iterable[tuple[int, list[str]]]) -> AppMap:
+def _app_map(path: Path, pairs: Iterable[Row]) -> AppMap:
     renamings: dict[str, str] = {}
     for number, names in pairs:
         if len(names) != 2:
@@ -98,10 +102,10 @@ def _app_map(path: Path, pairs: Iterable[tuple[int, list[str]]]) -> AppMap:
 def read_user_map(path: Path) -> dict[str, str]:
     """By id, the id of the same person."""
     persons: dict[str, str] = {}
-    for number, ids in _pairs(list(_rows(path))):
+    for number, ids in _pairs(_rows(path)):
         if len(ids) != 2:
             raise DataError(f"{path}, line {number}: expected an id and the id that it belongs to")
-        old, new = (_id(each, path) for each in ids)
+        old, new = _id(ids[0], path), _id(ids[1], path)
         if persons.setdefault(old, new) != new:
             raise DataError(f"{path}, line {number}: {old!r} already belongs to another id")
     return persons
@@ -132,9 +136,9 @@ def _fits(name: str, pattern: str) -> bool:
     return fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path) -> Iterator[Row]:
     lines = _lines(path)
-    delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
+    delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines[:SAMPLE_LINES]))
     for number, cells in split_rows(iter(lines), delimiter, padded=True):
         if cells is None:
             raise DataError(f"{path}, line {number}: broken quotes")
@@ -142,18 +146,25 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
             yield number, [cell.strip() for cell in cells]
 
 
-def _pairs(rows: list[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+def _pairs(rows: Iterable[Row]) -> Iterator[Row]:
     """Each row's names, without the title above them or the remarks that a header announces."""
     rows = _without_title(rows)
-    header = rows.pop(0)[1] if rows and _is_header(rows[0][1]) else []
-    used = [n for n, name in enumerate(header) if name and any(any(r[n : n + 1]) for _, r in rows)]
-    remarks = used[2:]
-    for number, cells in rows:
-        yield number, _filled(cell for n, cell in enumerate(cells) if n not in remarks)
+    start = list(islice(rows, SAMPLE_LINES))
+    header = start.pop(0)[1] if start and _is_header(start[0][1]) else []
+    used = [n for n, name in enumerate(header) if name and any(any(r[n : n + 1]) for _, r in start)]
+    remarks = {n for n, name in enumerate(header) if name} - {*used[:2]}
+    for number, cells in chain(start, rows):
+        yield number, [cell for n, cell in enumerate(cells) if cell and n not in remarks]
 
 
-def _without_title(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
-    return list(dropwhile(lambda row: len(_filled(row[1])) < 2, rows)) or rows
+def _without_title(rows: Iterable[Row]) -> Iterator[Row]:
+    """From the first row that has two cells, if there is one."""
+    rows, title = iter(rows), []
+    for row in rows:
+        if len(_filled(row[1])) > 1:
+            return chain([row], rows)
+        title.append(row)
+    return iter(title)
 
 
 def _is_header(cells: list[str]) -> bool:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
 
 from appusage_cli.core.util.sql import literal, union_all
@@ -47,17 +48,25 @@ class Forgotten:
 
     def among(self, users: Collection[str]) -> set[str]:
         """Those of the ids that are forgotten."""
-        listed = {salt: set(hashes) for salt, hashes in self.hashes.items()}
-        return {user for user in users for salt in listed if _hash(salt, user) in listed[salt]}
+        return _found(users, self._listed)
 
     def redacted(self, files: Iterable[str]) -> tuple[str, ...]:
-        """A file may be named after its user, as in `aw_ana.json`."""
+        """A file may be named after its user or a linked id, as in `aw_ana.json`."""
         return tuple("(forgotten)" if self._is_named_in(file) else file for file in files)
 
     def _is_named_in(self, text: str) -> bool:
         words = re.findall(r"[^\W_]+|.", text) if self.hashes else []
-        runs = ("".join(words[i:j]) for j in range(len(words) + 1) for i in range(j))
-        return bool(self.among(set(runs)))
+        runs = {"".join(words[i:j]) for j in range(len(words) + 1) for i in range(j)}
+        runs |= {run.lower() for run in runs}
+        return bool(_found(runs, self._listed) or _found(runs, self._linked))
+
+    @cached_property
+    def _listed(self) -> dict[str, set[str]]:
+        return {salt: set(hashes) for salt, hashes in self.hashes.items()}
+
+    @cached_property
+    def _linked(self) -> dict[str, set[str]]:
+        return {salt: {e.partition(":")[0] for e in links} for salt, links in self.links.items()}
 
     def is_expired(self) -> str:
         """An SQL condition on rows, as are the next two."""
@@ -79,6 +88,10 @@ class Forgotten:
                 on split_part(entry, ':', 1) = {_hash_sql(salt)}"""
             for salt in self.hashes
         )
+
+
+def _found(users: Collection[str], hashes: dict[str, set[str]]) -> set[str]:
+    return {user for user in users for salt in hashes if _hash(salt, user) in hashes[salt]}
 
 
 def _union(one: dict[str, list[str]], other: dict[str, list[str]]) -> dict[str, list[str]]:
