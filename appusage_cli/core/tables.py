@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
 from datetime import date, datetime
+from functools import lru_cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Generic, TextIO, TypeVar, cast
@@ -87,12 +88,17 @@ class TableRegistry(dict[str, Callable[[R], Table]], Generic[R]):
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+NUMBERS = {int, float}
 
 
 def write_csv(stream: TextIO, rows: Iterable[Iterable[Any]]) -> None:
     # The writer quotes only the line breaks that it ends rows with, so give it both, and cut one.
     lines = SimpleNamespace(write=lambda line: stream.write(line[:-2] + "\n"))
-    csv.writer(lines, lineterminator="\r\n").writerows(map(_cell, row) for row in rows)
+    # Most cells repeat one of the rows just before, such as a user or a time.
+    cell = lru_cache(maxsize=4096, typed=True)(_cell)
+    csv.writer(lines, lineterminator="\r\n").writerows(
+        [value if type(value) in NUMBERS else cell(value) for value in row] for row in rows
+    )
 
 
 def _cell(value: Any) -> Any:
@@ -101,7 +107,7 @@ def _cell(value: Any) -> Any:
     # A signed number, such as a phone number used as an id, runs nothing and stays intact.
     if isinstance(value, str) and value.startswith(FORMULA_STARTS) and not NUMBER.fullmatch(value):
         return f"'{value}"
-    return value
+    return value if value is None else str(value)
 
 
 CSV_BATCH_ROWS = 50_000

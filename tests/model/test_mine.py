@@ -130,3 +130,17 @@ def test_a_newer_or_damaged_or_foreign_file_is_refused_by_name(cli, write_log, t
     assert "p.parquet is not a patterns file" in refusal(out)
     assert "log.csv is not a patterns file" in refusal(log)
     assert "no such patterns file" in refusal(tmp_path / "missing.parquet")
+
+
+def test_all_users_get_the_same_lists_in_parallel_and_in_turn(
+    cli, write_log, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("appusage_cli.core.model.patterns_file.GROUP_ROWS", 10)
+    out, log = tmp_path / "p.parquet", write_log(phone_rows(days=2))
+    cli("mine", log, "--out", out)
+    named = [
+        part for user in set(pq.read_table(out)["user"].to_pylist()) for part in ("--user", user)
+    ]
+    for recent in (), ("--recent", log):
+        call = "predict", out, "--at", "2025-03-05 08:00", *recent
+        assert cli.rows(*call, "--jobs", 2) == cli.rows(*call, *named)

@@ -6,7 +6,7 @@ readable and give their old answers, so `from_rows` does without any column that
 
 import json
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import timedelta
@@ -247,6 +247,7 @@ class PatternsFile:
         with self._reading("is not a patterns file, or is damaged"):
             self._file = storage.open_parquet(path, page_checksum_verification=True)
             about = json.loads(self._file.metadata.metadata[METADATA_KEY], object_hook=_decode)
+            self.group_count: int = self._file.num_row_groups
             self.version: int = about["format_version"]
             if self.version > FORMAT_VERSION:
                 raise DataError(
@@ -290,24 +291,22 @@ class PatternsFile:
             return max(instants[instants <= credible].tolist(), default=None)
 
     def groups(self, users: Collection[str] = (), buckets: bool = False) -> Iterator[pa.Table]:
-        """The rows of some users, or of all, in pieces of whole users.
+        """The rows of some users, or of all, in pieces of whole users."""
+        for group in range(self.group_count):
+            if not users:
+                yield self.read([group], buckets)
+            elif inside := self._within(group, users):
+                rows = self.read([group], buckets)
+                yield pa.concat_tables(
+                    rows[first_row(rows, user) : end_row(rows, user)] for user in inside
+                )
 
-        The temporal frequencies are the widest column, so they are read only for `buckets`.
-        """
+    def read(self, groups: Sequence[int], buckets: bool) -> pa.Table:
+        """The temporal frequencies are the widest column, so they are read only for `buckets`."""
         with self._reading("is damaged"):
             names = self._file.schema_arrow.names
             names = [name for name in names if buckets or name != "temporal_frequency"]
-            for group in range(self._file.num_row_groups):
-                inside = self._within(group, users) if users else []
-                if users and not inside:
-                    continue
-                rows = self._file.read_row_group(group, names, use_threads=False)
-                if not users:
-                    yield rows
-                else:
-                    yield pa.concat_tables(
-                        rows[first_row(rows, user) : end_row(rows, user)] for user in inside
-                    )
+            return self._file.read_row_groups(groups, names, use_threads=False)
 
     def mined(self, rows: pa.Table) -> MinedUsers:
         """Some of the rows that `groups` gave, as arrays."""
@@ -323,7 +322,7 @@ class PatternsFile:
         # Parquet keeps no bounds for very long texts.
         if bounds is None or not bounds.has_min_max:
             return sorted(users)
-        first, last = bounds.min_raw.decode(), bounds.max_raw.decode()
+        first, last = (text.decode(errors="replace") for text in (bounds.min_raw, bounds.max_raw))
         return sorted(user for user in users if first <= user <= last)
 
     @contextmanager

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -30,6 +30,7 @@ from appusage_cli.core.util.arrow import align_by_user
 from appusage_cli.core.util.clock import DAY, from_micros, to_micros
 from appusage_cli.core.util.errors import SettingError, unknown
 from appusage_cli.core.util.feedback import note
+from appusage_cli.core.util.paths import BucketPath, as_path
 from appusage_cli.core.util.workers import Resources
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ KNOWS_LATER = "the mined log goes on after the time asked for; to test on the pa
 OLD = 30 * DAY
 
 # Workers hand back whole pieces, which must fit in memory. A longer schedule is streamed.
-TIMES_IN_PARALLEL, PIECES_AT_ONCE = 4, 24
+TIMES_IN_PARALLEL, PIECES_AT_ONCE, GROUPS_AT_ONCE = 4, 24, 2
 
 Piece = list[pa.Table | None]
 """Some users' rows of the patterns file, and of the recent log."""
@@ -63,8 +64,13 @@ def predict(
         pieces = align_by_user(mined, (shard.rows() for shard in shards))
         if question.users or question.after or len(question.times()) > TIMES_IN_PARALLEL:
             results = _in_turn(job, pieces)
+        elif shards or isinstance(as_path(patterns), BucketPath):
+            batches = iter(lambda: list(islice(pieces, PIECES_AT_ONCE)), [])
+            results = _in_parallel(job.run, batches, resources.processes)
         else:
-            results = _in_parallel(job, pieces, resources.processes)
+            # Workers can share an open file on this machine, and so read their own rows.
+            starts = range(0, file.group_count, GROUPS_AT_ONCE)
+            results = _in_parallel(job.run_from, [starts], resources.processes)
         for result in results:
             if isinstance(result, Table):
                 yield result
@@ -119,14 +125,20 @@ class PredictJob:
         past, notes = self.read(piece)
         return [*notes, *self.answer(past, self.lister)]
 
+    def run_from(self, group: int) -> list[Result]:
+        groups = range(self.file.group_count)[group : group + GROUPS_AT_ONCE]
+        return self.run([self.file.read(groups, self.lister.predictor.needs_buckets), None])
 
-def _in_parallel(job: PredictJob, pieces: Iterator[Piece], processes: int) -> Iterator[Result]:
+
+def _in_parallel(
+    work: Callable[[Any], list[Result]], batches: Iterable[Sequence[Any]], processes: int
+) -> Iterator[Result]:
     # Imported here, as a lookup of one user does without it.
     from appusage_cli.core.util.pool import Pool
 
     run = Pool(processes).run if processes > 1 else map
-    while batch := list(islice(pieces, PIECES_AT_ONCE)):
-        for results in run(job.run, batch):
+    for batch in batches:
+        for results in run(work, batch):
             yield from results
 
 
