@@ -285,15 +285,21 @@ def test_people_are_known_by_their_rows_under_any_name(read, people, in_blocks):
     [
         lambda rng, time, app: f"{time:%A}",
         lambda rng, time, app: f"s{time:%j}",
+        lambda rng, time, app: 100 - time.hour // 2,
         lambda rng, time, app: rng.randrange(100),
         lambda rng, time, app: {"Mail": "work", "Maps": "work"}.get(app, "play"),
         lambda rng, time, app: f"{app}{rng.randrange(5)}",
         lambda rng, time, app: "office" if 9 <= time.hour < 17 else "home",
     ],
-    ids=["weekday", "session", "battery", "category", "title", "place"],
+    ids=["weekday", "session", "battery", "bytes", "category", "title", "place"],
 )
 def test_what_varies_for_one_person_stops_nothing(read, value):
     assert set(read(diary(value))["user"]) == {"me"}
+
+
+def test_numbers_that_come_in_bursts_are_people(read):
+    log = diary(lambda rng, time, app: random.Random(f"{time:%j} {time.hour // 3}").randrange(40))
+    assert "--user-col extra" in read.error(log)
 
 
 def test_numbered_rows_may_come_twice(read):

@@ -16,6 +16,8 @@ ID = r"\S+@\S+|[0-9a-fA-F-]{8,}|\pL[\pL\d]*[-_]?\d[\pL\d]*"
 """An address, a hash, or a code such as `P07`."""
 AT_ONCE = 1.5
 """One person's sessions or projects follow one another, and stay below this."""
+SESSION_DAYS = 7
+"""An id that is in use for longer is no session's, even if it overlaps no other."""
 
 
 def check_guesses(database: Database, stages: Sequence[StagedBatch]) -> None:
@@ -90,41 +92,47 @@ def _check_no_user(database: Database, rows: str, files: dict[int, InputFile], c
 def _with_several_people(rows: str) -> str:
     """SQL for the sources whose `suspect` behaves as people do, whatever its name.
 
-    People use several apps, and the same ones, over the same weeks. So do the weekdays and the
-    levels of a battery; so the values must also look like ids, or be listed one after the other,
-    or be words that are in use at the same time of one day.
+    People use several apps, and the same ones, over the same weeks. So do weekdays and the levels
+    of a battery. So the values must also look like ids, or be listed one after the other, or be
+    words in use at the same time of one day, or be numbers that come in bursts and then jump.
     """
-    rows = f"""select source, suspect, app, ordinal, epoch("time") as second, "time"::date as day
+    rows = f"""select source, suspect, app, ordinal,
+                      try_cast(suspect as bigint)::double as number,
+                      epoch("time") as second, "time"::date as day
                from ({rows}) where suspect <> '' and row_kind is null"""
+    values = f"""select source, count(*) as size, count(distinct app) as apps,
+                        max(ordinal) - min(ordinal) + 1 as lines, {matches("suspect", ID)} as is_id,
+                        try_cast(suspect as double) is null as is_word,
+                        max(day) - min(day) > {SESSION_DAYS} as lasts
+                 from listed group by source, suspect"""
+    files = f"""select source, sum(apps) as pairs, bool_and(is_word) as are_words,
+                       sum(size * (apps > 1)::int) / sum(size) as with_several_apps,
+                       sum(size * is_id::int) / sum(size) as with_ids,
+                       sum(size * lasts::int) / sum(size) as lasting,
+                       sum(size) / sum(lines) as in_blocks,
+                       sum(size * (size - 1)) / sum(size) as chance_repeats
+                from ({values}) group by source"""
+    step = "abs(number - lag(number) over (partition by source order by second, ordinal))"
+    steps = f"""select source, count(distinct app) as apps, count(*) filter (step = 0) as repeats,
+                       median(nullif(step, 0)) / nullif(mad(number), 0) as jump
+                from (select *, {step} as step from listed) group by source"""
+    return f"""with listed as ({rows})
+        select source from ({files}) join ({steps}) using (source)
+        join ({_at_once("source")}) as overall using (source)
+        join ({_at_once("source, day")}) as daily using (source)
+        where (apps <= 1 or with_several_apps > 0.5 and pairs > apps)
+          and (overall.at_once > {AT_ONCE} or with_ids > 0.9 and lasting > 0.5)
+          and (with_ids > 0.9 or in_blocks > 0.9 or are_words and daily.at_once > {AT_ONCE}
+               or repeats > 5 * chance_repeats + 10 and jump > 0.4)"""
 
-    def at_once(*keys: str) -> str:
-        """How many values are in use at a time, on average."""
-        spans = f"""select {", ".join(keys)}, min(second) as first, max(second) as last
-                    from listed group by {", ".join(keys)}, suspect"""
-        sums = f"""select source, sum(last - first) as used, max(last) - min(first) as whole
-                   from ({spans}) group by {", ".join(keys)}"""
-        return (
-            f"select source, sum(used) / nullif(sum(whole), 0) as at_once from ({sums}) group by 1"
-        )
 
-    return f"""with listed as ({rows}), each_value as (
-            select source, count(*) as size, count(distinct app) as apps,
-                   max(ordinal) - min(ordinal) + 1 as lines, {matches("suspect", ID)} as is_id,
-                   try_cast(suspect as double) is null as is_word
-            from listed group by source, suspect
-        ), files as (
-            select source, sum(apps) as pairs, bool_and(is_word) as are_words,
-                   sum(size * (apps <> 1)::int) / sum(size) as with_several_apps,
-                   sum(size * is_id::int) / sum(size) as with_ids,
-                   sum(size) / sum(lines) as in_blocks
-            from each_value group by source
-        ), apps as (select source, count(distinct app) as apps from listed group by source)
-        select source from files join apps using (source)
-        join ({at_once("source")}) as overall using (source)
-        join ({at_once("source", "day")}) as daily using (source)
-        where with_several_apps > 0.5 and (pairs > apps or apps = 0) and overall.at_once > {AT_ONCE}
-          and (with_ids > 0.9 or in_blocks > 0.9
-               or are_words and daily.at_once > {AT_ONCE})"""
+def _at_once(keys: str) -> str:
+    """SQL for how many suspects are in use at a time, on average, within groups of rows."""
+    spans = f"""select {keys}, min(second) as first, max(second) as last
+                from listed group by {keys}, suspect"""
+    sums = f"""select source, sum(last - first) as used, max(last) - min(first) as whole
+               from ({spans}) group by {keys}"""
+    return f"select source, sum(used) / nullif(sum(whole), 0) as at_once from ({sums}) group by 1"
 
 
 def _quoted(column: str) -> str:
