@@ -259,7 +259,8 @@ def _store_rows(delivery: Delivery, revision: Revision) -> Table:
     named = sorted(range(len(files)), key=lambda source: not added[source])[:MOST_NAMES]
     versions.finish(revision, added.total(), tuple(files[source].file for source in named))
     if others := size - launches.total():
-        revision.notes.append(f"kept {others:,} rows that are no launches beside the events")
+        kinds = "link or context row" if others == 1 else "links or context rows"
+        revision.notes.append(f"kept {others:,} {kinds} beside the events")
     table = []
     for source, file in enumerate(files):
         duplicate = launches[source] - added[source]

@@ -35,7 +35,8 @@ from appusage_cli.core.util.feedback import note
 from appusage_cli.core.util.workers import Resources, Workers, start_workers
 
 if TYPE_CHECKING:
-    from appusage_cli.core.dataset.shards import Shard, ShardPlanner
+    from appusage_cli.core.dataset.sharding import ShardedLog
+    from appusage_cli.core.dataset.shards import Shard
 
 
 class Dataset:
@@ -70,7 +71,7 @@ class Dataset:
         """Whether shards also hold the users who have context rows but no launch."""
         self._opened = ExitStack()
         self._recorded: RecordedDays | None = None
-        self._planned: dict[tuple[str, ...], tuple[ShardPlanner, list[Shard]]] = {}
+        self._sharded: dict[tuple[str, ...], ShardedLog] = {}
 
     def __enter__(self) -> Self:
         self._opened.enter_context(no_more_readable_than(self.personal_files))
@@ -101,6 +102,20 @@ class Dataset:
             if store.schema.zone and self.reading.tz not in (None, store.schema.zone):
                 note(f"{store.folder} keeps its own zone, {store.schema.zone}, whatever --tz says")
         return stores
+
+    @cached_property
+    def ready_store(self) -> Store | None:
+        """The lone store, if its files hold the log just as it is to be read."""
+        if len(self.stores) != 1 or self.files:
+            require(
+                not self.resources.scheduler,
+                "--scheduler needs one store as the log; make it with appusage ingest",
+            )
+            return None
+        [store], reading = self.stores, self.reading
+        changes_users = store.of_part(Part.LINKS) or reading.user_map or reading.ignore_users
+        is_ready = store.is_final_in(self.zone) and not (changes_users or has_filters(reading))
+        return store if is_ready else None
 
     @cached_property
     def zone(self) -> str | None:
@@ -145,8 +160,8 @@ class Dataset:
         assert self._recorded
         return self._recorded
 
-    def judge(self, counts: DailyCounts) -> RecordedDays:
-        """Settle `recorded` from an analysis's own pass over all events."""
+    def settle_recorded(self, counts: DailyCounts) -> RecordedDays:
+        """Give `recorded` its value from a pass over all events, unless an earlier pass has."""
         if self._recorded is None:
             self._recorded = RecordedDays.judge(counts, self.span, self.zone)
             self._recorded.explain()
@@ -164,6 +179,18 @@ class Dataset:
         """Refuse, before any work, an output that cannot be written or would replace an input."""
         self.reading.check_paths([*self.logs, *other_inputs], outputs)
 
+    def reading_with(self, keep: Sequence[str]) -> Reading:
+        """`reading`, in the log's zone and with these kept columns too."""
+        reading = replace(self.reading, tz=self.zone, keep=(*self.reading.keep, *keep))
+        for store in self.stores:
+            for name in reading.keep:
+                store.require_column(name)
+        return reading
+
+    def new_scratch_folder(self) -> Path:
+        """One that closes with the dataset."""
+        return self._opened.enter_context(scratch_folder())
+
     def raw(
         self, database: Database, keep: Sequence[str] = (), *, optional: Sequence[str] = ()
     ) -> RawLog:
@@ -171,7 +198,7 @@ class Dataset:
         # The readers load DuckDB, which a store that is read as it is does without.
         from appusage_cli.core.readers.pipeline import StagedFiles
 
-        reading = self._reading(keep)
+        reading = self.reading_with(keep)
         unasked = [name for name in optional if not StoreSchema(keep=reading.keep).keeps(name)]
         reading = replace(reading, keep=(*reading.keep, *unasked))
         files = None
@@ -183,7 +210,7 @@ class Dataset:
         return raw
 
     def stage(
-        self, database: Database, keep: Sequence[str] = (), *, needs_time_of_day: bool = False
+        self, database: Database, keep: Sequence[str] = (), *, needs_time_of_day: bool = True
     ) -> StagedLog:
         """The events as SQL, with these kept columns too."""
         staged = StagedLog(self.raw(database, keep), self.span.outage_days)
@@ -199,15 +226,18 @@ class Dataset:
         Their bounds depend on the events alone, not on files, ingests or workers.
         Rows from a wrong clock are left out.
         """
-        if tuple(keep) not in self._planned:
-            self._planned[tuple(keep)] = self._recorded_shards(self._plan_shards(keep))
-        planner, shards = self._planned[tuple(keep)]
-        if needs_apps and planner.lacks_apps:
+        # It loads pyarrow, which an analysis in SQL does without.
+        from appusage_cli.core.dataset.sharding import cut_into_shards
+
+        if tuple(keep) not in self._sharded:
+            self._sharded[tuple(keep)] = cut_into_shards(self, keep)
+        shards, lacks_apps, lacks_time_of_day = self._sharded[tuple(keep)]
+        if needs_apps and lacks_apps:
             raise DataError(
                 f"{self.name}: the log has events with no app, which only tcw can use; "
                 "name the column with --app-col"
             )
-        if needs_time_of_day and planner.lacks_time_of_day:
+        if needs_time_of_day and lacks_time_of_day:
             raise NoTimeOfDayError(self.name)
         return shards
 
@@ -233,7 +263,7 @@ class Dataset:
 
     def sorted_launches(self) -> list[Segment]:
         """A lone store's files of launches, if they hold the log just as it is to be read."""
-        if self.min_duration or self.reading.keep or not (store := self._ready_store):
+        if self.min_duration or self.reading.keep or not (store := self.ready_store):
             return []
         segments = store.within(self.span.clock(self.zone), None)
         return [segment for segment in segments if segment.part == Part.LAUNCHES]
@@ -261,75 +291,3 @@ class Dataset:
         clock = self.span.clock(None)
         clock = ALL_TIME if self.span.max_age else range(clock.start - DAY, clock.stop + DAY)
         return [*store.within(clock, self.reading.tz), *store.of_part(Part.LINKS)]
-
-    def _reading(self, keep: Sequence[str]) -> Reading:
-        reading = replace(self.reading, tz=self.zone, keep=(*self.reading.keep, *keep))
-        for store in self.stores:
-            for name in reading.keep:
-                store.require_column(name)
-        return reading
-
-    def _recorded_shards(self, planner: ShardPlanner) -> tuple[ShardPlanner, list[Shard]]:
-        """Judge the planned events, and plan again if some come from a wrong clock."""
-        from appusage_cli.core.dataset.shards import Shard, ShardPlanner
-
-        is_copy = not self._ready_store
-        cluster = self.workers if self.resources.scheduler and not is_copy else None
-        left_out = self.span.outage_days
-        shards = [replace(shard, left_out=left_out, is_copy=is_copy) for shard in planner.shards]
-        counts, kept = DailyCounts(), []
-        parts = (cluster or Workers()).map(Shard.daily_counts, shards, "Counting days")
-        for shard, part in zip(shards, parts, strict=True):
-            counts.add(part)
-            if part.rows or self.context_alone:
-                kept.append(shard)
-        recorded = self.judge(counts)
-        if counts.users.keys() <= recorded.users.keys():
-            shortest = self.min_duration
-            if shortest and not any({"duration_us", "use_end"} & {*s.fields} for s in kept):
-                note("the log does not tell how long uses last, so --min-duration leaves out none")
-            return planner, [replace(s, recorded=recorded, min_duration=shortest) for s in kept]
-        first, last = planner.clock, recorded.clock
-        clock = range(max(first.start, last.start), min(first.stop, last.stop))
-        credible = ShardPlanner(clock, planner.keep, self.context_alone)
-        credible.count(list(planner.groups), cluster)
-        return self._recorded_shards(credible)
-
-    def _plan_shards(self, keep: Sequence[str]) -> ShardPlanner:
-        """Straight from a store if that is possible and pays, else from a sorted copy."""
-        # It loads pyarrow, which an analysis in SQL does without.
-        from appusage_cli.core.dataset.shards import ShardPlanner
-
-        reading = self._reading(keep)
-        planner = ShardPlanner(self.span.clock(self.zone), reading.keep, self.context_alone)
-        if self.needs_lengths or self.min_duration:
-            self.feeds.require_lengths(reading)
-        if store := self._ready_store:
-            self.check_age()
-            segments = store.within(planner.clock, None)
-            planner.count(segments, self.workers if self.resources.scheduler else None)
-            if self.resources.scheduler or not planner.is_scattered():
-                return planner
-        folder = self._opened.enter_context(scratch_folder())
-        with open_database(self.resources) as database:
-            staged = self.stage(database, keep)
-            if (self.needs_lengths or self.min_duration) and staged.raw.length_problem:
-                raise DataError(staged.raw.length_problem)
-            segments = staged.write_sorted(folder)
-        planner = ShardPlanner(planner.clock, reading.keep, self.context_alone)
-        planner.count(segments)
-        return planner
-
-    @cached_property
-    def _ready_store(self) -> Store | None:
-        """The lone store, if its files hold the log just as it is to be read."""
-        if len(self.stores) != 1 or self.files:
-            require(
-                not self.resources.scheduler,
-                "--scheduler needs one store as the log; make it with appusage ingest",
-            )
-            return None
-        [store], reading = self.stores, self.reading
-        changes_users = store.of_part(Part.LINKS) or reading.user_map or reading.ignore_users
-        is_ready = store.is_final_in(self.zone) and not (changes_users or has_filters(reading))
-        return store if is_ready else None

@@ -74,12 +74,12 @@ class Shard:
     """Of the whole log."""
     context_alone: bool = False
     """Whether `rows` also gives the users who have no launch."""
-    is_copy: bool = False
-    """Its files are a sorted copy that only this machine has, so it takes its rows along."""
+    carries_rows: bool = False
+    """Its files are a sorted copy that a cluster cannot see, so it is sent with its rows."""
     carried: Mapping[Segment, pa.Table] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        if not self.is_copy:
+        if not self.carries_rows:
             return vars(self)
         names = [*event_columns(self.keep, self.fields), "position"]
         return vars(self) | {"carried": {each: self._read(each, names) for each in self.groups}}

@@ -139,7 +139,7 @@ class BitmapReader:
             if distinct:
                 bitmap = replace(bitmap, distinct=True)
                 days, result = query(connection, bitmap, staged.distinct)
-            recorded = dataset.judge(days.counts)
+            recorded = dataset.settle_recorded(days.counts)
             if recorded.wrong_clock:
                 events = staged.distinct if distinct else staged.select()
                 credible = f"from ({events}) where {during(recorded.clock)}"

@@ -84,7 +84,7 @@ def count_sorted(
     dataset.check_age()
     counter = RunCounter(dataset, rule, calendar, needs_time_of_day)
     daily, counts = counter.count(dataset.span.clock(dataset.zone))
-    recorded = dataset.judge(daily)
+    recorded = dataset.settle_recorded(daily)
     if recorded.wrong_clock:
         _, counts = counter.count(recorded.clock)
     return counts
