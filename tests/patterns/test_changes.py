@@ -12,6 +12,7 @@ from appusage_cli.core.patterns.changes import Change
 from tests.patterns.logs import (
     MONDAY,
     WEEKDAYS,
+    WEEKEND,
     at,
     at_random,
     found_in,
@@ -46,6 +47,15 @@ def moved(hours, days=84, on_day=42, minutes=10, start=7, on=range(7)):
     return lambda rng: loosely(rng, due + hours * (due >= 24 * on_day), minutes)
 
 
+def amid_other_use(rng):
+    return np.r_[moved(2, start=15)(rng), in_bursts(rng, by_day(rng, np.ones(84)), 2.5, 0.15)]
+
+
+def two_working_weeks(rng):
+    due = at(7, 14, WEEKDAYS) + 28 * 24
+    return loosely(rng, np.delete(due, rng.choice(np.arange(1, 10), 3, replace=False)), kept=1)
+
+
 def step(before, after):
     return np.repeat([before, after], 42)
 
@@ -57,7 +67,9 @@ PLANTED = {
     "on weekdays": (moved(-1, on=WEEKDAYS), 84, Change.MOVED, 42),
     "lately": (moved(2, 120, 108), 120, Change.MOVED, 108),
     "long ago": (moved(1, 400, 60), 400, Change.MOVED, 60),
+    "amid other use": (amid_other_use, 84, Change.MOVED, 42),
     "a timed start": (lambda rng: loosely(rng, at(7, 42) + 42 * 24), 84, Change.STARTED, 42),
+    "a late start on weekdays": (two_working_weeks, 42, Change.STARTED, 28),
     "a weekly stop": (lambda rng: at(19, 80, on=[2]), 168, Change.STOPPED, 84),
     "a bursty stop": (lambda rng: in_bursts(rng, by_day(rng, step(2, 0))), 84, Change.STOPPED, 42),
     "a rise": (lambda rng: by_day(rng, step(3, 12)), 84, Change.ROSE, 42),
@@ -102,6 +114,19 @@ def test_a_time_that_moves_back_has_two_moves():
     due = at(7, 120) + (abs(np.arange(120) - 59.5) < 20)
     told = changes_of(lambda rng: loosely(rng, due, kept=1), 120)
     assert told.count([(Change.MOVED, 40), (Change.MOVED, 80)]) >= 0.9 * USERS
+
+
+def test_weekdays_can_move_to_the_time_of_weekends():
+    weekdays = moved(2, on=WEEKDAYS)
+    told = changes_of(lambda rng: np.r_[weekdays(rng), loosely(rng, at(9, 84, WEEKEND))], 84)
+    on_time = [[(change, abs(day - 42) <= 4) for change, day in user] for user in told]
+    assert on_time.count([(Change.MOVED, True)]) >= 0.9 * USERS
+
+
+def test_quiet_weekends_hide_no_rise():
+    weekly = np.where(np.arange(84) % 7 < 5, 1, 0.2)
+    told = changes_of(lambda rng: by_day(rng, step(15, 30) * weekly), 84)
+    assert sum([change for change, _ in user] == [Change.ROSE] for user in told) >= 0.9 * USERS
 
 
 def test_a_change_during_an_outage_lies_between_its_two_days(cli, write_log):

@@ -132,6 +132,13 @@ def test_a_habit_outlasts_a_few_misses_but_not_a_week(missed, current):
     assert habits.current.tolist() == [current, True]
 
 
+@pytest.mark.parametrize(("weeks", "current"), [("x.x.x....xxxx", True), ("xxxxx.x....x.", False)])
+def test_recent_weeks_weigh_most(weeks, current):
+    own = [168 * week + 10 for week, mark in enumerate(weeks) if mark == "x"]
+    found = found_in(launches_of({"ana": {"a": own, "b": at(20, 86)}}))
+    assert found.habits.current[found.habits.series == 0].tolist() == [current]
+
+
 @pytest.mark.parametrize(("last_hour", "current"), [(19, True), (23, False)])
 def test_an_outage_ends_no_habit_until_it_is_missed(last_hour, current):
     day = np.arange(8, 20) + 0.5

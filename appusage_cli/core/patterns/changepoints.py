@@ -62,8 +62,9 @@ class Spells(NamedTuple):
         return self.hits / (self.stop - self.start)
 
 
-def find_spells(occasions: Occasions) -> Spells:
-    sums = _RunningSums(occasions)
+def find_spells(occasions: Occasions, level: Floats | float = LEVEL) -> Spells:
+    """The `level` is that of all rows, or of each."""
+    sums = _RunningSums(occasions, level)
     bounds = _proposed(sums, np.unique(occasions.starts))
     # A cut that is a little out of place is weak, so cuts are moved before the full test.
     for least_strength in 0.5, 1:
@@ -112,9 +113,10 @@ def _relocated(sums: _RunningSums, bounds: Ints) -> Ints:
 class _RunningSums:
     """Gives the evidence for any cut of any range of occasions in constant time."""
 
-    def __init__(self, occasions: Occasions) -> None:
+    def __init__(self, occasions: Occasions, level: Floats | float = LEVEL) -> None:
         used, self.day = occasions.used, occasions.day
-        self.row, self.sizes = group_index(occasions.starts), np.diff(occasions.starts)
+        self.row = group_index(occasions.starts)
+        self.needed = np.log(np.maximum(np.diff(occasions.starts), 1) / level)
         self.hits = offsets(used.view(np.int8))
         value = np.rint(occasions.value * STEPS).astype(np.int64)
         self.values, self.squares = offsets(value), offsets(value**2)
@@ -171,8 +173,8 @@ class _RunningSums:
         of_value, value_drift = (
             _gaussian(hits, each, spread) / inflation for each in (between, drift)
         )
-        evidence, needed = of_use + of_value, np.log(self.sizes[self.row[start]] / LEVEL)
-        return evidence / needed, evidence - use_drift - value_drift
+        evidence = of_use + of_value
+        return evidence / self.needed[self.row[start]], evidence - use_drift - value_drift
 
     def _of_use(self, start: Ints, cut: Ints, stop: Ints) -> Floats:
         early, late = self.hits[cut] - self.hits[start], self.hits[stop] - self.hits[cut]

@@ -20,9 +20,10 @@ from appusage_cli.core.patterns.changepoints import (
     Spells,
     find_spells,
 )
-from appusage_cli.core.patterns.folding import difference_evidence, log_beta
-from appusage_cli.core.patterns.habits import LEAST_MOVE, HabitSpells
-from appusage_cli.core.patterns.patterns import DAY, EVERY_DAY, Columns
+from appusage_cli.core.patterns.folding import difference_evidence
+from appusage_cli.core.patterns.habits import HabitSpells
+from appusage_cli.core.patterns.moves import Moves, find_moves
+from appusage_cli.core.patterns.patterns import EVERY_DAY, SATURDAY, WEEKDAYS, Columns
 from appusage_cli.core.patterns.windows import holding_days
 from appusage_cli.core.util import clock
 from appusage_cli.core.util.arrays import (
@@ -43,9 +44,8 @@ LIKELY_STEP, SURE_STEP = 3, 8
 """Evidence against a drift. A likely step must also stand out from the user's other apps."""
 STRAY_SHARE = 0.05
 """Weekdays that have at most this share of an app's days of use are no occasions for it."""
-MOVE_EVIDENCE = 10
-MOST_OVERLAP, LONGEST_PAUSE, PAUSED_CYCLES = 7, 10, 3
-"""A new time takes over within so many recorded days, or cycles, of the old one's end."""
+TIMED_LEVEL = 0.05
+"""An app with a habit comes day by day, not in bursts, so its silence is seldom chance."""
 BLOCK_CELLS = 200_000
 
 
@@ -77,10 +77,11 @@ def find_changes(
     launches: Launches, days: UserDays, spells: HabitSpells, period: Floats
 ) -> Changes:
     """In order of user, day and app. `period` is per series, in minutes."""
-    moves = _moves(spells, period[spells.series], launches.series_user[spells.series], days)
-    parts = [*_DailyUse(launches, days, Measure.LAUNCHES).changes(), moves]
+    moves = _moves(find_moves(launches, days, spells, period))
+    level = np.where(np.isin(np.arange(len(period)), spells.series), TIMED_LEVEL, LEVEL)
+    parts = [*_DailyUse(launches, days, Measure.LAUNCHES, level).changes(), moves]
     if launches.spent is not None:
-        parts += _DailyUse(launches, days, Measure.MINUTES).changes()
+        parts += _DailyUse(launches, days, Measure.MINUTES, level).changes()
     changes = Changes.joined(parts)
     user = launches.series_user[changes.series]
     return changes.where(np.lexsort((changes.measure, changes.series, changes.day, user)))
@@ -89,7 +90,8 @@ def find_changes(
 class _DailyUse:
     """Each series' launches or time on each of its user's recorded days."""
 
-    def __init__(self, launches: Launches, days: UserDays, measure: Measure) -> None:
+    def __init__(self, launches: Launches, days: UserDays, measure: Measure, level: Floats) -> None:
+        self.level = level
         self.measure, self.user, self.first = measure, launches.series_user, offsets(days.days)
         spans = days.last - days.first + 1
         day = ranges(days.first, spans)
@@ -108,7 +110,7 @@ class _DailyUse:
 
         totals = np.bincount(user_day, amount, len(self.day)).astype(np.int64)
         self.user_sums, self.active_days = offsets(totals), offsets(np.sign(totals))
-        overall = self._spells(self.first, self.day, totals > 0, totals)
+        overall = find_spells(self._occasions(self.first, self.day, totals > 0, totals))
         self.overall_steps = overall.start[overall.sharpness >= SURE_STEP]
 
     def changes(self) -> Iterator[Changes]:
@@ -119,10 +121,11 @@ class _DailyUse:
         for series in np.split(chosen, np.flatnonzero(run_starts(block)))[1:]:
             yield self._changes_of(series)
 
-    def _spells(self, starts: Ints, day: Ints, used: Bools, amount: Ints) -> Spells:
+    def _occasions(self, starts: Ints, day: Ints, used: Bools, amount: Ints) -> Occasions:
         values = amount[used] / self.unit
         logs = np.log(values) if self.measure == Measure.LAUNCHES else np.log1p(values)
-        return find_spells(Occasions(starts, day, used, logs / LEAST_SHIFT))
+        logs = _less_weekend_effect(logs, group_index(starts)[used], day[used])
+        return Occasions(starts, day, used, logs / LEAST_SHIFT)
 
     def _grid(self, series: Ints) -> tuple[Ints, Ints, Bools, Ints]:
         """Where each series' days start and, per day, the user day, any use and its amount."""
@@ -141,7 +144,8 @@ class _DailyUse:
         starts, user_day, used, amount = self._grid(series)
         usual = np.flatnonzero(_on_usual_weekdays(starts, self.day[user_day], used))
         day, used = self.day[user_day[usual]], used[usual]
-        spells = self._spells(usual.searchsorted(starts), day, used, amount[usual])
+        occasions = self._occasions(usual.searchsorted(starts), day, used, amount[usual])
+        spells = find_spells(occasions, self.level[series])
         opens = run_starts(spells.row)
         later = np.flatnonzero(~opens)
 
@@ -179,6 +183,14 @@ class _DailyUse:
         return changes.where(told)
 
 
+def _less_weekend_effect(values: Floats, row: Ints, day: Ints) -> Floats:
+    """Bring each row's weekends to the level of its weekdays, or they would hide a step."""
+    weekend, cells = clock.weekday_of(day) >= SATURDAY, 2 * (row.max(initial=0) + 1)
+    sums, days = (np.bincount(2 * row + weekend, of, cells).reshape(-1, 2) for of in (values, None))
+    effect = np.diff(sums / np.maximum(days, 1))[:, 0] * (days.min(axis=1) >= FEWEST_OCCASIONS)
+    return values - weekend * effect[row]
+
+
 def _on_usual_weekdays(starts: Ints, day: Ints, used: Bools) -> Bools:
     """A weekend without a work app is no evidence that it was dropped."""
     row, weekday, rows = group_index(starts), clock.weekday_of(day), len(starts) - 1
@@ -187,6 +199,8 @@ def _on_usual_weekdays(starts: Ints, day: Ints, used: Bools) -> Bools:
         np.bincount(each, minlength=7 * rows).reshape(-1, 7) for each in (cell[used], cell)
     )
     usual = holding_days(hits, days, 0)
+    # Two weeks of use are too few to prove a working week, but it is the likeliest reading.
+    usual[usual == EVERY_DAY] = WEEKDAYS
     strays = (hits * (~usual[:, None] >> np.arange(7) & 1)).sum(axis=1)
     usual[strays > STRAY_SHARE * hits.sum(axis=1)] = EVERY_DAY
     return usual[row] >> weekday & 1 > 0
@@ -241,44 +255,14 @@ def _is_clear_switch(
     )
 
 
-def _moves(spells: HabitSpells, period: Floats, user: Ints, days: UserDays) -> Changes:
-    """Pair each time that ended with the nearest one of its app that took over."""
-    first, stop = np.searchsorted(spells.series, [spells.series, spells.series + 1])
-    old, new = group_index(offsets(stop - first)), ranges(first, stop - first)
-    before, after = spells.where(old), spells.where(new)
-    period, user = period[old], user[old]
-    distance = np.abs((after.minute - before.minute + period / 2) % period - period / 2)
-    pause = days.count(user, before.last_day + 1, after.first_day)
-    fits = (
-        before.ended
-        & (distance >= LEAST_MOVE)
-        & ((before.weekdays & after.weekdays > 0) | (period > DAY))
-        & (before.first_day < after.first_day)
-        & (before.last_day < after.last_day)
-        & (before.last_day - after.first_day <= MOST_OVERLAP)
-        & (pause <= np.maximum(LONGEST_PAUSE, PAUSED_CYCLES * period / DAY))
-        & (_order_evidence(before.hits, after.hits) >= MOVE_EVIDENCE)
-    )
-    pairs = np.flatnonzero(fits)[np.argsort(distance[fits], kind="stable")]
-    moves, gone, come = [], set(), set()
-    for pair in pairs.tolist():
-        if old[pair] not in gone and new[pair] not in come:
-            moves.append(pair)
-            gone.add(old[pair])
-            come.add(new[pair])
-    before, after = (each.where(np.array(moves, np.int64)) for each in (before, after))
+def _moves(found: Moves) -> Changes:
     return Changes(
-        series=after.series,
-        change=np.full(len(after), Change.MOVED),
-        day=after.first_day,
-        previous_day=np.minimum(before.last_day, after.first_day - 1),
-        measure=np.full(len(after), Measure.TIME),
-        before=before.minute,
-        after=after.minute,
-        weekdays=after.weekdays,
+        series=found.series,
+        change=np.full(len(found), Change.MOVED),
+        day=found.day,
+        previous_day=found.previous_day,
+        measure=np.full(len(found), Measure.TIME),
+        before=found.before,
+        after=found.after,
+        weekdays=found.weekdays,
     )
-
-
-def _order_evidence(earlier: Ints, later: Ints) -> Floats:
-    """Minus the log of the chance that all hits of one time would precede all of another's."""
-    return -log_beta(earlier + 1, later + 1) - np.log(earlier + later + 1)

@@ -74,6 +74,8 @@ class HabitSpells(Columns):
 
     series: Ints
     minute: Floats
+    reach: Floats
+    """Half the width of the window."""
     weekdays: Ints
     first_day: Ints
     last_day: Ints
@@ -261,6 +263,7 @@ class HabitFinder:
         held = HabitSpells(
             series=found.series[owner],
             minute=habits.minute[owner],
+            reach=(found.before + found.after)[owner] / 2,
             weekdays=found.weekdays[owner],
             first_day=day_at(due[hit[hits_before[first]]]),
             last_day=day_at(due[hit[hits_before[last + 1] - 1]]),

@@ -15,6 +15,7 @@ DAY = 24 * HOUR
 WEEK = 7 * DAY
 
 WEEKDAYS, WEEKEND, EVERY_DAY = 0b0011111, 0b1100000, 0b1111111
+SATURDAY = 5
 FIRST_MONDAY = 4
 """As a day since 1970-01-01. Minutes count from its start."""
 DTYPES = {"Ints": np.int64, "Floats": np.float64, "Bools": np.bool_}

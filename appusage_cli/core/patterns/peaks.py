@@ -5,35 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appusage_cli.core.patterns.folding import (
-    BINS,
-    binomial_evidence,
-    difference_evidence,
-    fold,
-)
-from appusage_cli.core.patterns.patterns import (
-    DAY,
-    HOUR,
-    WEEK,
-)
+from appusage_cli.core.patterns.folding import BINS, binomial_evidence, difference_evidence, fold
+from appusage_cli.core.patterns.patterns import DAY, HOUR, SATURDAY, WEEK
 from appusage_cli.core.patterns.timelines import Timelines
-from appusage_cli.core.util.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    offsets,
-    run_starts,
-)
+from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets, run_starts
 
 WIDTHS = np.array([2, 4, 7, 12, 21, 36])
 SIDES = np.maximum(2 * WIDTHS, BINS // 6)
 """The bins on each side that a window is compared with."""
 WIDEST_SHARE, WIDEST = 1 / 9, 3 * HOUR
 """A window that is wider than both is a stretch of use, not a specific time."""
-FEWEST_HITS, LEAST_EVIDENCE = 3, 7.5
+FEWEST_HITS, LEAST_EVIDENCE = 3, 7
 RECENT_CYCLES = 200
 """Habits move over the years, so one search takes so many of the last cycles with a launch."""
-SATURDAY = 5
 
 
 class Peaks(NamedTuple):

@@ -17,9 +17,13 @@ WIDE = 120
 also caught one by luck, as it was chosen for its hits."""
 PRIOR_RATE = 0.2
 """It weighs as one occasion."""
-HORIZON_WEEKS, LEAST_RECURRENCE = 2, 0.7
+HALF_LIFE_WEEKS, LEAST_WEIGHT = 1.5, 0.2
+"""An occasion's weight fades from 1 to this, so a habit that is back after a holiday is current."""
+HORIZON_WEEKS, LEAST_RECURRENCE = 2, 0.6
 """A current habit held in the last two weeks, or two longer cycles, and is this likely to hold in
 the next two."""
+MOST_CHANCES = 10
+"""Misses come in runs, so two weeks give at most so many independent chances."""
 
 
 def chance_alive(hits: Ints, earlier_misses: Ints, silence: Ints) -> Floats:
@@ -42,26 +46,43 @@ def forecast(
     The support is the chance that it is alive, times its rate. Both come from its last spell of use
     and what follows, so an earlier break costs nothing.
     """
-    spells = find_spells(
-        Occasions(occasions.starts, day_at(occasions.minute), used, np.zeros(used.sum()))
-    )
-    since = occasions.starts[:-1].copy()
-    np.maximum.at(
-        since,
-        spells.row[spells.hits >= FEWEST_OCCASIONS],
-        spells.start[spells.hits >= FEWEST_OCCASIONS],
-    )
-    lately = np.arange(len(used)) >= occasions.each(since)
+    lately = _since_last_spell_began(occasions, used)
     occasions, used = occasions.where(lately), used[lately]
     hits, so_far = occasions.count(used), offsets(used.view(np.int8))
     silence = occasions.count(so_far[:-1] == occasions.each(so_far[occasions.starts[1:]]))
+    alive = chance_alive(hits, occasions.sizes - hits - silence, silence)
+
+    per_week: Floats = np.maximum(weekly, 1)
+    age = occasions.each(occasions.starts[1:] - 1) - np.arange(len(used))
+    fading = 0.5 ** (age / occasions.each(HALF_LIFE_WEEKS * per_week))
+    weight = LEAST_WEIGHT + (1 - LEAST_WEIGHT) * fading
     fitted = 1 + np.minimum(width / WIDE, 1)
-    free_hits, free = (np.maximum(count - fitted, 0) for count in (hits, occasions.sizes))
-    rate = (free_hits + PRIOR_RATE) / (free + 1)
-    support = chance_alive(hits, occasions.sizes - hits - silence, silence) * rate
-    horizon = HORIZON_WEEKS * np.maximum(weekly, 1)
+    free_share = 1 - fitted / np.maximum(hits, fitted)
+    held = occasions.sum(weight * used) * free_share
+    missed = occasions.sum(weight * ~used)
+    # Beside the prior, the occasions keep their full number.
+    prior = np.maximum(occasions.mean(weight), LEAST_WEIGHT)
+    rate = (held + PRIOR_RATE * prior) / (held + missed + prior)
+    recurs = alive * _chance_of_a_hit(held, missed, HORIZON_WEEKS * per_week)
+
     # Habits end during an outage too, so a miss after one counts from the hit before it.
     minute, last = np.append(occasions.minute, 0), occasions.starts[1:] - 1
     since_hit = minute[last] - minute[np.maximum(last - silence, -1)]
-    held_lately = np.rint(since_hit) < HORIZON_WEEKS * WEEK * np.maximum(1 / weekly, 1) - 1
-    return support, held_lately & (1 - (1 - support) ** horizon >= LEAST_RECURRENCE)
+    held_lately = np.rint(since_hit) < HORIZON_WEEKS * WEEK * per_week / weekly - 1
+    return alive * rate, held_lately & (recurs >= LEAST_RECURRENCE)
+
+
+def _since_last_spell_began(occasions: Timelines, used: Bools) -> Bools:
+    spells = find_spells(
+        Occasions(occasions.starts, day_at(occasions.minute), used, np.zeros(used.sum()))
+    )
+    since, in_use = occasions.starts[:-1].copy(), spells.hits >= FEWEST_OCCASIONS
+    np.maximum.at(since, spells.row[in_use], spells.start[in_use])
+    return np.arange(len(used)) >= occasions.each(since)
+
+
+def _chance_of_a_hit(held: Floats, missed: Floats, chances: Floats) -> Floats:
+    """Beta-binomial: each further miss makes a low rate likelier, and more so after few hits."""
+    further = np.arange(MOST_CHANCES)[:, None]
+    misses_again = (missed + further + 1 - PRIOR_RATE) / (held + missed + further + 1)
+    return 1 - np.prod(misses_again, axis=0, where=further < chances)

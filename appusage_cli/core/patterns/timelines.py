@@ -70,8 +70,11 @@ class Timelines:
     def count(self, counted: Bools) -> Ints:
         return np.diff(offsets(counted.view(np.int8))[self.starts])
 
+    def sum(self, values: Floats) -> Floats:
+        return np.bincount(self.row, values, len(self)).astype(float, copy=False)
+
     def mean(self, values: Floats) -> Floats:
-        return np.bincount(self.row, values, len(self)) / np.maximum(self.sizes, 1)
+        return self.sum(values) / np.maximum(self.sizes, 1)
 
     def steps(self, values: NDArray[Number], last: int) -> NDArray[Number]:
         """From each launch's value to the next one's, and `last` for the last of a row."""

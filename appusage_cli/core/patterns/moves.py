@@ -1,0 +1,114 @@
+"""Moves: one time of an app ended, and another took over."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from appusage_cli.core.dataset.user_days import UserDays
+from appusage_cli.core.events.launches import Launches
+from appusage_cli.core.patterns.folding import difference_evidence, log_beta
+from appusage_cli.core.patterns.habits import FEWEST_HITS, LEAST_MOVE, HabitSpells
+from appusage_cli.core.patterns.patterns import DAY, EVERY_DAY, Columns, day_at, weekday_at
+from appusage_cli.core.patterns.timelines import Timelines
+from appusage_cli.core.util.arrays import Floats, Ints, group_index, offsets, ranges
+
+LEAST_EVIDENCE = 10
+MOST_OVERLAP, LONGEST_PAUSE, PAUSED_CYCLES = 7, 10, 3
+"""A new time takes over within so many recorded days, or cycles, of the old one's end."""
+LEAD = 1.5
+"""The old time is hit this many times as often as the new before a move, and the reverse after."""
+
+
+@dataclass(frozen=True)
+class Moves(Columns):
+    series: Ints
+    previous_day: Ints
+    day: Ints
+    before: Floats
+    after: Floats
+    weekdays: Ints
+
+
+class Handover(NamedTuple):
+    """The last day of the old time, and the first of the new."""
+
+    previous_day: int
+    day: int
+
+
+def find_moves(launches: Launches, days: UserDays, spells: HabitSpells, periods: Floats) -> Moves:
+    """Pair each time that ended with the nearest one of its app that took over."""
+    first, stop = np.searchsorted(spells.series, [spells.series, spells.series + 1])
+    old, new = group_index(offsets(stop - first)), ranges(first, stop - first)
+    before, after = spells.where(old), spells.where(new)
+    period, user = periods[before.series], launches.series_user[before.series]
+    distance = np.abs((after.minute - before.minute + period / 2) % period - period / 2)
+    shared = np.where(period > DAY, EVERY_DAY, before.weekdays & after.weekdays)
+    pause = days.count(user, before.last_day + 1, after.first_day)
+    # One time can be the old one of weekdays and the new one of weekends, and so never end.
+    ended = before.ended | (before.weekdays & ~shared > 0)
+    fits = ended & (shared > 0) & (distance >= LEAST_MOVE)
+    fits &= pause <= np.maximum(LONGEST_PAUSE, PAUSED_CYCLES * period / DAY)
+
+    lines, gone, come = Timelines.of(launches), set(), set()
+    moves: dict[int, Handover] = {}
+    for pair in np.flatnonzero(fits)[np.argsort(distance[fits], kind="stable")].tolist():
+        if old[pair] in gone or new[pair] in come:
+            continue
+        two = before.where(pair), after.where(pair)
+        handover = _by_spells(*two)
+        if not handover or distance[pair] >= two[0].reach + two[1].reach:
+            own = lines.take(before.series[[pair]]).minute
+            own = own[(day_at(own) >= two[0].first_day) & (day_at(own) <= two[1].last_day)]
+            hits = (_days_hit(own, period[pair], time, int(shared[pair])) for time in two)
+            handover = _by_hits(*hits) or handover
+        if handover:
+            moves[pair] = handover
+            gone.add(old[pair])
+            come.add(new[pair])
+    pairs = np.array(list(moves), np.int64)
+    previous_day, day = np.array(list(moves.values()), np.int64).reshape(-1, 2).T
+    return Moves(
+        series=after.series[pairs],
+        previous_day=previous_day,
+        day=day,
+        before=before.minute[pairs],
+        after=after.minute[pairs],
+        weekdays=np.where(period > DAY, after.weekdays, shared)[pairs],
+    )
+
+
+def _days_hit(minutes: Floats, period: float, time: HabitSpells, weekdays: int) -> Ints:
+    due = np.rint((minutes - time.minute) / period) * period + time.minute
+    inside = (np.abs(minutes - due) <= time.reach) & (weekdays >> weekday_at(due) & 1 > 0)
+    return np.unique(day_at(due[inside]))
+
+
+def _by_hits(old: Ints, new: Ints) -> Handover | None:
+    """The cut that best parts the days on which each time was hit.
+
+    Other use of the app hits both windows throughout, so that their spells seem to overlap.
+    """
+    old_before, new_before = old.searchsorted(new), np.arange(len(new))
+    old_after, new_after = len(old) - old_before, len(new) - new_before
+    evidence = difference_evidence(
+        old_before, old_before + new_before, old_after, old_after + new_after
+    )
+    evidence *= old_before >= np.maximum(LEAD * new_before, FEWEST_HITS)
+    evidence *= new_after >= np.maximum(LEAD * old_after, FEWEST_HITS)
+    if evidence.max(initial=0) < LEAST_EVIDENCE:
+        return None
+    cut = evidence.argmax()
+    return Handover(old[old_before[cut] - 1], new[cut])
+
+
+def _by_spells(old: HabitSpells, new: HabitSpells) -> Handover | None:
+    """Where the old spell gives way to the new. Unlike hits, this suits windows that overlap."""
+    last, first = int(old.last_day), int(new.first_day)
+    in_turn = old.first_day < first and last < new.last_day and last - first <= MOST_OVERLAP
+    # Minus the log of the chance that all hits of one time would precede all of the other's.
+    evidence = -log_beta(old.hits + 1, new.hits + 1) - np.log(old.hits + new.hits + 1)
+    if old.ended and in_turn and evidence >= LEAST_EVIDENCE:
+        return Handover(min(last, first - 1), first)
+    return None
