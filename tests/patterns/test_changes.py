@@ -149,6 +149,14 @@ def test_a_change_during_an_outage_lies_between_its_two_days(cli, write_log):
     ]
 
 
+def test_daylight_saving_moves_no_habit_of_the_wall_clock(cli, write_log):
+    in_utc = at(6, 56) - (np.arange(56) >= 27)
+    log = write_log([(user, app, f"{time}Z") for user, app, time in rows_of(in_utc)])
+    assert cli.rows("mine", log, "--changes", "--tz", "Europe/Paris") == []
+    [change] = cli.rows("mine", log, "--changes", "--tz", "UTC")
+    assert (change["day"], change["description"]) == ("2025-03-30", "moved from 06:00 to 05:00")
+
+
 @pytest.fixture
 def longer_uses(tmp_path):
     """Video is opened twice a day throughout, for 10 minutes and later for 40."""

@@ -99,6 +99,19 @@ def test_a_rare_app_is_not_called_daily(cli, write_log):
     assert re.search(r"Bank +16 +0.1 +16 of 168", cli("mine", log).stdout)
 
 
+def test_a_short_log_of_ones_own_is_told_as_such(cli, tmp_path):
+    log = tmp_path / "own.csv"
+    log.write_text("\n".join(["app,time", *(",".join(row[1:]) for row in rows_of(at(7, 3)))]))
+    shown = cli("mine", log, "--habits", "--changes").stdout
+    assert "Your habits" in shown and "Your changes" in shown
+    assert shown.count("the log has 3 days") == 2
+
+
+def test_an_outage_is_named_once(cli, log):
+    shown = cli("mine", log, "--habits", "--changes", "--quiet").stdout
+    assert shown.count("Not recorded for outage") == 1
+
+
 def habits_of(make, users=40):
     rng = np.random.default_rng(0)
     return found_in(launches_of({f"u{n}": {"a": make(rng)} for n in range(users)})).habits

@@ -11,11 +11,12 @@ from matplotlib.axes import Axes
 
 from appusage_cli.core.patterns.patterns import HOUR
 from appusage_cli.core.patterns.words import time_name
+from appusage_cli.core.readers.inputs import SOLE_USER
 from appusage_cli.core.tables import Table
 from appusage_cli.core.util import clock
 from appusage_cli.report.display import count
 from appusage_cli.report.mine.person import Person
-from appusage_cli.report.mine.tables import NO_CHANGE
+from appusage_cli.report.mine.tables import NO_CHANGE, no_change
 from appusage_cli.report.mine.times import date_ticks
 from appusage_cli.report.page.content import listed
 from appusage_cli.report.plots.canvas import Canvas, Plot
@@ -37,12 +38,12 @@ def change_sentences(person: Person) -> list[str]:
     ]
     if more := len(person.changes) - len(sentences):
         sentences.append(f"There {'is' if more == 1 else 'are'} {count(more, 'more change')}.")
-    return sentences or [NO_CHANGE]
+    return sentences or [no_change(person.recorded_days)]
 
 
 def own_changes(person: Person) -> Plot:
     if not person.changes:
-        return Plot.absent(NO_CHANGE)
+        return Plot.absent(no_change(person.recorded_days))
     every = _strips(person)
     strips = sorted(every[:MOST_STRIPS], key=lambda changes: changes[0]["day"])
 
@@ -65,7 +66,7 @@ def own_changes(person: Person) -> Plot:
 
     which = "the most launched apps" if len(every) > len(strips) else "each app"
     return Plot(
-        f"What changed for {short(person.id)}",
+        "What changed" if person.id == SOLE_USER else f"What changed for {short(person.id)}",
         f"For {which} that changed: its use on each day or, if its time moved, its launches.",
         " ".join(change_sentences(person)),
         draw,

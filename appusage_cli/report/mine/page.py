@@ -18,8 +18,8 @@ from appusage_cli.report.mine.changes import (
 )
 from appusage_cli.report.mine.cohort import favourites, shared_week, spread, top_apps
 from appusage_cli.report.mine.period import period_pictures
-from appusage_cli.report.mine.person import Person, people_in
-from appusage_cli.report.mine.tables import change_display, missing_days, portrait, usage
+from appusage_cli.report.mine.person import Person, people_in, title_of
+from appusage_cli.report.mine.tables import change_display, missing_days, no_habit, portrait, usage
 from appusage_cli.report.mine.times import app_days, busiest_hour, dates_of, diary, own_week
 from appusage_cli.report.page.content import Report, Section, listed
 from appusage_cli.report.plots.canvas import Plot
@@ -88,7 +88,7 @@ def _steadiest_times(person: Person) -> str:
     current = [row for row in person.habits if row["current"] or not person.is_followed]
     steady = [f"{short(row['app'])} {row['description']}" for row in current[:STEADIEST_TIMES]]
     if not steady:
-        return "No app was found to keep to a specific time."
+        return no_habit(person.recorded_days)
     return f"The steadiest {'habits are' if len(steady) > 1 else 'habit is'} {'; '.join(steady)}."
 
 
@@ -117,17 +117,18 @@ def mine_report(result: MineResult, mining: Mining) -> Report:
         elif result.subject.changes:
             drawn = changes
         plot += drawn
+    if plot:
+        plot[0] = replace(plot[0], caption=" ".join([plot[0].caption, *why]))
     if result.subject.changes and users > 1 and app is None:
         plot.insert(0, cohort_changes(result.tables["changes"], users))
     plot = plot or [own_changes(people[0])]
-    plot[0] = replace(plot[0], caption=" ".join([plot[0].caption, *why]))
     first = sections[0]
     if users == 1:
         gaps = missing_days(result.tables["users"])
         tables = [*first.tables, usage(result.tables["users"])]
         sections[0] = replace(first, findings=[*first.findings, *gaps], tables=tables)
-        subtitle = " ".join([f"{dates_of(people[0])}.", *why])
-        return Report(f"The habits of {short(people[0].id)}", subtitle, sections, plot)
+        subtitle = f"{dates_of(people[0])}."
+        return Report(title_of("The habits", short(people[0].id)), subtitle, sections, plot)
     if why:
         note(why[0])
     sections[0] = replace(first, findings=[*why, *first.findings])
@@ -144,7 +145,7 @@ def _why(result: MineResult, people: list[Person]) -> list[str]:
         text = f"Of the {users:,} named users, the pictures show the first {len(people)}{whose}."
         return [text] if len(people) < users else []
     if users == 1:
-        return [f"{name} is the only user in the log."]
+        return []
     most = "is the busiest" if app is None else f"launches {short(app)} the most"
     return [f"User {name} {most} of the {users:,}; --user ID shows another."]
 
@@ -164,7 +165,7 @@ def _everyone(result: MineResult) -> Section:
         findings += cohort_sentences(changes, users)
         if changes.rows:
             pictures.append(cohort_changes(changes, users))
-            tables.insert(0, change_display(changes.records(), None))
+            tables.insert(0, change_display(changes.records(), None, max(table.column("days"))))
     if cohort:
         for shares, measure in (cohort.launches, "launches"), (cohort.time, "time"):
             top = favourites(shares, TOP_APPS)

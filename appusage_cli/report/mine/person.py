@@ -20,8 +20,18 @@ from appusage_cli.core.model.summary import (
 from appusage_cli.core.patterns.discovery import UserPatterns
 from appusage_cli.core.patterns.patterns import SpecificTimes
 from appusage_cli.core.patterns.words import describe
+from appusage_cli.core.readers.inputs import SOLE_USER
 from appusage_cli.core.util import clock
 from appusage_cli.core.util.arrays import Floats, Ints
+
+
+def title_of(things: str, user: str) -> str:
+    """`Habits of ana`, or `Your habits` for a log that names no user."""
+    return (
+        f"Your {things.removeprefix('The ').lower()}"
+        if user == SOLE_USER
+        else f"{things} of {user}"
+    )
 
 
 @dataclass(frozen=True)

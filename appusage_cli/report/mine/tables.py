@@ -1,15 +1,17 @@
 """`mine` for people: the thesis's Table I, changes and habits in words, and the main apps."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 from appusage_cli.core.model.mine import MineResult
+from appusage_cli.core.patterns.changepoints import FEWEST_DAYS
 from appusage_cli.core.patterns.patterns import HOUR
 from appusage_cli.core.patterns.words import describe, time_name
 from appusage_cli.core.tables import Table, chosen_tables
 from appusage_cli.report.display import Display, count, number, percent
-from appusage_cli.report.mine.person import Person, people_in
+from appusage_cli.report.mine.person import Person, people_in, title_of
 
 MOST_USERS, MOST_APPS, MOST_HABITS, MOST_CHANGES, MOST_OUTAGES = 30, 10, 25, 15, 5
 NO_CHANGE = "No change stands out from the usual ups and downs."
@@ -31,14 +33,25 @@ def displays(result: MineResult) -> list[Display]:
     if chosen := chosen_tables(result.subject):
         shown = {"habits": habit_display, "changes": change_display}
         whose = users.rows[0][0] if len(users.rows) == 1 else None
-        return [
-            shown[name](result.tables[name].records(), whose, missing_days(users))
-            for name in chosen
-        ]
+        days = max(users.column("days"), default=0)
+        *tables, last = (shown[name](result.tables[name].records(), whose, days) for name in chosen)
+        return [*tables, replace(last, notes=[*last.notes, *missing_days(users)])]
     if result.shown and (result.subject.users or len(users.rows) == 1):
         return [usage(users), *(each for one in people_in(result.shown) for each in portrait(one))]
     hint = "--user ID shows one person; --habits and --changes list everyone's."
     return [usage(users, [hint] if len(users.rows) > 1 else [])]
+
+
+def no_change(days: int) -> str:
+    if days < 2 * FEWEST_DAYS:
+        return f"A change takes a week on each side to show, and the log has {count(days, 'day')}."
+    return NO_CHANGE
+
+
+def no_habit(days: int) -> str:
+    if days < FEWEST_DAYS:
+        return f"A habit takes about a week to show, and the log has {count(days, 'day')}."
+    return "No app keeps to a specific time."
 
 
 def usage(table: Table, hints: Sequence[str] = ()) -> Display:
@@ -92,18 +105,21 @@ def portrait(person: Person) -> list[Display]:
         return [_published(person)]
     current = [row for row in person.habits if row["current"]]
     ended, more = len(person.habits) - len(current), max(len(current) - MOST_HABITS, 0)
-    left_out = [f"{more:,} more"] * (more > 0) + [f"{ended:,} no longer current"] * (ended > 0)
+    left_out = [f"{more:,} more"] * (more > 0) + [f"{ended:,} not current"] * (ended > 0)
     notes = [f"--habits also lists {' and '.join(left_out)}."] if left_out else []
-    tables = [habit_display(current[:MOST_HABITS], person.id, notes), _apps(person)]
+    days = person.recorded_days
+    tables = [habit_display(current[:MOST_HABITS], person.id, days, notes), _apps(person)]
     if person.changes:
         earlier = len(person.changes) - MOST_CHANGES
         notes = [f"--changes also lists {earlier:,} earlier."] if earlier > 0 else []
-        tables.insert(0, change_display(person.changes[-MOST_CHANGES:], person.id, notes))
+        tables.insert(0, change_display(person.changes[-MOST_CHANGES:], person.id, days, notes))
     return tables
 
 
-def habit_display(records: Records, user: str | None, notes: Sequence[str] = ()) -> Display:
-    """Of one `user`, or of several."""
+def habit_display(
+    records: Records, user: str | None, days: int, notes: Sequence[str] = ()
+) -> Display:
+    """Of one `user`, or of several, whose longest log has so many recorded `days`."""
     rows = [
         [
             row["user"],
@@ -117,13 +133,15 @@ def habit_display(records: Records, user: str | None, notes: Sequence[str] = ())
             records, key=lambda row: (row["user"], not row["current"], -row["support"])
         )
     ]
-    header, none = ["user", "app", "near", "opened", "chance"], "No app keeps to a specific time."
+    header, none = ["user", "app", "near", "opened", "chance"], no_habit(days)
     return _of(user, Display("Habits", header, rows, "llllr", [*notes] if rows else [none, *notes]))
 
 
-def change_display(records: Records, user: str | None, notes: Sequence[str] = ()) -> Display:
+def change_display(
+    records: Records, user: str | None, days: int, notes: Sequence[str] = ()
+) -> Display:
     rows = [[row["user"], str(row["day"]), row["app"], row["description"]] for row in records]
-    header, none = ["user", "from", "app", "change"], NO_CHANGE
+    header, none = ["user", "from", "app", "change"], no_change(days)
     return _of(user, Display("Changes", header, rows, "llll", [*notes] if rows else [none, *notes]))
 
 
@@ -132,7 +150,9 @@ def _of(user: str | None, table: Display) -> Display:
     if user is None:
         return table
     rows = [row[1:] for row in table.rows]
-    return Display(f"{table.title} of {user}", table.header[1:], rows, table.align[1:], table.notes)
+    return Display(
+        title_of(table.title, user), table.header[1:], rows, table.align[1:], table.notes
+    )
 
 
 def _apps(person: Person) -> Display:
@@ -148,7 +168,9 @@ def _apps(person: Person) -> Display:
         rows.append(row)
     rest = len(person.series) - len(rows)
     notes = [f"Not shown: {count(rest, 'rarer app')}."] if rest else []
-    return Display(f"Main apps of {person.id}", header, rows, "l" + "r" * len(header[1:]), notes)
+    return Display(
+        title_of("Main apps", person.id), header, rows, "l" + "r" * len(header[1:]), notes
+    )
 
 
 def _published(person: Person) -> Display:
@@ -164,7 +186,7 @@ def _published(person: Person) -> Display:
     rest = len(person.series) - len(rows)
     notes = [f"Not shown: {count(rest, 'rarer app')} with no period."] if rest else []
     header = ["app", "launches", "a day", "habit"]
-    return Display(f"Habits of {person.id}", header, rows, "lrrl", notes)
+    return Display(title_of("Habits", person.id), header, rows, "lrrl", notes)
 
 
 def _figure(value: float | None) -> str:

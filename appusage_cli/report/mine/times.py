@@ -11,7 +11,7 @@ from appusage_cli.core.patterns.words import DAY_NAMES, LONG_DAY_NAMES, clock_ti
 from appusage_cli.core.util import clock
 from appusage_cli.core.util.arrays import Floats, Ints
 from appusage_cli.report.display import count
-from appusage_cli.report.mine.person import Person
+from appusage_cli.report.mine.person import Person, title_of
 from appusage_cli.report.plots.canvas import Canvas, Plot
 from appusage_cli.report.plots.charts import amount, heat, heat_key, name_ticks
 from appusage_cli.report.plots.labels import day_name, short
@@ -60,7 +60,7 @@ def week(title: str, caption: str, cells: Floats, meaning: str) -> Plot:
 
 def own_week(person: Person) -> Plot:
     caption = f"Mean launches in each hour of an active day, {dates_of(person)}."
-    return week(f"The week of {short(person.id)}", caption, person.week, "launches an hour")
+    return week(title_of("The week", short(person.id)), caption, person.week, "an hour")
 
 
 def diary(person: Person) -> Plot:
@@ -94,7 +94,7 @@ def diary(person: Person) -> Plot:
     return Plot(
         "Day by day",
         caption + f" These are the {days} days to {last}." * (days < person.days),
-        f"A heat map of the launches of {short(person.id)} on each of {days} days, by time of day.",
+        f"A heat map of the launches on each of {days} days, by time of day.",
         draw,
     )
 
