@@ -98,30 +98,35 @@ class Relay(ThreadingHTTPServer):
         """A client that was killed is no error of the test."""
 
 
-@pytest.fixture
-def relay(server, monkeypatch, tmp_path):
+@pytest.fixture(scope="session")
+def running_relay(server):
+    """One for all tests, since a new address takes a new client, which is slow to make."""
     with Relay(server) as relay:
         threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            monkeypatch.delenv(name)
-        settings = {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{relay.server_port}",
-            "AWS_ACCESS_KEY_ID": KEY,
-            "AWS_SECRET_ACCESS_KEY": SECRET,
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_CONFIG_FILE": str(tmp_path / "aws-config"),
-            "AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "aws-credentials"),
-            "NO_PROXY": "127.0.0.1",
-            "no_proxy": "127.0.0.1",
-        }
-        for name, value in settings.items():
-            monkeypatch.setenv(name, value)
-        monkeypatch.setattr(
-            "botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0
-        )
         yield relay
         relay.shutdown()
+
+
+@pytest.fixture
+def relay(running_relay, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    settings = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{running_relay.server_port}",
+        "AWS_ACCESS_KEY_ID": KEY,
+        "AWS_SECRET_ACCESS_KEY": SECRET,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    running_relay.seen, running_relay.meddle = [], lambda request: False
+    return running_relay
 
 
 class Bucket:

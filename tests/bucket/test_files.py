@@ -123,7 +123,8 @@ def test_a_profile_gives_the_keys(cli, bucket, monkeypatch, tmp_path, service):
     monkeypatch.setenv("AWS_PROFILE", "lab")
     assert "profile that does not exist" in cli.error("tcw", log)
     keys = f"[lab]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n"
-    (tmp_path / "aws-credentials").write_text(keys)
+    (file := tmp_path / "aws-credentials").write_text(keys)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(file))
     assert cli.rows("tcw", log)
 
 
