@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from appusage_cli.core.tables import Table, write_arrow_csv, write_csv
+from appusage_cli.core.tables import Table, write_arrow_csv, write_csv, write_table_csv
 from appusage_cli.report.display import Display
 from appusage_cli.report.markup import latex, markdown
 from appusage_cli.report.terminal import terminal
@@ -153,8 +153,16 @@ CELLS = {
 
 
 @given(st.lists(st.tuples(*(st.none() | cells for cells in CELLS.values())), max_size=8))
-def test_arrow_parts_are_written_as_the_same_csv_as_rows(rows):
-    plain, fast = StringIO(), StringIO()
+def test_tables_and_arrow_parts_are_written_as_the_same_csv_as_rows(rows):
+    table = Table({kind.__name__: kind for kind in CELLS}, rows)
+    plain, by_column, by_arrow = StringIO(), StringIO(), StringIO()
     write_csv(plain, rows)
-    write_arrow_csv(fast, Table({kind.__name__: kind for kind in CELLS}, rows).to_arrow())
-    assert fast.getvalue() == plain.getvalue()
+    write_table_csv(by_column, table)
+    write_arrow_csv(by_arrow, table.to_arrow())
+    assert by_column.getvalue() == by_arrow.getvalue() == plain.getvalue()
+
+
+def test_equal_values_of_several_types_keep_their_spelling():
+    text = StringIO()
+    write_table_csv(text, Table({"a": float, "b": str}, [(1, ""), (1.0, ""), (True, None)]))
+    assert text.getvalue() == "1,\n1.0,\ntrue,\n"

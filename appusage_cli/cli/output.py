@@ -8,11 +8,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
-from appusage_cli.core.tables import CSV_BATCH_ROWS, Table, write_arrow_csv, write_csv
+from appusage_cli.core.tables import (
+    CSV_BATCH_ROWS,
+    Table,
+    write_arrow_csv,
+    write_csv,
+    write_table_csv,
+)
 from appusage_cli.core.util import feedback
 from appusage_cli.core.util.settings import option
 from appusage_cli.report.display import Display, printable
@@ -72,12 +78,12 @@ class Output:
 
 def _print_csv(parts: Iterator[Table]) -> None:
     first = next(parts)
-    rows: Iterable[Iterable[Any]] = chain(
-        [first.columns], first.rows, chain.from_iterable(part.rows for part in parts)
-    )
-    if sys.stdout.isatty():
-        rows = ([printable(v) if isinstance(v, str) else v for v in row] for row in rows)
-    write_csv(sys.stdout, rows)
+    for part in chain([Table(first.columns, [tuple(first.columns)]), first], parts):
+        if sys.stdout.isatty():
+            rows = ([printable(v) if isinstance(v, str) else v for v in row] for row in part.rows)
+            write_csv(sys.stdout, rows)
+        else:
+            write_table_csv(sys.stdout, part)
 
 
 def _print_json(parts: Iterable[Table]) -> None:

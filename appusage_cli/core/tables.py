@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from functools import lru_cache
 from pathlib import Path
-from types import SimpleNamespace
+from types import NoneType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, Generic, TextIO, TypeVar, cast
 
 from appusage_cli.core.storage import PathLike, atomic_write
@@ -101,6 +101,36 @@ def write_csv(stream: TextIO, rows: Iterable[Iterable[Any]]) -> None:
     )
 
 
+def write_table_csv(stream: TextIO, table: Table) -> None:
+    """The text of `write_csv` for its rows, several times faster: it goes column by column."""
+    if len(table.columns) < 2:
+        write_csv(stream, table.rows)
+        return
+    for start in range(0, len(table.rows), CSV_BATCH_ROWS):
+        rows = table.rows[start : start + CSV_BATCH_ROWS]
+        columns = ([row[index] for row in rows] for index in range(len(table.columns)))
+        stream.write("\n".join(map(",".join, zip(*map(_column_texts, columns), strict=True))))
+        stream.write("\n")
+
+
+def _column_texts(values: Sequence[Any]) -> Iterable[str]:
+    kinds = set(map(type, values)) - {NoneType}
+    if kinds == {float}:
+        return ["" if value is None else str(value) for value in values]
+    # Equal values of two types, such as 1 and 1.0, are written differently.
+    if len(kinds) > 1:
+        return _quoted_cells(values)
+    distinct = list(set(values))
+    return map(dict(zip(distinct, _quoted_cells(distinct), strict=True)).__getitem__, values)
+
+
+def _quoted_cells(values: Iterable[Any]) -> list[str]:
+    # A second cell keeps an empty text from being quoted as a row of its own would be.
+    lines: list[str] = []
+    write_csv(cast(TextIO, SimpleNamespace(write=lines.append)), ([value, ""] for value in values))
+    return [line[: -len(",\n")] for line in lines]
+
+
 def _cell(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
@@ -179,7 +209,4 @@ def _csv_cells(column: pa.Array) -> pa.Array:
     values = encoded.dictionary.to_pylist()
     if pa.types.is_floating(column.type):
         return texts(list(map(str, values))).take(encoded.indices)
-    # A second cell keeps an empty text from being quoted as a row of its own would be.
-    lines: list[str] = []
-    write_csv(cast(TextIO, SimpleNamespace(write=lines.append)), ([value, ""] for value in values))
-    return texts([line[: -len(",\n")] for line in lines]).take(encoded.indices)
+    return texts(_quoted_cells(values)).take(encoded.indices)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -21,6 +20,7 @@ from appusage_cli.core.util.arrays import (
     offsets,
     ranges,
     run_starts,
+    sorted_unique,
 )
 from appusage_cli.core.util.arrow import filter_rows, flags
 from appusage_cli.core.util.clock import MICROSECOND, SECOND
@@ -219,21 +219,23 @@ def union(parts: Sequence[Launches]) -> tuple[Launches, list[Ints]]:
 
     A user's launches come part after part, and the last part that knows their zone gives it.
     """
-    names = [
-        [(part.users[user], app) for user, app in zip(part.series_user, part.apps, strict=True)]
+    users = sorted({user for part in parts for user in part.users})
+    apps = sorted({app for part in parts for app in part.apps})
+    user_number, app_number = ({name: n for n, name in enumerate(own)} for own in (users, apps))
+    width, none = max(len(apps), 1), np.zeros(0, np.int64)
+    keys = [
+        np.array([user_number[user] for user in part.users], np.int64)[part.series_user] * width
+        + np.array([app_number[app] for app in part.apps], np.int64)
         for part in parts
     ]
-    number = {name: index for index, name in enumerate(sorted(set().union(*names)))}
-    renumbered: list[Ints] = [np.array([number[name] for name in part], np.int64) for part in names]
-    users = sorted({user for part in parts for user in part.users})
+    pairs = sorted_unique(np.concatenate([none, *keys]))
+    renumbered: list[Ints] = [np.searchsorted(pairs, own) for own in keys]
     zones = {u: z for part in parts for u, z in zip(part.users, part.zones, strict=True) if z}
-    widths = Counter(user for user, _ in number)
-    none = np.zeros(0, np.int64)
     joined = Launches(
         users=users,
         zones=[zones.get(user) for user in users],
-        first_series=offsets(np.array([widths[user] for user in users], np.int64)),
-        apps=[app for _, app in number],
+        first_series=offsets(np.bincount(pairs // width, minlength=len(users))),
+        apps=[apps[app] for app in (pairs % width).tolist()],
         series=np.concatenate(
             [none, *(new[part.series] for new, part in zip(renumbered, parts, strict=True))]
         ),

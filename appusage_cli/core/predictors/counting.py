@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from appusage_cli.core.events.launches import Launches
-from appusage_cli.core.util.arrays import Ints, group_index, run_starts
+from appusage_cli.core.util.arrays import Ints, run_starts
 
 NOTHING = -1
 
@@ -18,10 +18,14 @@ class KeyIndex:
         self.order = stable_order(keys)
         """The positions, kind after kind."""
         ordered = keys[self.order]
-        starts = np.flatnonzero(run_starts(ordered))
+        self._opens = run_starts(ordered)
+        starts = np.flatnonzero(self._opens)
         self.keys, self.first = ordered[starts], np.append(starts, len(keys))
         """Per kind, its key and its offset into `order`."""
-        self._ordered_kinds = group_index(self.first)
+
+    @cached_property
+    def _ordered_kinds(self) -> Ints:
+        return np.cumsum(self._opens) - 1
 
     @cached_property
     def kind(self) -> Ints:
@@ -74,9 +78,11 @@ class InstantIndex:
 
 def stable_order(keys: Ints) -> Ints:
     """A stable argsort, 16 bits at a time: NumPy sorts those by radix, several times faster."""
-    keys = keys - keys.min() if len(keys) else keys
+    if (keys[1:] >= keys[:-1]).all():
+        return np.arange(len(keys))
+    keys = keys - keys.min()
     order = np.argsort(keys.astype(np.uint16), kind="stable")
-    for shift in range(16, int(keys.max(initial=0)).bit_length(), 16):
+    for shift in range(16, int(keys.max()).bit_length(), 16):
         order = order[np.argsort((keys >> shift).astype(np.uint16)[order], kind="stable")]
     return order
 

@@ -12,7 +12,7 @@ from appusage_cli.core.events.launches import Launches
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.patterns.support import chance_alive
 from appusage_cli.core.predictors.appointments import Appointments, at_times
-from appusage_cli.core.predictors.counting import KeyIndex
+from appusage_cli.core.predictors.counting import KeyIndex, stable_order
 from appusage_cli.core.predictors.explanations import explain_habit
 from appusage_cli.core.predictors.lists import BLOCK_CELLS, Lists, blocks, padded, total
 from appusage_cli.core.predictors.population import SharedSeries
@@ -90,7 +90,7 @@ class Rhythms:
         np.maximum.at(self._end, user, launches.instant)
         age = self._end[user] - launches.instant
         lately = np.bincount(series, _left(age, LATELY), len(totals))
-        self._enter(totals, np.lexsort((-totals, -lately, ~timed, launches.series_user)))
+        self._enter(totals, lately, timed)
         owner = launches.series_user
         # An app used on many days is a safer bet than one used as often in one burst.
         day = launches.wall // DAY
@@ -134,11 +134,15 @@ class Rhythms:
                 mass = table[row] + self._passing(queries.where(part), entries[row], weights)
                 yield part, entries[row], mass * self._in_use[entries[row]] * (entries[row] >= 0)
 
-    def _enter(self, totals: Ints, by_claim: Ints) -> None:
+    def _enter(self, totals: Ints, lately: Floats | Ints, timed: Bools) -> None:
         owner, first = self._launches.series_user, self._launches.first_series
-        main = np.sort(by_claim[np.arange(len(owner)) - first[owner] < MOST_APPS])
-        main = main[totals[main] > 0]
-        main = main[np.lexsort((-totals[main], owner[main]))]
+        # Only the apps of a user who has too many compete for an entry.
+        rivals = np.flatnonzero(np.diff(first)[owner] > MOST_APPS)
+        claims = -totals[rivals], -lately[rivals], ~timed[rivals], owner[rivals]
+        is_main = totals > 0
+        is_main[rivals[np.lexsort(claims)][rivals - first[owner[rivals]] >= MOST_APPS]] = False
+        main = np.flatnonzero(is_main)
+        main = main[stable_order(owner[main] * (totals.max(initial=0) + 1) - totals[main])]
         self._first_entry = offsets(np.bincount(owner[main], minlength=len(first) - 1) + 1)
         self.entry = self._first_entry[owner]
         """Per series."""

@@ -115,7 +115,8 @@ def _count(
     end = day_end[renewed]
     start = np.maximum(key_start[renewed], np.searchsorted(clock, end - 5 * half_life))
     row, own = ranges(start, end - start), group_index(offsets(end - start))
-    weight = weight[row] * np.exp2((clock[row] - end[own]) / half_life)
+    fade = np.exp2(-np.arange(min(5 * half_life, len(clock)) + 1) / half_life)
+    weight = weight[row] * fade[end[own] - clock[row]]
     support = np.bincount(own, weight)
     cells = KeyIndex(own * (MOST_APPS + 1) + app[row] + 1)
     own, app = np.divmod(cells.keys, MOST_APPS + 1)

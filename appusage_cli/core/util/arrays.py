@@ -17,7 +17,9 @@ Bools = NDArray[np.bool_]
 
 def offsets(sizes: Ints | Bools) -> Ints:
     """Where each group starts, and the last one ends: sizes 2, 0, 3 give 0, 2, 2, 5."""
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    bounds = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, dtype=np.int64, out=bounds[1:])
+    return bounds
 
 
 def group_index(starts: Ints) -> Ints:
@@ -33,8 +35,10 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
 
 def run_starts(*keys: NDArray[Any]) -> Bools:
     """Where any of the keys differs from the element before; the first element does."""
-    starts = np.ones(len(keys[0]), bool)
-    starts[1:] = np.any([key[1:] != key[:-1] for key in keys], axis=0)
+    starts = np.zeros(len(keys[0]), bool)
+    starts[:1] = True
+    for key in keys:
+        starts[1:] |= key[1:] != key[:-1]
     return starts
 
 

@@ -34,6 +34,32 @@ class TrainingExamples(NamedTuple):
     """The row of the shortlist that came true."""
 
 
+class ExamplePool:
+    """Blocks of any width, from which batches are drawn. Their bulk is never copied whole."""
+
+    def __init__(self, blocks: list[TrainingExamples]) -> None:
+        rows = max(block.possible.shape[1] for block in blocks)
+        self._shape = rows, blocks[0].of_apps.shape[2]
+        self._of_apps = [example for block in blocks for example in block.of_apps]
+        self._of_moments = np.vstack([block.of_moments for block in blocks])
+        self._possible = np.vstack(
+            [np.pad(b.possible, [(0, 0), (0, rows - b.possible.shape[1])]) for b in blocks]
+        )
+        self._launched = np.concatenate([block.launched for block in blocks])
+
+    def __len__(self) -> int:
+        return len(self._launched)
+
+    def batch(self, chosen: Ints) -> TrainingExamples:
+        of_apps = np.zeros((len(chosen), *self._shape), np.int16)
+        for place, example in enumerate(chosen.tolist()):
+            own = self._of_apps[example]
+            of_apps[place, : len(own)] = own
+        return TrainingExamples(
+            of_apps, self._of_moments[chosen], self._possible[chosen], self._launched[chosen]
+        )
+
+
 def fit(sample: TrainingSample, mining: Mining) -> Weights:
     launches, random = sample.launches, seeds.generator(mining.seed, "blend")
     evidence = Evidence(launches, sample.context, sample.population, mining.merge_gap, sample.ahead)
@@ -69,14 +95,14 @@ def train(
     rate: float,
     random: np.random.Generator,
 ) -> Network:
-    """Adam on the log loss, with a pull back to `start`. It uses up `blocks`."""
-    data = _gather(blocks)
+    """Adam on the log loss, with a pull back to `start`."""
+    pool = ExamplePool(blocks)
     network = Network(*(layer.copy() for layer in start))
     means, squares = ([np.zeros_like(layer) for layer in start] for _ in range(2))
-    count = len(data.launched)
+    count = len(pool)
     order = np.concatenate([random.permutation(count) for _ in range(steps * BATCH // count + 1)])
     for step, chosen in enumerate(order[: steps * BATCH].reshape(steps, BATCH), 1):
-        slopes = gradient(network, TrainingExamples(*(array[chosen] for array in data)))
+        slopes = gradient(network, pool.batch(chosen))
         pace = rate * min(step / WARM_UP, 1) * (1 - (step - 1) / steps)
         for index, (layer, slope) in enumerate(zip(network, slopes, strict=True)):
             means[index] += 0.1 * (slope - means[index])
@@ -120,21 +146,3 @@ def _softmax(logits: Floats, possible: Bools) -> Floats:
     logits = np.where(possible, logits, -np.inf)
     odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -20)) * possible
     return odds / odds.sum(axis=1, keepdims=True)
-
-
-def _gather(blocks: list[TrainingExamples]) -> TrainingExamples:
-    """Join blocks of any width, freeing each as it is copied."""
-    count = sum(len(block.launched) for block in blocks)
-    rows = max(block.possible.shape[1] for block in blocks)
-    data = TrainingExamples(
-        np.zeros((count, rows, blocks[0].of_apps.shape[2]), np.int16),
-        np.zeros((count, blocks[0].of_moments.shape[1]), np.int16),
-        np.zeros((count, rows), bool),
-        np.zeros(count, np.int64),
-    )
-    while blocks:
-        block = blocks.pop()
-        count -= len(block.launched)
-        for whole, part in zip(data, block, strict=True):
-            whole[count:][tuple(map(slice, part.shape))] = part
-    return data
