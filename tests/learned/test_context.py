@@ -106,3 +106,18 @@ def test_until_there_is_context_its_signals_are_zero():
         for fewer, more in zip(without, found, strict=True):
             assert len(more) > len(fewer)
             assert all(np.all(more[name] == fewer.get(name, 0)) for name in more)
+
+
+def test_a_repeat_after_the_query_does_not_prolong_the_use_before_it(cli, write_log, tmp_path):
+    mined, patterns = happenings(60), tmp_path / "p.parquet"
+    cli("mine", export(write_log, mined), "--out", patterns)
+    start = mined[-1][1] + timedelta(hours=1)
+    rows = [("app1", start + timedelta(seconds=second), 20) for second in (0, 24, 48)]
+    times = [start + timedelta(seconds=second) for second in (10, 22, 23, 30, 46, 80)]
+
+    def listed(rows, times):
+        asked = [word for time in times for word in ("--at", time)]
+        return cli.rows("predict", patterns, "--recent", export(write_log, rows), *asked)
+
+    one_by_one = [listed([row for row in rows if row[1] < time], [time]) for time in times]
+    assert listed(rows, times) == [row for own in one_by_one for row in own]

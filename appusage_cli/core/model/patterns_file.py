@@ -273,7 +273,9 @@ class PatternsFile:
     def population(self) -> Population:
         with self._reading("is damaged"):
             if self.version == 1:
-                return patterns_v1.population(self.weights)
+                counts = self._file.read(["app"])["app"].value_counts().to_pylist()
+                users = {each["values"]: each["counts"] for each in counts}
+                return patterns_v1.population(self.weights, users)
             return Population.from_weights(json.loads(self._file.metadata.metadata[POPULATION_KEY]))
 
     def newest_instant(self, credible: int) -> int | None:

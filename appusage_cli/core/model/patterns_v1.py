@@ -9,7 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from appusage_cli.core.predictors.population import DAYS, Population, SharedLists
+from appusage_cli.core.predictors.population import (
+    DAYS,
+    LEAST_USERS,
+    NOBODY,
+    Population,
+    SharedLists,
+)
 from appusage_cli.core.predictors.protocol import Weights
 
 # fmt: off
@@ -51,9 +57,17 @@ def upgraded(weights: Mapping[str, Weights]) -> dict[str, Weights]:
     return {**weights, "blend": blend and blend | {"extra_rows": False}}
 
 
-def population(weights: Mapping[str, Weights]) -> Population:
-    """That version had one list for each hour, which nothing else outweighs."""
-    apps, shares = weights["population"]["apps"], np.array(weights["population"]["by_hour"])
+def population(weights: Mapping[str, Weights], users: Mapping[str, int]) -> Population:
+    """That version had one list for each hour, which nothing else outweighs.
+
+    It also listed private apps. Those are left out here, by each app's number of `users`.
+    """
+    listed = weights["population"]["apps"]
+    shared = [index for index, app in enumerate(listed) if users.get(app, 0) >= LEAST_USERS]
+    if not shared:
+        return NOBODY
+    apps = [listed[index] for index in shared]
+    shares = np.array(weights["population"]["by_hour"])[:, shared]
     by_hour = SharedLists(
         marks=np.arange(24) * DAYS,
         support=np.full(24, np.finfo(np.float32).max),

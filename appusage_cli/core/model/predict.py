@@ -15,7 +15,14 @@ from appusage_cli.core.dataset.span import Span, latest_credible
 from appusage_cli.core.events.launches import instants
 from appusage_cli.core.model.lists import ListMaker, read_candidates
 from appusage_cli.core.model.patterns_file import PatternsFile
-from appusage_cli.core.model.replay import nothing_known, read_rows, replay, suppose, with_strangers
+from appusage_cli.core.model.replay import (
+    as_of,
+    nothing_known,
+    read_rows,
+    replay,
+    suppose,
+    with_strangers,
+)
 from appusage_cli.core.model.settings import Question
 from appusage_cli.core.model.timetable import Timetable
 from appusage_cli.core.predictors.population import LEAST_USERS, NOBODY
@@ -92,7 +99,9 @@ class PredictJob:
         self.file, self.question = file, question
         candidates = read_candidates(question.candidates) if question.candidates else None
         self.lister = ListMaker(question, file, candidates)
-        population = file.population if self.lister.serves_newcomers else NOBODY
+        # A version 1 file has lists for newcomers alone, and must be read whole to vet them.
+        may_borrow = file.version > 1 or question.population or question.recent
+        population = file.population if self.lister.serves_newcomers and may_borrow else NOBODY
         self.nothing = nothing_known(file.mining, rounds, population, question.ahead)
         self.newest = _newest_instant(
             file, shards if self.lister.predictor.sees == "recent" else []
@@ -119,7 +128,8 @@ class PredictJob:
                 yield KNOWS_LATER
             if self.newest and queries.instant.min() > self.newest + OLD:
                 yield _how_old(self.newest)
-            yield lister.answer(*(suppose(past, queries, after) if after else (past, queries)))
+            for known in as_of(past, queries):
+                yield lister.answer(*(suppose(*known, after) if after else known))
 
     def run(self, piece: Piece) -> list[Result]:
         past, notes = self.read(piece)

@@ -1,9 +1,9 @@
 """Putting later launches, real or supposed, on top of what was mined."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from appusage_cli.core.patterns.patterns import Patterns, SpecificTimes
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.counting import InstantIndex
 from appusage_cli.core.predictors.population import Population
-from appusage_cli.core.predictors.protocol import GOES_OFF, KnownUsage, Queries
+from appusage_cli.core.predictors.protocol import GOES_OFF, KnownUsage, Pauses, Queries
 from appusage_cli.core.predictors.settings import Rounds
 from appusage_cli.core.util.arrays import Bools, Ints
 from appusage_cli.core.util.arrow import flags
@@ -93,11 +93,44 @@ def _with_recent(past: KnownUsage, mined_until: Ints, recent: LogRows) -> KnownU
     )
     separate = old | (False if rows.separate is None else rows.separate)
     echoes = replace(echoes, separate=separate).where(old | _unseen(rows, old, until))
-    launches = _parted_by_the_screen(echoes, context).merged(past.mining.merge_gap)
+    echoes = _parted_by_the_screen(echoes, context)
+    launches = echoes.merged(past.mining.merge_gap)
     instant = launches.instant.copy()
     instant[launches.position < past.trained[launches.user]] = rows.instant[old]
     launches = replace(_started_at(launches, instant), separate=None)
-    return replace(past, launches=launches, context=context)
+    pauses = _pauses(echoes, past.mining.merge_gap)
+    return replace(past, launches=launches, context=context, pauses=pauses)
+
+
+def _pauses(rows: Launches, merge_gap: timedelta) -> Pauses | None:
+    if rows.length is None:
+        return None
+    fresh = rows.fresh(merge_gap)
+    ended = (rows.length[:-1] != UNKNOWN) & (rows.end[:-1] < rows.instant[1:])
+    if not len(row := np.flatnonzero(ended & ~fresh[1:])):
+        return None
+    return Pauses(np.cumsum(fresh)[row] - 1, rows.end[row], rows.instant[row + 1])
+
+
+def as_of(past: KnownUsage, queries: Queries) -> Iterator[tuple[KnownUsage, Queries]]:
+    """The queries in runs, each with the past as it then stood.
+
+    A repeat prolongs the launch before it, but a query between the two must see that one as ended.
+    """
+    launches, pauses = past.launches, past.pauses
+    if pauses is None or launches.length is None:
+        yield past, queries
+        return
+    user = launches.user[pauses.launch]
+    pause = InstantIndex(user, pauses.start).before(queries.user, queries.instant) - 1
+    is_within = (pause >= 0) & (user[pause] == queries.user) & (queries.instant < pauses.end[pause])
+    # The same user's next query may know of the repeat.
+    cuts = np.flatnonzero(is_within[:-1] & (queries.user[:-1] == queries.user[1:])) + 1
+    for start, end in pairwise([0, *cuts, len(queries)]):
+        own, length = pause[start:end][is_within[start:end]], launches.length.copy()
+        length[pauses.launch[own]] = pauses.start[own] - launches.instant[pauses.launch[own]]
+        shortened = replace(past, launches=replace(launches, length=length))
+        yield shortened, queries.where(slice(start, end))
 
 
 def _started_at(launches: Launches, instant: Ints) -> Launches:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -25,12 +25,20 @@ Weights = Mapping[str, Any]
 """What a method's users share, as JSON data."""
 
 
+class Pauses(NamedTuple):
+    """The stretches between the end of a use and a repeat that was merged into its launch."""
+
+    launch: Ints
+    start: Ints
+    end: Ints
+
+
 @dataclass(frozen=True)
 class KnownUsage:
     """All that is known of a batch of users: `evaluate` and `predict` build the same thing."""
 
     patterns: Patterns
-    """MinedUsers from all the training launches."""
+    """Mined from all the training launches."""
     launches: Launches
     """The last training launches (`--history`) and, for a method that sees `recent`, later ones."""
     trained: Ints
@@ -43,6 +51,8 @@ class KnownUsage:
     """Notifications and the screen, for a method that sees `recent`."""
     ahead: bool = False
     """Whether queries are asked at their last known launch, with the next one's time unknown."""
+    pauses: Pauses | None = None
+    """Within the launches of `--recent`, where a query can fall; see `replay.as_of`."""
 
     def last_known(self, queries: Queries) -> tuple[Ints, Ints]:
         """The queries that know a launch, and the last launch that each of them knows."""
