@@ -139,7 +139,7 @@ def test_the_support_is_the_chance_of_a_coming_launch_in_the_window(minutes, day
     assert habits.support.mean() == pytest.approx(kept * inside, abs=0.05)
 
 
-@pytest.mark.parametrize(("missed", "current"), [(1, True), (3, True), (8, False)])
+@pytest.mark.parametrize(("missed", "current"), [(1, True), (4, True), (8, False)])
 def test_a_habit_outlasts_a_few_misses_but_not_a_week(missed, current):
     habits = habits_of(lambda rng: np.r_[at(7, 60), at(12, 60 + missed)], users=1)
     assert habits.current.tolist() == [current, True]

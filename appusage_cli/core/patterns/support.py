@@ -10,7 +10,7 @@ from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets
 
 ENDING = 0.5
 """The odds that a habit ends after its k-th hit are this over k."""
-MISSED_AGAIN = 0.3
+MISSED_AGAIN = 0.4
 """Misses come in runs, so none is taken to be less likely than this."""
 WIDE = 120
 """One hit places a window, and tells nothing of its rate. A window of so many minutes or more has
