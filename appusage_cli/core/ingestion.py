@@ -10,9 +10,9 @@ from typing import Any
 
 from appusage_cli.core.database import Database, open_database
 from appusage_cli.core.dataset.dataset import Dataset
-from appusage_cli.core.dataset.people import People, map_as_links
+from appusage_cli.core.dataset.people import IdentityMap, map_as_links
 from appusage_cli.core.dataset.raw import RawLog
-from appusage_cli.core.dataset.rereading import replaced_rows
+from appusage_cli.core.dataset.repair_v1 import replaced_rows
 from appusage_cli.core.erasure import forget
 from appusage_cli.core.events.schema import (
     INSTANT,
@@ -174,7 +174,7 @@ def _read(dataset: Dataset, database: Database, kept: Sequence[str]) -> Delivery
     user_map = read_user_map(reading.user_map) if reading.user_map else {}
     rows = union_all(filter(None, [log.rows(), links := log.links()]))
     if reading.ignore_users:
-        rows = People(database, links, user_map, reading.ignore_users).wanted(rows)
+        rows = IdentityMap(database, links, user_map, reading.ignore_users).wanted(rows)
     files = [FileRowCounts(str(store.folder), store.launch_count, 0, 0) for store in log.stores]
     files += log.files.counts if log.files else []
     feeds = dataset.all_feeds

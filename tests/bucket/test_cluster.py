@@ -12,5 +12,5 @@ def test_workers_read_their_shards_from_the_bucket(cli, bucket, service, tmp_pat
         remote = ["--scheduler", Cluster(tmp_path, stack).with_workers(1).address]
         assert cli.rows(*free, store, *remote) == cli.rows(*free, service)
         monkeypatch.setattr("appusage_cli.core.store.segment.Segment.copy", None)
-        monkeypatch.setattr("appusage_cli.core.storage.bucket.Bucket.open_parquet", None)
+        monkeypatch.setattr("appusage_cli.core.storage.s3.Bucket.open_parquet", None)
         assert [cli.rows(*call, store, *remote) for call in calls] == local

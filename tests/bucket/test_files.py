@@ -50,15 +50,15 @@ def test_folders_and_patterns_in_pages_of_two(cli, bucket, monkeypatch, tmp_path
         bucket.put(f"{key}.csv", day(key))
     bucket.put("logs/_SUCCESS", b"")
     bucket.put("logs/empty/", b"")
-    monkeypatch.setattr("appusage_cli.core.storage.bucket.PAGE_KEYS", 2)
+    monkeypatch.setattr("appusage_cli.core.storage.s3.PAGE_KEYS", 2)
     rows = cli.rows("ingest", bucket / given, "--store", tmp_path / "store")
     assert sorted(row["file"].rpartition("/")[2][:-4] for row in rows) == sorted(read)
     assert {row["added"] for row in rows} == {1}
 
 
 def test_a_large_object_and_an_empty_one_are_read_whole(cli, bucket, monkeypatch, service):
-    monkeypatch.setattr("appusage_cli.core.storage.bucket.READ_AHEAD", 5_000)
-    monkeypatch.setattr("appusage_cli.core.storage.bucket.LARGEST_REQUEST", 30_000)
+    monkeypatch.setattr("appusage_cli.core.storage.s3.READ_AHEAD", 5_000)
+    monkeypatch.setattr("appusage_cli.core.storage.s3.LARGEST_REQUEST", 30_000)
     logs = bucket.put("log.csv", service.read_bytes()), bucket.put("empty.csv", b"")
     assert cli.rows("tcw", *logs, "--totals") == cli.rows("tcw", service, "--totals")
 

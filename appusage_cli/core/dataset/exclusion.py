@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from appusage_cli.core.database import Database
-from appusage_cli.core.dataset.people import FOREVER, People
+from appusage_cli.core.dataset.people import FOREVER, IdentityMap
 from appusage_cli.core.events.schema import INSTANT, MERGE, SIGN_IN
 from appusage_cli.core.store.forgetting import Forgotten
 from appusage_cli.core.store.store import Store
@@ -71,8 +71,8 @@ class Exclusion:
         old_links = f"""select "user", {NOBODY} as linked_user, row_kind, 0 as utc_offset,
                                make_timestamp(instant) as "time" from {remembered}"""
         links = union_all(filter(None, [links, old_links]))
-        people = People(database, links, {}).table
-        merges = People(database, f"from ({links}) where row_kind = '{MERGE}'", {}).table
+        people = IdentityMap(database, links, {}).table
+        merges = IdentityMap(database, f"from ({links}) where row_kind = '{MERGE}'", {}).table
         listed = database.table_of(f"{listed} union select {NOBODY}")
         persons = f"""from {listed}
                       union select person from {merges} where id in (from {listed})

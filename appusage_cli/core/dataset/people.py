@@ -59,7 +59,7 @@ select *, dense_rank() over (partition by person order by id) as rank from (
 """
 
 
-class People:
+class IdentityMap:
     """A table of the ids that belong to somebody else's, and from when until when."""
 
     def __init__(

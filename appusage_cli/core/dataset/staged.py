@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from appusage_cli.core.dataset.exclusion import Exclusion, forgotten_by_any
-from appusage_cli.core.dataset.people import People, map_as_links
+from appusage_cli.core.dataset.people import IdentityMap, map_as_links
 from appusage_cli.core.dataset.raw import RawLog
 from appusage_cli.core.dataset.span import ALL_TIME
 from appusage_cli.core.events.schema import during
@@ -115,11 +115,13 @@ class StagedLog:
         return forgotten_by_any(self.database, raw.stores, rows, links)
 
     @cached_property
-    def _people(self) -> People | None:
+    def _people(self) -> IdentityMap | None:
         links, ignored = self.raw.links(), self.raw.reading.ignore_users
         if not (links or self._user_map or ignored):
             return None
-        return People(self.database, links and self._unforgotten(links), self._user_map, ignored)
+        return IdentityMap(
+            self.database, links and self._unforgotten(links), self._user_map, ignored
+        )
 
     @cached_property
     def _user_map(self) -> dict[str, str]:

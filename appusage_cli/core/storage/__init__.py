@@ -33,7 +33,7 @@ __all__ = [
 def storage_for(path: PathLike) -> Storage:
     """The storage that holds a path."""
     if isinstance(as_path(path), BucketPath):
-        from appusage_cli.core.storage.bucket import Bucket
+        from appusage_cli.core.storage.s3 import Bucket
 
         return Bucket()
     return Storage()

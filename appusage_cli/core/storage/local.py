@@ -41,7 +41,7 @@ input_access: ContextVar[frozenset[Access]] = ContextVar("input_access", default
 
 
 class Storage:
-    """The local file system. `bucket.Bucket` is the other kind."""
+    """The local file system. `s3.Bucket` is the other kind."""
 
     is_local = True
 

@@ -39,7 +39,7 @@ def change_store(folder: Path, database: Database, change: Callable[[Revision], 
     if storage_for(folder).is_local:
         result, notes = _change_on_disk(folder, database, change)
     else:
-        from appusage_cli.core.store.bucket_writer import change_in_bucket
+        from appusage_cli.core.store.s3_writer import change_in_bucket
 
         result, notes = change_in_bucket(folder, database, change)
     for message in notes:

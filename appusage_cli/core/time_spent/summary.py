@@ -21,7 +21,7 @@ from appusage_cli.core.util.clock import DAY, HOUR, MINUTE
 HOURS = DAY // HOUR
 
 
-class People(NamedTuple):
+class UserSummaries(NamedTuple):
     """Per user. From `launches` on, figures are per recorded day; NaN if the log does not tell."""
 
     first_day: Ints
@@ -39,7 +39,7 @@ class Summary:
     """Groups are apps or, with `--by category`, categories. Their figures are summed over users."""
 
     users: list[str] = field(default_factory=list)
-    people_parts: list[People] = field(default_factory=list)
+    people_parts: list[UserSummaries] = field(default_factory=list)
     group_minutes: Counter[str] = field(default_factory=Counter)
     group_launches: Counter[str] = field(default_factory=Counter)
     launches: int = 0
@@ -56,7 +56,7 @@ class Summary:
             return np.bincount(records.user, values, len(days))
 
         launches, spent, night = usage.launches, usage.time_in_apps, usage.time_at_night
-        people = People(
+        people = UserSummaries(
             first_day=start,
             last_day=stop - 1,
             days=days,
@@ -69,7 +69,7 @@ class Summary:
         shown = np.flatnonzero(stop > start)
         return cls(
             [usage.users[user] for user in shown.tolist()],
-            [People._make(column[shown] for column in people)],
+            [UserSummaries._make(column[shown] for column in people)],
             _by_group(usage, spent, spent.value * per_timed_day[spent.user]),
             _by_group(usage, launches, per_day[launches.user]),
             len(launches.user),
@@ -85,8 +85,8 @@ class Summary:
         self.unmeasured += other.unmeasured
 
     @property
-    def people(self) -> People:
-        return People(*map(np.concatenate, zip(*self.people_parts, strict=True)))
+    def people(self) -> UserSummaries:
+        return UserSummaries(*map(np.concatenate, zip(*self.people_parts, strict=True)))
 
     @property
     def has_time(self) -> bool:

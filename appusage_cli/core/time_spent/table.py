@@ -37,7 +37,7 @@ ROWS_IN_PART = 2**19
 
 
 @dataclass(frozen=True)
-class Calendar:
+class SlotIndex:
     """Numbers each user's hours, days or weeks, user after user. Such a number is a *slot*."""
 
     period: int
@@ -49,7 +49,7 @@ class Calendar:
     """Per user, and one past the last."""
 
     @classmethod
-    def of(cls, period: int, start: Ints, stop: Ints) -> Calendar:
+    def of(cls, period: int, start: Ints, stop: Ints) -> SlotIndex:
         first, last = ((time - FIRST_MONDAY) // period for time in (start * DAY, stop * DAY - 1))
         return cls(period, start, stop, first, offsets(np.where(stop > start, last + 1 - first, 0)))
 
@@ -70,7 +70,7 @@ class SparseTable:
     settings: Daily
     users: list[str]
     user_days: UserDays
-    calendar: Calendar
+    slot_index: SlotIndex
     groups: dict[str, pa.Array]
     """The columns that name an app or a category, by the number of the group."""
     width: int
@@ -82,24 +82,24 @@ class SparseTable:
     @classmethod
     def of(cls, usage: Usage, categories: Sequence[str]) -> SparseTable:
         settings = usage.settings
-        calendar = Calendar.of(PERIODS[settings.every], *usage.day_bounds)
+        slot_index = SlotIndex.of(PERIODS[settings.every], *usage.day_bounds)
         group, groups = _groups(usage, categories)
         width = max(map(len, groups.values()), default=1) or 1
-        cells = Cells(usage, calendar, group, width)
+        cells = Cells(usage, slot_index, group, width)
         measures = _measures(usage, cells)
         return cls(
-            settings, usage.users, usage.user_days, calendar, groups, width, cells.keys, measures
+            settings, usage.users, usage.user_days, slot_index, groups, width, cells.keys, measures
         )
 
     def parts(self) -> Iterator[pa.Table]:
         """The whole table, in order."""
         step = ROWS_IN_PART if self.settings.by == "app" else max(ROWS_IN_PART // self.width, 1)
-        slots, users = range(self.calendar.first_slot[-1]), texts(self.users)
+        slots, users = range(self.slot_index.first_slot[-1]), texts(self.users)
         for first in slots[::step]:
             yield self._part(slots[first : first + step], users)
 
     def _part(self, slots: range, users: pa.Array) -> pa.Table:
-        user = self.calendar.users(slots)
+        user = self.slot_index.users(slots)
         dates, observed = self._dates(slots, user)
         columns = {"user": users.take(numbers(user))} | dates
         cells = np.arange(
@@ -131,13 +131,13 @@ class SparseTable:
 
     def _dates(self, slots: range, user: Ints) -> tuple[dict[str, pa.Array], Bools]:
         """Per slot, the columns that tell its time and outages, and whether it was recorded."""
-        start = self.calendar.starts(slots, user)
+        start = self.slot_index.starts(slots, user)
         day = start // DAY
         date = numbers(day.astype(np.int32)).view(pa.date32())
         first, stop = day, day + 1
         if self.settings.every == "week":
-            first = np.maximum(day, self.calendar.start[user])
-            stop = np.minimum(day + 7, self.calendar.stop[user])
+            first = np.maximum(day, self.slot_index.start[user])
+            stop = np.minimum(day + 7, self.slot_index.stop[user])
         # Slots lie between a user's first and last day, so only an outage can hide one.
         days: Ints = stop - first
         outages = pa.nulls(len(slots), pa.string())
@@ -176,14 +176,14 @@ def _groups(usage: Usage, categories: Sequence[str]) -> tuple[Ints, dict[str, pa
 class Cells:
     """Adds up records by slot and group. Each result ends with an empty cell per user."""
 
-    def __init__(self, usage: Usage, calendar: Calendar, group: Ints, width: int) -> None:
-        self._calendar, self.group, self._width = calendar, group, width
+    def __init__(self, usage: Usage, slot_index: SlotIndex, group: Ints, width: int) -> None:
+        self._slot_index, self.group, self._width = slot_index, group, width
         kinds = [usage.launches, usage.time_in_apps, usage.notifications]
         if not usage.settings.by:
             kinds += [usage.rows, usage.time_unlocked, usage.sessions]
         keys = list(map(self._keys, kinds))
         self.keys = sorted_unique(np.concatenate(keys))
-        user = group_index(np.searchsorted(self.keys, calendar.first_slot * width))
+        user = group_index(np.searchsorted(self.keys, slot_index.first_slot * width))
         self.user = np.append(user, np.arange(len(usage.users)))
 
     def of(self, records: Records) -> Ints:
@@ -210,7 +210,7 @@ class Cells:
         return pairs // width, counts
 
     def _keys(self, records: Records) -> Ints:
-        return self._calendar.slots(records) * self._width + self.group[records.app]
+        return self._slot_index.slots(records) * self._width + self.group[records.app]
 
 
 def _measures(usage: Usage, cells: Cells) -> pa.Table:

@@ -1,1 +1,1 @@
-"""What every job needs: errors, settings, result tables, safe files and workers."""
+"""What every job needs: errors, settings, paths, clocks, arrays and workers."""

@@ -16,7 +16,7 @@ from typing import TypeVar
 
 from appusage_cli.core.database import Database
 from appusage_cli.core.storage import DRAFT_NAME
-from appusage_cli.core.storage.bucket import Bucket
+from appusage_cli.core.storage.s3 import Bucket
 from appusage_cli.core.store.manifest import MANIFEST, Manifest
 from appusage_cli.core.store.revision import Revision
 from appusage_cli.core.store.store import COMMIT_LOCK, Store
