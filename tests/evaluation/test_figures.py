@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from appusage_cli.core.evaluation.figures import Bootstrap
+from appusage_cli.core.evaluation.results import Bootstrap
 from appusage_cli.core.predictors.registry import METHODS
 from tests.logs import MONDAY, hourly, phone_rows, random_rows
 

@@ -10,9 +10,9 @@ from appusage_cli.core.dataset.dataset import Dataset
 from appusage_cli.core.dataset.shards import Shard
 from appusage_cli.core.evaluation import synthetic
 from appusage_cli.core.evaluation.external import ExternalRankings
-from appusage_cli.core.evaluation.figures import figures, per_user_figures
 from appusage_cli.core.evaluation.metrics import FEW_USERS, add
 from appusage_cli.core.evaluation.plan import EvaluationPlan, entries
+from appusage_cli.core.evaluation.results import figures, per_user_figures
 from appusage_cli.core.evaluation.scoring import ShardScores, score_shard
 from appusage_cli.core.evaluation.settings import Evaluation, Experiment, Split
 from appusage_cli.core.evaluation.split import HeldOut, hold_out

@@ -16,7 +16,7 @@ from appusage_cli.core.evaluation.plan import MethodRun, ResultRow
 from appusage_cli.core.evaluation.split import TrainTestSplit
 from appusage_cli.core.patterns.settings import Mining
 from appusage_cli.core.predictors.counting import KeyIndex
-from appusage_cli.core.predictors.roster import NEW_APPS
+from appusage_cli.core.predictors.known_apps import NEW_APPS
 from appusage_cli.core.predictors.settings import Rounds
 from appusage_cli.core.util import arrow
 from appusage_cli.core.util.arrays import Floats, Ints, offsets

@@ -16,6 +16,7 @@ from appusage_cli.core.predictors.blend.describe import BatchIndex
 from appusage_cli.core.predictors.blend.history import RUN_UP, LaunchFeatures, history_chunks
 from appusage_cli.core.predictors.blend.network import Network, built_in_weights
 from appusage_cli.core.predictors.blend.predictor import BLEND, evidence_of
+from appusage_cli.core.predictors.known_apps import KnownApps
 from appusage_cli.core.predictors.protocol import (
     GOES_OFF,
     KnownUsage,
@@ -25,7 +26,6 @@ from appusage_cli.core.predictors.protocol import (
     context_of,
 )
 from appusage_cli.core.predictors.ranking import rank
-from appusage_cli.core.predictors.roster import KnownApps
 from appusage_cli.core.predictors.settings import Rounds
 from appusage_cli.core.storage import PathLike
 from appusage_cli.core.util import clock

@@ -15,6 +15,7 @@ from appusage_cli.core.dataset.span import Span, latest_credible
 from appusage_cli.core.events.launches import instants
 from appusage_cli.core.model.lists import ListMaker, read_candidates
 from appusage_cli.core.model.patterns_file import PatternsFile
+from appusage_cli.core.model.query_times import Timetable
 from appusage_cli.core.model.replay import (
     as_of,
     nothing_known,
@@ -24,7 +25,6 @@ from appusage_cli.core.model.replay import (
     with_strangers,
 )
 from appusage_cli.core.model.settings import Question
-from appusage_cli.core.model.timetable import Timetable
 from appusage_cli.core.predictors.population import LEAST_USERS, NOBODY
 from appusage_cli.core.predictors.protocol import KnownUsage, Queries
 from appusage_cli.core.predictors.registry import predictor

@@ -14,6 +14,7 @@ from appusage_cli.core.patterns.support import chance_alive
 from appusage_cli.core.predictors.appointments import Appointments, at_times
 from appusage_cli.core.predictors.counting import KeyIndex, stable_order
 from appusage_cli.core.predictors.explanations import explain_habit
+from appusage_cli.core.predictors.known_apps import KnownApps
 from appusage_cli.core.predictors.lists import BLOCK_CELLS, Lists, blocks, padded, total
 from appusage_cli.core.predictors.population import SharedSeries
 from appusage_cli.core.predictors.protocol import (
@@ -24,7 +25,6 @@ from appusage_cli.core.predictors.protocol import (
     TrainingSample,
     Weights,
 )
-from appusage_cli.core.predictors.roster import KnownApps
 from appusage_cli.core.util.arrays import Bools, Floats, Ints, offsets, ranges
 from appusage_cli.core.util.clock import DAY, FIRST_MONDAY, HOUR, MINUTE, WEEK
 

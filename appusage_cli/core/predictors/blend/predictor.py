@@ -8,6 +8,7 @@ from appusage_cli.core.predictors.blend.describe import describe
 from appusage_cli.core.predictors.blend.network import Network, built_in_weights
 from appusage_cli.core.predictors.blend.sources import Evidence
 from appusage_cli.core.predictors.explanations import explain_blend
+from appusage_cli.core.predictors.known_apps import KnownApps
 from appusage_cli.core.predictors.protocol import (
     KnownUsage,
     Predictor,
@@ -16,7 +17,6 @@ from appusage_cli.core.predictors.protocol import (
     TrainingSample,
     Weights,
 )
-from appusage_cli.core.predictors.roster import KnownApps
 
 
 def score(past: KnownUsage, queries: Queries, depth: int, weights: Weights) -> Iterator[Scores]:
