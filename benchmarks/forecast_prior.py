@@ -19,9 +19,13 @@ from appusage_cli.core.util.arrays import Bools, Floats, Ints
 
 LOGS_PER_KIND, USERS, DAYS, WINDOWS_PER_LOG = 30, 400, 800, 24
 HORIZONS = (1, 3, 7, 14, 30, 30, 60, 90, 180, 365)
-# The simulations have no nights, no shocks and no conditions, so these are set by judgement.
+# The simulations have no nights, no shocks and no conditions, and too few days to show how the
+# whole log moves, so these are set. The first four were tried on the public logs' early halves.
 SET_WEIGHTS = {
-    "trend": [0.7, 0.4],
+    "trend": [0.5, 0.4],
+    "busy_month": [-0.2, -0.2],
+    "weekdays": [1.1, 0.0],
+    "own_weekday": [-0.25, 0.0],
     "at_midnight": [0.3, 0.0],
     "return_share": [0.8, 0.5],
     "return_silence": [-0.2, 0.0],

@@ -151,7 +151,18 @@ def test_an_outage_makes_nobody_look_at_risk(cli, by_user, write_log, outage):
         assert "as of 2025-03-09, the last recorded" in cli("tcw", *arguments, "--quiet").stderr
     else:
         assert found["gone"]["reason"] == "silent for 21 recorded days, usually 1"
+        assert found["steady0"]["reason"] == "active on 3 of the last 28 days (25 not recorded)"
         assert all(row["as_of"] < "2025-02-02" for row in cli.rows("tcw", *arguments, "--backtest"))
+
+
+@pytest.mark.parametrize(("until", "chance"), [("2025-02-07", 0.1), ("2025-02-09", 0.4)])
+def test_a_forecast_for_one_day_follows_the_week(by_user, write_log, until, chance):
+    """Friday's forecast is of a quiet Saturday, and Sunday's of a busy Monday."""
+    days = np.arange("2025-01-20", "2025-02-10", dtype="datetime64[D]")
+    comes = np.random.default_rng(0).random((400, 21)) < np.where(np.is_busday(days), 0.4, 0.1)
+    rows = [(f"u{user}", "a", f"{days[day]} 12:00") for user, day in np.argwhere(comes)]
+    found = by_user(write_log(rows), "--horizon", "1d", "--until", until, "--jobs", 1)
+    assert np.mean([row["score"] for row in found.values()]) == pytest.approx(chance, abs=0.04)
 
 
 def test_the_best_time_is_ones_own_and_leans_on_the_population(by_user, write_log):

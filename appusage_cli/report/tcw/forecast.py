@@ -55,7 +55,9 @@ def summary(result: ForecastResult) -> list[Display]:
 
 
 def title(result: ForecastResult) -> str:
-    return f"Who comes back in the {count(result.forecasting.days, 'day')} after {result.as_of}"
+    days = result.forecasting.days
+    when = "on the day" if days == 1 else f"in the {days} days"
+    return f"Who comes back {when} after {result.as_of}"
 
 
 def movement(result: ForecastResult, rows: Rows) -> str:

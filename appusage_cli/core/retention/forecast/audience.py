@@ -55,6 +55,8 @@ class Engagement:
     this_month: Ints
     month_before: Ints
     """0 if an outage leaves the two months unequal."""
+    unrecorded: int
+    """The days of this month that fell in an outage, or before the log began."""
     look_back: int
 
     @classmethod
@@ -70,6 +72,7 @@ class Engagement:
         recorded = np.maximum(until_latest - series.clock(latest - reach), MONTH)
         month = range(as_of + 1 - MONTH, as_of + 1)
         before = range(month.start - MONTH, month.start)
+        unrecorded = sum(not series.is_recorded(each) for each in month)
         return cls(
             silence=np.where(some, silence, np.inf),
             days_away=as_of - latest,
@@ -79,6 +82,7 @@ class Engagement:
             recent_days=after - returns.row_after(members, as_of - reach),
             this_month=returns.count(members, month),
             month_before=returns.count(members, before) * (series.recorded(month) > MONTH - 1),
+            unrecorded=unrecorded,
             look_back=reach,
         )
 
@@ -122,6 +126,9 @@ class Engagement:
         """A fact about each member."""
         silent, active = ("no return", "returned") if conditional else ("silent", "active")
         reasons, has_outage = [], self.days_away - self.silence >= 1
+        month = f"of the last {MONTH} days"
+        if self.unrecorded:
+            month += f" ({self.unrecorded} not recorded)"
         columns = (
             np.rint(np.where(has_outage, self.silence, self.days_away)).astype(int),
             has_outage,
@@ -137,13 +144,13 @@ class Engagement:
             if not days:
                 reason = "no return yet"
             elif is_declining and not is_silent:
-                reason = f"{active} on {now} of the last {MONTH} days, down from {before}"
+                reason = f"{active} on {now} {month}, down from {before}"
             elif is_silent or not now:
                 unit = f"{'recorded ' if paused else ''}day{'' if away == 1 else 's'}"
                 usually = f", usually {gap}" if days >= ENGAGED_DAYS else ""
                 reason = f"{silent} for {away} {unit}{usually}"
             else:
-                reason = f"{active} on {now} of the last {MONTH} days"
+                reason = f"{active} on {now} {month}"
             reasons.append(reason)
         return reasons
 

@@ -84,15 +84,33 @@ class DailySeries:
 
     def describe(self, window: Window) -> dict[str, float]:
         """Log ratios of daily users, which tell how busy the window is likely to be."""
-        end, days = window.as_of + 1, window.days
-        past = np.arange(max(end - 56, self.first), end)
-        usual = self._mean(past)
-        weekdays = [self._mean(past[(past - day) % 7 == 0], usual) for day in days[:7]]
-        trend = self._mean(past[-7:], usual) / self._mean(past[-28:], usual)
+        end = window.as_of + 1
+        past = np.arange(max(end - 112, self.first), end)
+        week, month, season = (self._mean(past[-n:], self._mean(past)) for n in (7, 28, 112))
         return {
-            "trend": np.clip(np.log(trend), -MAX_TREND, MAX_TREND),
-            "weekdays": max(np.log(np.mean(weekdays) / usual), -3) if len(days) < 7 else 0,
+            "trend": np.clip(np.log(week / month), -MAX_TREND, MAX_TREND),
+            # A busy month lifts everyone's rates, and a part of that passes.
+            "busy_month": np.clip(np.log(month / season), -MAX_TREND, MAX_TREND),
+            **self.weekday_effects(window, window.as_of),
         }
+
+    def weekday_effects(self, window: Window, known_by: int) -> dict[str, float]:
+        """How busy the window's weekdays usually are, in the eight weeks up to `known_by`.
+
+        So is that of its `as_of`: everyone looks quiet on a Sunday, which says nothing of Monday.
+        """
+        past = np.arange(max(known_by - 55, self.first), known_by + 1)
+        usual = self._mean(past)
+
+        def effect(days: range) -> float:
+            # Longer windows are learned from days whole weeks back.
+            if len(window.days) >= 7:
+                return 0
+            alike = [self._mean(past[(past - day) % 7 == 0], usual) for day in days]
+            return max(np.log(np.mean(alike) / usual), -3)
+
+        own = range(window.as_of, window.as_of + 1)
+        return {"weekdays": effect(window.days), "own_weekday": effect(own)}
 
     def _mean(self, days: Ints, default: float = PSEUDO_USERS) -> float:
         at = days - self.first

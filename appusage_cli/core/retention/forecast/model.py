@@ -52,7 +52,11 @@ BASE_RATE_PRECISIONS = np.array(
     [[*shift / np.diff(SHIFTS, prepend=0), *[shock] * SHOCK_WEEKS] for shift, shock in KINDS_OF_LOG]
 )
 # These are alike for all members, so thousands of cases say no more about them than a few do.
-LOG_WIDE_PRECISION = {"trend": 1000, "weekdays": 100, "window": 100, "lead": 100}
+LOG_WIDE_PRECISION = {
+    "trend": 1000,
+    **dict.fromkeys(["busy_month", "window", "lead"], 100),
+    **dict.fromkeys(["weekdays", "own_weekday"], 50),
+}
 # A member's active days come in bursts, so each is worth a part of an independent trial.
 DAY_WEIGHT = 0.08
 MAX_ITERATIONS, TOLERANCE = 30, 0.5
@@ -179,6 +183,9 @@ def draw_cases(sample: MemberFeatures, window: Window) -> TrainingCases:
         drawn = seeds.mix(days.keys[seen], past.as_of) / 2.0**64 < rate
         exposure, ones = series.recorded(past.days) or 1, np.ones(drawn.sum())
         features, row = sample.describe(seen[drawn], past, exposure)
+        # In its first week, the log did not know its own weekend yet.
+        for name, effect in series.weekday_effects(past, window.as_of).items():
+            features[name] = ones * effect
         shares = _base_rate_shares(past.days, window.as_of)
         x = np.array(list(features.values()), np.float32).T
         parts.append(

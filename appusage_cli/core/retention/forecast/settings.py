@@ -6,7 +6,7 @@ from functools import partial
 
 from appusage_cli.core.retention.settings import Returns
 from appusage_cli.core.tables import chosen_tables, table_option
-from appusage_cli.core.util.errors import require
+from appusage_cli.core.util.errors import SettingError, require
 from appusage_cli.core.util.settings import check_types, option, parse_duration
 
 LONGEST_HORIZON = timedelta(days=366)
@@ -51,6 +51,6 @@ class Forecasting:
             for name in "top", "keep", "backtest":
                 require(not getattr(self, name), f"--{name} needs a --horizon, such as 28d")
             return
-        for name in [*chosen_tables(returns), *(["users"] if returns.users else [])]:
-            require(False, f"--{name} is not part of a forecast; run it without --horizon")
+        if others := [*chosen_tables(returns), *(["users"] if returns.users else [])]:
+            raise SettingError(f"--{others[0]} is not part of a forecast; run it without --horizon")
         require(returns.audience or not self.keep, "--keep adds a column to --audience FILE")
