@@ -1,4 +1,5 @@
 import csv
+import gc
 import json
 import os
 from pathlib import Path
@@ -9,6 +10,9 @@ from hypothesis import HealthCheck, settings
 
 from appusage_cli.cli.main import appusage
 
+# As `main` does, which these tests go past: threads inside BLAS only fight other tests for cores.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -18,6 +22,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Collections, in this process and in its forks, then pass over all that has been imported.
+    gc.freeze()
 
 
 class Cli:

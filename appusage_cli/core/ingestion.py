@@ -259,8 +259,9 @@ def _store_rows(delivery: Delivery, revision: Revision) -> Table:
     named = sorted(range(len(files)), key=lambda source: not added[source])[:MOST_NAMES]
     versions.finish(revision, added.total(), tuple(files[source].file for source in named))
     if others := size - launches.total():
-        kinds = "link or context row" if others == 1 else "links or context rows"
-        revision.notes.append(f"kept {others:,} {kinds} beside the events")
+        revision.notes.append(
+            f"also kept {others:,} of the rows that are no events, such as unlocks or sign-ins"
+        )
     table = []
     for source, file in enumerate(files):
         duplicate = launches[source] - added[source]

@@ -1,6 +1,6 @@
 """A year of nightly exports, run by the recipe's own script, gives the tables of the true events.
 
-The job runs on the nights when something happens. With EVERY_NIGHT=1 it runs on all 365.
+The job runs on the nights when something happens. EVERY_NIGHTS=7 runs it weekly too, and 1 nightly.
 """
 
 import json
@@ -96,7 +96,7 @@ def test_a_year_of_nights(cli, write_log, tmp_path):
             assert refused.returncode == 1 and "--app-col" in refused.stderr
             renamed = tmp_path / f"exports/phones/{night}.csv"
             cli("ingest", renamed, "--store", store, "--app-col", "feature")
-        if night in EVENTFUL_NIGHTS or os.environ.get("EVERY_NIGHT"):
+        if night in EVENTFUL_NIGHTS or night % int(os.environ.get("EVERY_NIGHTS", 1000)) == 0:
             done = run_job()
             assert (done.returncode, done.stdout, done.stderr) == (0, "", ""), night
 

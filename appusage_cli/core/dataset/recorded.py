@@ -210,6 +210,7 @@ class RecordedDays:
             note(
                 f"outage: the log has no or hardly any events on {listed(found)}; these days "
                 f"count as unknown. If they were only quiet, give --recorded {found[0]}"
+                + (" and so on, or --recorded all" if len(found) > 1 else "")
             )
 
     @cached_property
