@@ -71,8 +71,10 @@ def _beside(what: str, ours: float, theirs: float, rival: str) -> Result:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("names", nargs="*", choices=MATCHES, help="[default: all]")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(MATCHES)}  [default: all]")
     arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(MATCHES):
+        parser.error(f"no match named {', '.join(sorted(unknown))}")
     names = arguments.names or MATCHES
     print_results([row for name in names for row in results(arguments.shared, name, MATCHES[name])])
 

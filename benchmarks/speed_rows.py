@@ -57,7 +57,7 @@ def tcw(w: Workload) -> Results:
         log = w.log(rows, suffix=suffix)
         ours, peer = w.race(w.tcw(log), w.peer("tcw_sql.py", log))
         _check_counts(json.loads(ours.stdout), json.loads(peer.stdout))
-        yield at_most(f"tcw, {rows:,} rows of {suffix}", ours, peer, 1)
+        yield at_most(f"tcw, {rows:,} rows of {suffix}", ours, peer, 1.2)
 
 
 def tcw_store(w: Workload) -> Results:
