@@ -116,6 +116,13 @@ def test_a_time_that_moves_back_has_two_moves():
     assert told.count([(Change.MOVED, 40), (Change.MOVED, 80)]) >= 0.9 * USERS
 
 
+def test_a_move_is_dated_by_its_first_launch_though_that_misses_the_new_window():
+    due = at(7, 84) + 2 * (np.arange(84) >= 42)
+    due[42] -= 0.25
+    told = changes_of(lambda rng: due + rng.uniform(-0.07, 0.07, 84), 84)
+    assert told == [[(Change.MOVED, 42)]] * USERS
+
+
 def test_weekdays_can_move_to_the_time_of_weekends():
     weekdays = moved(2, on=WEEKDAYS)
     told = changes_of(lambda rng: np.r_[weekdays(rng), loosely(rng, at(9, 84, WEEKEND))], 84)

@@ -1,6 +1,7 @@
 """Moves: one time of an app ended, and another took over."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ MOST_OVERLAP, LONGEST_PAUSE, PAUSED_CYCLES = 7, 10, 3
 """A new time takes over within so many recorded days, or cycles, of the old one's end."""
 LEAD = 1.5
 """The old time is hit this many times as often as the new before a move, and the reverse after."""
+NEAR_MISS = 20
+"""Minutes outside the new window within which a launch still dates a move."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,13 @@ def find_moves(launches: Launches, days: UserDays, spells: HabitSpells, periods:
         if not handover or distance[pair] >= two[0].reach + two[1].reach:
             own = lines.take(before.series[[pair]]).minute
             own = own[(day_at(own) >= two[0].first_day) & (day_at(own) <= two[1].last_day)]
-            hits = (_days_hit(own, period[pair], time, int(shared[pair])) for time in two)
-            handover = _by_hits(*hits) or handover
+            days_hit = partial(_days_hit, own, period[pair], int(shared[pair]))
+            hits = (days_hit(time.minute, time.reach) for time in two)
+            if handover := _by_hits(*hits) or handover:
+                # The first launches at a new time may just miss its window.
+                near = days_hit(two[1].minute, min(two[1].reach + NEAR_MISS, distance[pair] / 2))
+                first_day = near[near > handover.previous_day].min(initial=handover.day)
+                handover = handover._replace(day=first_day)
         if handover:
             moves[pair] = handover
             gone.add(old[pair])
@@ -79,9 +87,9 @@ def find_moves(launches: Launches, days: UserDays, spells: HabitSpells, periods:
     )
 
 
-def _days_hit(minutes: Floats, period: float, time: HabitSpells, weekdays: int) -> Ints:
-    due = np.rint((minutes - time.minute) / period) * period + time.minute
-    inside = (np.abs(minutes - due) <= time.reach) & (weekdays >> weekday_at(due) & 1 > 0)
+def _days_hit(minutes: Floats, period: float, weekdays: int, time: Floats, reach: Floats) -> Ints:
+    due = np.rint((minutes - time) / period) * period + time
+    inside = (np.abs(minutes - due) <= reach) & (weekdays >> weekday_at(due) & 1 > 0)
     return np.unique(day_at(due[inside]))
 
 
