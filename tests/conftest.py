@@ -63,6 +63,15 @@ def write_log(tmp_path):
     return write
 
 
+@pytest.fixture
+def mined(cli, write_log, tmp_path):
+    def mine(rows):
+        cli("mine", write_log(rows), "--out", tmp_path / "p.parquet")
+        return tmp_path / "p.parquet"
+
+    return mine
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public logs and format samples, which is not part of the project."""

@@ -35,9 +35,9 @@ class Database:
         """The one value that a query gives."""
         return self.connection.sql(query).fetchall()[0][0]
 
-    def table_of(self, select: str) -> str:
-        """Keep a query's rows in a table, and give its name."""
-        name = self.new_table(0)
+    def table_of(self, select: str, size: int = 0) -> str:
+        """Keep a query's rows, about `size` bytes, in a table, and give its name."""
+        name = self.new_table(size)
         self.connection.execute(f"create table {name} as {select}")
         return name
 

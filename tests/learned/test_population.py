@@ -33,15 +33,6 @@ def course(learners=60):
     ]
 
 
-@pytest.fixture
-def mined(cli, write_log, tmp_path):
-    def mine(rows):
-        cli("mine", write_log(rows), "--out", tmp_path / "p.parquet")
-        return tmp_path / "p.parquet"
-
-    return mine
-
-
 def test_the_next_step_is_one_that_only_others_have_taken(cli, write_log):
     methods = "--method", "markov", "--method", "habit", "--method", "blend"
     markov, habit, blend = cli.rows("evaluate", write_log(course()), *methods, "-k", 5)

@@ -2,21 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
 from tests.logs import hourly
 from tests.released import V1
 
 LIMIT = {"APPUSAGE_MAX_AGE": "2d"}
-
-
-@pytest.fixture
-def mined(cli, write_log, tmp_path):
-    def mine(rows):
-        cli("mine", write_log(rows), "--out", tmp_path / "p.parquet")
-        return tmp_path / "p.parquet"
-
-    return mine
 
 
 def lately(apps):

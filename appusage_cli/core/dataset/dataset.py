@@ -124,17 +124,18 @@ class Dataset:
         return self.reading.tz or (zones.pop() if len(zones) == 1 else self._default_zone)
 
     @cached_property
+    def _stored_feeds(self) -> list[Feed]:
+        return [feed for store in self.stores for feed in parse_feeds(store.feed_entries)]
+
+    @cached_property
     def feeds(self) -> Feeds:
-        known = [feed for store in self.stores for feed in parse_feeds(store.feed_entries)]
-        if self.reading.app_map:
-            known = without_app_maps(known)
+        known = without_app_maps(self._stored_feeds) if self.reading.app_map else self._stored_feeds
         return Feeds([*known, *self._feeds], for_store=self._for_store)
 
     @property
     def all_feeds(self) -> list[Feed]:
         """Those of its stores, and of the files that it has read, but without `--app-map`."""
-        stored = [feed for store in self.stores for feed in parse_feeds(store.feed_entries)]
-        return [*stored, *self.feeds.met.values()]
+        return [*self._stored_feeds, *self.feeds.met.values()]
 
     @cached_property
     def days(self) -> tuple[date | None, date | None]:

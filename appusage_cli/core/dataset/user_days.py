@@ -21,7 +21,6 @@ from appusage_cli.core.dataset.outages import (
 )
 from appusage_cli.core.dataset.recorded import RecordedDays
 from appusage_cli.core.dataset.span import days_text
-from appusage_cli.core.events.launches import wall_clock
 from appusage_cli.core.util.arrays import (
     Bools,
     Floats,
@@ -31,7 +30,7 @@ from appusage_cli.core.util.arrays import (
     run_starts,
     sorted_unique,
 )
-from appusage_cli.core.util.arrow import codes, texts
+from appusage_cli.core.util.arrow import texts
 from appusage_cli.core.util.clock import DAY, HOUR, weekday_of
 
 FEWEST_ACTIVE_HOURS = 20
@@ -83,14 +82,6 @@ class UserDays:
         if log.vouched:
             own = own.within(_complement(log.vouched))
         return cls(first, last, *_union(own, lost))
-
-    @classmethod
-    def of_rows(cls, rows: pa.Table, log: RecordedDays | None) -> UserDays:
-        """From `Shard.rows()`: context rows too show that a device was recording."""
-        if not len(rows):
-            return cls.of(wall_clock(rows), wall_clock(rows), 0, log)
-        user = np.cumsum(run_starts(codes(rows["user"]))) - 1
-        return cls.of(user, wall_clock(rows), int(user[-1]) + 1, log)
 
     @cached_property
     def days(self) -> Ints:

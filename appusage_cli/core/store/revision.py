@@ -52,9 +52,7 @@ class Revision:
 
     def table(self, select: str, rows: int) -> str:
         """Run a query of at most about `rows` rows, and give the name of its result."""
-        name = self.database.new_table(rows * BYTES_PER_ROW)
-        self.database.connection.execute(f"create table {name} as {select}")
-        return name
+        return self.database.table_of(select, rows * BYTES_PER_ROW)
 
     def span(self, numbers: str) -> range:
         """From the least to the greatest number of a query."""
